@@ -1,0 +1,37 @@
+include(CheckLinkerFlag)
+
+# A host may have loaded an older libstdc++ than we were built with.
+check_linker_flag(CXX -static-libstdc++ PYITTBIND_HAS_STATIC_LIBSTDCXX)
+
+# Warnings, sanitizers and hidden symbols, for every target compiled from our sources.
+function(pyittbind_compile_options target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/native/include)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE=1)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -fvisibility=hidden -fno-plt
+                         $<$<BOOL:${PYITTBIND_STRICT}>:-Werror>)
+  if(PYITTBIND_SANITIZE)
+    target_compile_options(${target} PRIVATE -g -O1 -fsanitize=${PYITTBIND_SANITIZE}
+                           -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${PYITTBIND_SANITIZE})
+  endif()
+endfunction()
+
+# pyittbind_library(NAME SOURCES file... EXPORTS glob...) installs lib/libNAME.so.
+function(pyittbind_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXPORTS")
+  add_library(${target} SHARED ${arg_SOURCES})
+  pyittbind_compile_options(${target})
+
+  # Hidden visibility alone would still export the standard library's templates.
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
+  file(GENERATE OUTPUT ${script} CONTENT "{ global: ${arg_EXPORTS}; local: *; };\n")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  # Never unloaded: clients keep pointers into us, and threads run our destructors.
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${script}" LINKER:-z,nodelete
+                      LINKER:--gc-sections LINKER:-Bsymbolic-functions)
+  if(PYITTBIND_HAS_STATIC_LIBSTDCXX AND NOT PYITTBIND_SANITIZE)
+    target_link_options(${target} PRIVATE $<$<LINK_LANGUAGE:CXX>:-static-libstdc++>)
+  endif()
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  install(TARGETS ${target} LIBRARY DESTINATION lib)
+endfunction()

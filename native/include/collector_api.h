@@ -1,0 +1,53 @@
+/* What the collector exports for the Python package, beside ITT's handshake and SEA's itt_*. */
+#ifndef PYITTBIND_COLLECTOR_API_H
+#define PYITTBIND_COLLECTOR_API_H
+
+#include "itt_abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The direct binding. Only our collector exports this, so it also tells ours from others. */
+PYITTBIND_EXPORT const IttTable* pyittbind_collector_table(void);
+
+/* Points to a number that is non-zero while any file, subscriber or bridge takes events. */
+PYITTBIND_EXPORT const volatile uint32_t* pyittbind_collector_active(void);
+
+/* Whether the static part in the module that contains `address` has shaken hands with us. */
+PYITTBIND_EXPORT int pyittbind_collector_serves(const void* address);
+
+/* "cycle counter" or "clock_gettime". */
+PYITTBIND_EXPORT const char* pyittbind_collector_clock(void);
+
+/* NULL if `value` suits the environment variable, or else what was expected. Starts nothing. */
+PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, const char* value);
+
+/* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns its number, or 0. */
+PYITTBIND_EXPORT uint64_t pyittbind_collector_start(const char* const* settings);
+
+/* Ends a recording or a subscription. */
+PYITTBIND_EXPORT void pyittbind_collector_stop(uint64_t number);
+
+/* Acts on one of SEA's control keys, such as "__sea_cut". Returns 0 if there is no such key. */
+PYITTBIND_EXPORT int pyittbind_collector_control(const char* key, const char* value);
+
+/* Queues up to `capacity` events of the domains that match a NULL-terminated array of patterns
+   (none: every domain). Returns the subscription's number, or 0. */
+PYITTBIND_EXPORT uint64_t pyittbind_collector_subscribe(const char* const* domains,
+                                                        uint64_t capacity);
+
+typedef struct PyittbindBatch {
+  const void* bytes; /* The next part of the live stream; valid until the next drain. */
+  uint64_t size;
+  uint64_t dropped; /* Since the subscription began. */
+} PyittbindBatch;
+
+/* Waits up to `timeout_ms` for events. Returns 0 once the subscription is stopped and empty. */
+PYITTBIND_EXPORT int pyittbind_collector_drain(uint64_t number, int timeout_ms,
+                                               PyittbindBatch* batch);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,100 @@
+// The packed trace format, as docs/format.md specifies it: all that collector and reader share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace packed {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+inline constexpr char kMagic[8] = {'\x89', 'I', 'T', 'T', '\r', '\n', '\x1a', '\n'};
+inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
+inline constexpr uint32_t kChunkAlignment = 256;
+inline constexpr uint32_t kDefinitionStream = 0;
+
+inline constexpr size_t kMaxData = 16 << 20;
+inline constexpr size_t kMaxDepth = 100'000;
+
+struct FileHeader {
+  char magic[8];
+  uint32_t version;
+  uint32_t block_size;
+  uint32_t pid;
+  int32_t rank;
+  uint64_t monotonic_ns;
+  uint64_t realtime_ns;
+  uint64_t ended;
+  uint64_t dropped;
+  uint64_t ring_ns;
+  uint64_t evicted_until;
+  uint64_t size;
+  char boot_id[48];
+  char host[128];
+  char command[1792];
+  char notes[2048];
+};
+static_assert(sizeof(FileHeader) == 4096 && offsetof(FileHeader, notes) == 2048);
+
+struct ChunkHeader {
+  uint32_t magic;
+  uint32_t size;
+  uint32_t stream;
+  uint32_t tid;
+  uint64_t sequence;
+  uint64_t time;
+  uint64_t retired;
+};
+static_assert(sizeof(ChunkHeader) == 40);
+
+// The low bits of a record's first word.
+enum Tag : uint32_t { kUnwritten, kShortBegin, kShortEnd, kLong };
+inline constexpr unsigned kTagBits = 2;
+inline constexpr unsigned kKindBits = 8;
+inline constexpr unsigned kShortDomainBits = 10;
+inline constexpr uint64_t kShortDeltaLimit = uint64_t{1} << (32 - kTagBits);
+inline constexpr uint32_t kShortDomainLimit = 1u << kShortDomainBits;
+inline constexpr uint32_t kShortNameLimit = 1u << (32 - kShortDomainBits);
+
+enum class Kind : uint8_t {
+  kName = 1,
+  kDomain,
+  kTrack,
+  kModule,
+  kPath,
+  kCut,
+  kPiece,
+  kThreadName,
+  kTaskBegin = 16,
+  kTaskEnd,
+  kSpanBegin,
+  kSpanEnd,
+  kMetadata,
+  kMarker,
+  kCounter,
+  kRelation,
+  kGroup,
+  kHistogram,
+  kSync,
+  kHeap,
+};
+
+// A long record stores those that are not zero, in this order.
+struct Fields {
+  uint64_t domain = 0, name = 0, type = 0, began = 0, at = 0, track = 0;
+  uint64_t id1 = 0, id2 = 0, other1 = 0, other2 = 0;
+  uint64_t value = 0, address = 0, start = 0, index = 0, count = 0, bytes = 0, path_bytes = 0;
+  uint64_t flags = 0, before = 0, length = 0;
+};
+inline constexpr unsigned kFieldCount = sizeof(Fields) / sizeof(uint64_t);
+inline constexpr size_t kLongHeaderSize = 16;
+
+enum Flag : uint64_t { kCarried = 1, kOnTask = 2, kOnSpan = 4, kTruncated = 8 };
+enum SpanType : uint64_t { kTrackTask, kOverlapped, kRegion, kFrame, kEvent };
+// Between kBytes and kText lie ITT's number types.
+enum DataType : uint64_t { kBytes = 0, kText = 9, kFormatted = 10 };
+enum SyncAction : uint64_t { kCreate, kRename, kPrepare, kCancel, kAcquired, kReleasing, kDestroy };
+enum HeapAction : uint64_t { kAllocate, kFree };
+
+}  // namespace packed

@@ -1,0 +1,84 @@
+"""A recording's options, and the environment variables that carry them to the collector."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from pyittbind import _lib
+
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `record()`, each also an option of `pyittbind run`."""
+
+    sea: PathLike | None
+    ring: float | None
+    ring_size: int | str | None
+    max_size: int | str | None
+    autocut: int | None
+    filter_file: PathLike | None
+    include: str | Iterable[str] | None
+    exclude: str | Iterable[str] | None
+    paused: bool
+    features: str | Iterable[str] | None
+    verbose: bool
+    ftrace_marker: PathLike | None
+    forward: str | None
+
+
+VARIABLES = {
+    "output": "PYITTBIND_OUTPUT",
+    "sea": "INTEL_SEA_SAVE_TO",
+    "ring": "INTEL_SEA_RING",
+    "ring_size": "PYITTBIND_RING_SIZE",
+    "max_size": "PYITTBIND_MAX_SIZE",
+    "autocut": "INTEL_SEA_AUTOCUT",
+    "filter_file": "INTEL_SEA_FILTER",
+    "include": "PYITTBIND_INCLUDE",
+    "exclude": "PYITTBIND_EXCLUDE",
+    "paused": "PYITTBIND_PAUSED",
+    "features": "INTEL_SEA_FEATURES",
+    "verbose": "INTEL_SEA_VERBOSE",
+    "ftrace_marker": "PYITTBIND_FTRACE_MARKER",
+    "forward": "PYITTBIND_FORWARD",
+}
+_PATH_OPTIONS = ("output", "sea", "filter_file", "ftrace_marker")
+
+
+def variables(options: Mapping[str, object]) -> dict[str, str]:
+    """The variables for `options`. Raises ValueError for a value that the collector would refuse."""
+    unknown = options.keys() - VARIABLES.keys()
+    if unknown:
+        raise TypeError(f"unknown option {min(unknown)!r}")
+    return {
+        VARIABLES[option]: checked(option, value)
+        for option, value in options.items()
+        if value is not None and value is not False
+    }
+
+
+def checked(option: str, value: object) -> str:
+    """`value` as its variable spells it, after the collector's own parser has accepted it."""
+    text = _spelled(option, value)
+    if "\0" in text:
+        raise ValueError(f"{option} must not contain NUL")
+    expected = _lib.collector().pyittbind_collector_check(
+        VARIABLES[option].encode(), os.fsencode(text)
+    )
+    if expected:
+        raise ValueError(f"{option} must be {expected.decode()}, not {text!r}")
+    return text
+
+
+def _spelled(option: str, value: object) -> str:
+    if option in _PATH_OPTIONS:
+        if not isinstance(value, str | os.PathLike):
+            raise TypeError(f"{option} must be a path, not {type(value).__name__}")
+        # Absolute, since the program may change its directory before it records.
+        return os.path.join(os.getcwd(), value)
+    if value is True:
+        return "1"
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return ",".join(value)
+    return str(value)
