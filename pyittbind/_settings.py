@@ -47,7 +47,7 @@ _PATH_OPTIONS = ("output", "sea", "filter_file", "ftrace_marker")
 
 
 def variables(options: Mapping[str, object]) -> dict[str, str]:
-    """The variables for `options`. Raises ValueError for a value that the collector would refuse."""
+    """The variables for `options`. Raises ValueError for one that the collector refuses."""
     unknown = options.keys() - VARIABLES.keys()
     if unknown:
         raise TypeError(f"unknown option {min(unknown)!r}")
