@@ -1,0 +1,1 @@
+install(FILES pyittbind_itt.h DESTINATION include)
