@@ -1,0 +1,75 @@
+"""The `pyittbind` command.
+
+Each command is a module here, with a docstring (its help), `configure(parser)` and
+`execute(args)`, which returns the exit status.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from pyittbind._errors import Error
+from pyittbind.cli._messages import cause, say
+
+__all__ = ["main"]
+
+_COMMANDS = ("run", "report", "export", "view", "diff", "path", "doctor")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command line, by default this process's, and returns its exit status."""
+    try:
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        if sys.stdout:
+            sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes stdout once more at exit, and would complain of the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (Error, OSError) as error:
+        say(cause(error))
+        return 1
+
+
+def _dispatch(words: list[str]) -> int:
+    if words == ["--version"]:
+        from importlib.metadata import version
+
+        print("pyittbind", version("pyittbind"))
+        return 0
+    # Only help needs every command, and some import large libraries.
+    parser = _parser(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
+    try:
+        args = parser.parse_args(words or ["--help"])
+        status: int = args.execute(args)
+    except SystemExit as request:
+        return int(request.code or 0)
+    return status
+
+
+def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pyittbind",
+        description="Record ITT annotations into one timeline, and see where the time went.",
+        epilog="Start with: pyittbind run script.py",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in commands:
+        module = importlib.import_module(f"{__name__}.{name}")
+        description = module.__doc__ or ""
+        subparser = subparsers.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.configure(subparser)
+        subparser.set_defaults(execute=module.execute)
+    return parser

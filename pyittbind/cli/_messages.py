@@ -1,0 +1,20 @@
+"""One-line messages on stderr."""
+
+import os
+import sys
+
+
+def say(message: str) -> None:
+    """Prints one line. Control characters, which a path may hold, are shown as escapes."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+    if sys.stderr:
+        print(f"pyittbind: {shown}", file=sys.stderr, flush=True)
+
+
+def cause(error: Exception) -> str:
+    """An expected failure in words, without Python's "[Errno 2]"."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if isinstance(error.filename, str | bytes | os.PathLike):
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return error.strerror
