@@ -2,10 +2,12 @@
 
 import ctypes
 from collections.abc import Mapping
-from ctypes import POINTER, c_char_p, c_int, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from types import SimpleNamespace
 from typing import Any
 
 from pyittbind import _paths
+from pyittbind._arguments import encode
 
 # Per function: the result type, then the argument types.
 Prototypes = Mapping[str, tuple[Any, ...]]
@@ -15,6 +17,177 @@ class Batch(ctypes.Structure):
     _fields_ = (("bytes", c_void_p), ("size", c_uint64), ("dropped", c_uint64))
 
 
+class IttId(ctypes.Structure):
+    _fields_ = (("d1", c_uint64), ("d2", c_uint64), ("d3", c_uint64))
+
+
+class IttDomain(ctypes.Structure):
+    _fields_ = (("flags", c_int),)  # The rest is not ours to read.
+
+
+class ClockReading(ctypes.Structure):
+    _fields_ = (("frequency", c_uint64), ("ticks", c_uint64), ("monotonic_ns", c_uint64))
+
+
+class TaskDetails(ctypes.Structure):
+    _fields_ = (
+        ("function", c_void_p),
+        ("id", IttId),
+        ("parent", IttId),
+        ("clock", c_void_p),
+        ("timestamp", c_uint64),
+    )
+
+
+class OpenTask(ctypes.Structure):
+    _fields_ = (
+        ("domain", c_size_t),
+        ("owner", c_size_t),
+        ("frame", c_size_t),
+        ("sent", c_int),
+        ("summarized", c_int),
+    )
+
+
+class Text(c_char_p):
+    """A `const char*` argument that also takes a str."""
+
+    @classmethod
+    def from_param(cls, value: Any) -> Any:
+        return c_char_p.from_param(encode(value) if isinstance(value, str) else value)
+
+
+Address = c_void_p
+_HANDLE = c_void_p
+_AT = (_HANDLE, _HANDLE, c_uint64)  # How every `_ex` call starts: a domain, a clock and a time.
+
+# Every field of IttTable in native/include/itt_abi.h, in its order.
+ENTRY_POINTS: Prototypes = {
+    "api_version": (c_char_p,),
+    "pause": (None,),
+    "resume": (None,),
+    "pause_scoped": (None, c_int),
+    "resume_scoped": (None, c_int),
+    "detach": (None,),
+    "get_timestamp": (c_uint64,),
+    "thread_set_name": (None, c_char_p),
+    "thread_ignore": (None,),
+    "domain_create": (_HANDLE, c_char_p),
+    "string_handle_create": (_HANDLE, c_char_p),
+    "id_create": (None, _HANDLE, IttId),
+    "id_create_ex": (None, *_AT, IttId),
+    "id_destroy": (None, _HANDLE, IttId),
+    "id_destroy_ex": (None, *_AT, IttId),
+    "task_begin": (None, _HANDLE, IttId, IttId, _HANDLE),
+    "task_begin_ex": (None, *_AT, IttId, IttId, _HANDLE),
+    "task_begin_fn": (None, _HANDLE, IttId, IttId, c_void_p),
+    "task_begin_fn_ex": (None, *_AT, IttId, IttId, c_void_p),
+    "task_end": (None, _HANDLE),
+    "task_end_ex": (None, *_AT),
+    "task_begin_overlapped": (None, _HANDLE, IttId, IttId, _HANDLE),
+    "task_begin_overlapped_ex": (None, *_AT, IttId, IttId, _HANDLE),
+    "task_end_overlapped": (None, _HANDLE, IttId),
+    "task_end_overlapped_ex": (None, *_AT, IttId),
+    "task_group": (None, _HANDLE, IttId, IttId, _HANDLE),
+    "region_begin": (None, _HANDLE, IttId, IttId, _HANDLE),
+    "region_end": (None, _HANDLE, IttId),
+    "frame_begin_v3": (None, _HANDLE, POINTER(IttId)),
+    "frame_end_v3": (None, _HANDLE, POINTER(IttId)),
+    "frame_submit_v3": (None, _HANDLE, POINTER(IttId), c_uint64, c_uint64),
+    "event_create": (c_int, c_char_p, c_int),
+    "event_start": (c_int, c_int),
+    "event_end": (c_int, c_int),
+    "marker": (None, _HANDLE, IttId, _HANDLE, c_int),
+    "marker_ex": (None, *_AT, IttId, _HANDLE, c_int),
+    "metadata_add": (None, _HANDLE, IttId, _HANDLE, c_int, c_size_t, c_void_p),
+    "metadata_str_add": (None, _HANDLE, IttId, _HANDLE, c_char_p, c_size_t),
+    "metadata_add_with_scope": (None, _HANDLE, c_int, _HANDLE, c_int, c_size_t, c_void_p),
+    "metadata_str_add_with_scope": (None, _HANDLE, c_int, _HANDLE, c_char_p, c_size_t),
+    # Variadic in C. We always pass one string.
+    "formatted_metadata_add": (None, _HANDLE, _HANDLE, c_char_p),
+    "formatted_metadata_add_overlapped": (None, _HANDLE, IttId, _HANDLE, c_char_p),
+    "relation_add": (None, _HANDLE, IttId, c_int, IttId),
+    "relation_add_ex": (None, *_AT, IttId, c_int, IttId),
+    "relation_add_to_current": (None, _HANDLE, c_int, IttId),
+    "relation_add_to_current_ex": (None, *_AT, c_int, IttId),
+    "counter_create": (_HANDLE, c_char_p, c_char_p),
+    "counter_create_typed": (_HANDLE, c_char_p, c_char_p, c_int),
+    "counter_create_v3": (_HANDLE, _HANDLE, c_char_p, c_int),
+    "counter_destroy": (None, _HANDLE),
+    "counter_set_value": (None, _HANDLE, c_void_p),
+    "counter_set_value_ex": (None, *_AT, c_void_p),
+    "counter_set_value_v3": (None, _HANDLE, c_void_p),
+    "counter_inc": (None, _HANDLE),
+    "counter_dec": (None, _HANDLE),
+    "counter_inc_delta": (None, _HANDLE, c_uint64),
+    "counter_dec_delta": (None, _HANDLE, c_uint64),
+    "counter_inc_v3": (None, _HANDLE, _HANDLE),
+    "counter_dec_v3": (None, _HANDLE, _HANDLE),
+    "counter_inc_delta_v3": (None, _HANDLE, _HANDLE, c_uint64),
+    "counter_dec_delta_v3": (None, _HANDLE, _HANDLE, c_uint64),
+    "histogram_create": (_HANDLE, _HANDLE, c_char_p, c_int, c_int),
+    "histogram_submit": (None, _HANDLE, c_size_t, c_void_p, c_void_p),
+    "clock_domain_create": (_HANDLE, c_void_p, c_void_p),
+    "clock_domain_reset": (None,),
+    "track_group_create": (_HANDLE, _HANDLE, c_int),
+    "track_create": (_HANDLE, _HANDLE, _HANDLE, c_int),
+    "set_track": (None, _HANDLE),
+    "sync_create": (None, c_void_p, c_char_p, c_char_p, c_int),
+    "sync_rename": (None, c_void_p, c_char_p),
+    "sync_destroy": (None, c_void_p),
+    "sync_prepare": (None, c_void_p),
+    "sync_cancel": (None, c_void_p),
+    "sync_acquired": (None, c_void_p),
+    "sync_releasing": (None, c_void_p),
+    "heap_function_create": (_HANDLE, c_char_p, c_char_p),
+    "heap_allocate_begin": (None, _HANDLE, c_size_t, c_int),
+    "heap_allocate_end": (None, _HANDLE, POINTER(c_void_p), c_size_t, c_int),
+    "heap_reallocate_begin": (None, _HANDLE, c_void_p, c_size_t, c_int),
+    "heap_reallocate_end": (None, _HANDLE, c_void_p, POINTER(c_void_p), c_size_t, c_int),
+    "heap_free_begin": (None, _HANDLE, c_void_p),
+    "heap_free_end": (None, _HANDLE, c_void_p),
+}
+
+# native/shim/pyittbind_itt.h
+SEA: Prototypes = {
+    "itt_create_domain": (_HANDLE, Text),
+    "itt_create_string": (_HANDLE, Text),
+    "itt_marker": (None, _HANDLE, c_uint64, _HANDLE, c_int, c_uint64),
+    "itt_task_begin": (None, _HANDLE, c_uint64, c_uint64, _HANDLE, c_uint64),
+    "itt_task_end": (None, _HANDLE, c_uint64),
+    "itt_task_begin_overlapped": (None, _HANDLE, c_uint64, c_uint64, _HANDLE, c_uint64),
+    "itt_task_end_overlapped": (None, _HANDLE, c_uint64, c_uint64),
+    "itt_metadata_add": (None, _HANDLE, c_uint64, _HANDLE, ctypes.c_double),
+    "itt_metadata_add_str": (None, _HANDLE, c_uint64, _HANDLE, Text),
+    "itt_metadata_add_blob": (None, _HANDLE, c_uint64, _HANDLE, c_void_p, ctypes.c_uint32),
+    "itt_counter_create": (_HANDLE, _HANDLE, _HANDLE),
+    "itt_set_counter": (None, _HANDLE, ctypes.c_double, c_uint64),
+    "itt_create_track": (_HANDLE, Text, Text),
+    "itt_set_track": (None, _HANDLE),
+    "itt_get_timestamp": (c_uint64,),
+    "itt_write_time_sync_markers": (None,),
+}
+
+# native/shim/shim.h
+SHIM: Prototypes = {
+    "pyittbind_open": (_HANDLE, c_char_p, POINTER(c_char_p)),
+    "pyittbind_symbol": (c_void_p, _HANDLE, c_char_p),
+    "pyittbind_bind_static_part": (c_char_p, _HANDLE),
+    "pyittbind_bind_directly": (None, c_void_p, c_void_p),
+    "pyittbind_table": (c_void_p,),
+    "pyittbind_listening": (c_void_p,),
+    "pyittbind_marker": (None, *_AT, IttId, _HANDLE, c_int),
+    "pyittbind_clock_create": (_HANDLE, POINTER(ClockReading)),
+    "pyittbind_begin": (None, _HANDLE, _HANDLE, c_void_p, c_void_p, POINTER(TaskDetails)),
+    "pyittbind_end": (None, *_AT),
+    "pyittbind_leave": (c_int, c_void_p),
+    "pyittbind_find": (c_int, c_void_p, POINTER(OpenTask)),
+    "pyittbind_annotate": (None, c_int, _HANDLE, c_int, c_size_t, c_char_p, c_size_t),
+    "pyittbind_summarize": (None, c_int, c_char_p),
+    "pyittbind_set_track": (None, _HANDLE),
+}
+
+# native/include/collector_api.h
 COLLECTOR: Prototypes = {
     "pyittbind_collector_table": (c_void_p,),
     "pyittbind_collector_active": (c_void_p,),
@@ -42,3 +215,23 @@ def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes
 def collector(path: str | None = None) -> ctypes.CDLL:
     """Our collector. Loading it records nothing and changes nothing."""
     return load(path or _paths.collector(), COLLECTOR)
+
+
+def shim() -> ctypes.CDLL:
+    """The shim. Its calls do nothing until `_binding` has attached a collector."""
+    return load(_paths.built("lib", "libpyittbind-shim.so"), {**SEA, **SHIM}, keep_gil=True)
+
+
+def absent(*arguments: object) -> int:
+    """Stands for an entry point that the collector lacks."""
+    return 0
+
+
+def entry_points(table: int) -> SimpleNamespace:
+    """The functions of the IttTable at the address `table`, by name."""
+    addresses = (c_void_p * len(ENTRY_POINTS)).from_address(table)
+    functions = {
+        name: ctypes.PYFUNCTYPE(*prototype)(address) if address else absent
+        for (name, prototype), address in zip(ENTRY_POINTS.items(), addresses, strict=True)
+    }
+    return SimpleNamespace(**functions)

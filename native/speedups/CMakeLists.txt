@@ -1,0 +1,21 @@
+find_package(Python COMPONENTS Interpreter Development.Module QUIET)
+
+if(PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-[0-9]+t")
+  # Its caches rely on the GIL, and importing it would turn the GIL back on.
+  message(STATUS "No accelerator: this Python is free-threaded")
+  return()
+elseif(NOT Python_FOUND OR NOT PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-")
+  if(PYITTBIND_STRICT AND PYITTBIND_EXTENSION_SUFFIX)
+    message(FATAL_ERROR "The accelerator needs CPython and its headers")
+  endif()
+  message(STATUS "No accelerator: it needs CPython and its headers")
+  return()
+endif()
+
+add_library(_speedups MODULE annotations.c module.c)
+pyittbind_compile_options(_speedups)
+target_include_directories(_speedups PRIVATE ../shim)
+target_compile_definitions(_speedups PRIVATE NDEBUG)
+target_link_libraries(_speedups PRIVATE Python::Module)
+set_target_properties(_speedups PROPERTIES PREFIX "" SUFFIX ${PYITTBIND_EXTENSION_SUFFIX})
+install(TARGETS _speedups LIBRARY DESTINATION .)

@@ -1,0 +1,93 @@
+/* pyittbind._speedups: the Shortcut type and the module around it. */
+#include "speedups.h"
+
+#include <stddef.h>
+
+static PyObject* shortcut_new(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+  static char* names[] = {"name", "function", NULL};
+  const char* name;
+  PyObject* function;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "sO", names, &name, &function)) return NULL;
+  vectorcallfunc vectorcall = find_shortcut(name);
+  if (!vectorcall) return PyErr_Format(PyExc_ValueError, "no shortcut for %s", name);
+  Shortcut* self = (Shortcut*)type->tp_alloc(type, 0);
+  if (!self) return NULL;
+  self->vectorcall = vectorcall;
+  self->function = Py_NewRef(function);
+  return (PyObject*)self;
+}
+
+static int shortcut_traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(((Shortcut*)self)->function);
+  Py_VISIT(((Shortcut*)self)->dict);
+  return 0;
+}
+
+static void shortcut_dealloc(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  Py_XDECREF(((Shortcut*)self)->function);
+  Py_XDECREF(((Shortcut*)self)->dict);
+  Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject* shortcut_bind(PyObject* self, PyObject* instance, PyObject* Py_UNUSED(type)) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+static PyObject* shortcut_repr(PyObject* self) {
+  return PyObject_Repr(((Shortcut*)self)->function);
+}
+
+/* Pickled by name, as a function is. */
+static PyObject* shortcut_reduce(PyObject* self, PyObject* Py_UNUSED(unused)) {
+  return PyObject_GetAttrString(self, "__qualname__");
+}
+
+static PyMethodDef shortcut_methods[] = {{"__reduce__", shortcut_reduce, METH_NOARGS, NULL}, {0}};
+static PyGetSetDef shortcut_attributes[] = {{"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
+                                            {0}};
+
+static PyTypeObject shortcut_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "pyittbind._speedups.Shortcut",
+    .tp_basicsize = sizeof(Shortcut),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_vectorcall_offset = offsetof(Shortcut, vectorcall),
+    .tp_dictoffset = offsetof(Shortcut, dict),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = shortcut_new,
+    .tp_traverse = shortcut_traverse,
+    .tp_dealloc = shortcut_dealloc,
+    .tp_descr_get = shortcut_bind,
+    .tp_repr = shortcut_repr,
+    .tp_methods = shortcut_methods,
+    .tp_getset = shortcut_attributes,
+};
+
+/* Changes the type's dictionary and not its slots, so the interpreter still takes the shortcut. */
+static PyObject* show_method(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject *name, *function;
+  if (!PyArg_ParseTuple(arguments, "UO", &name, &function)) return NULL;
+  if (PyDict_SetItem(shortcut_type.tp_dict, name, function) < 0) return NULL;
+  PyType_Modified(&shortcut_type);
+  Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {{"configure", configure, METH_VARARGS, NULL},
+                                  {"attach", attach, METH_VARARGS, NULL},
+                                  {"forget_domains", forget_domains, METH_NOARGS, NULL},
+                                  {"show_method", show_method, METH_VARARGS, NULL},
+                                  {0}};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyittbind._speedups",
+                                        .m_size = 0, .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__speedups(void) {
+  /* The state is the process's, so a second import, as in a subinterpreter, goes without us. */
+  static int imported;
+  if (imported++) return PyErr_Format(PyExc_ImportError, "the accelerator is already in use");
+  PyObject* module = PyModule_Create(&definition);
+  if (module && PyModule_AddType(module, &shortcut_type) < 0) Py_CLEAR(module);
+  return module;
+}

@@ -1,0 +1,50 @@
+"""Checks of arguments. They run with or without a collector, so mistakes show either way."""
+
+from __future__ import annotations
+
+from operator import index
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any, TypeVar
+
+    Choice = TypeVar("Choice")
+
+U64_MAX = 2**64 - 1
+
+
+def wrong_type(what: str, expected: str, value: object) -> TypeError:
+    return TypeError(f"{what} must be {expected}, not {type(value).__name__}")
+
+
+def text(value: object, what: str) -> str:
+    """`value` as an exact str, since a subclass may hash or print as it likes."""
+    if type(value) is str:
+        return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    raise wrong_type(what, "a str", value)
+
+
+def encode(value: str) -> bytes:
+    """UTF-8, with Python's escapes for what a C string cannot hold: NUL and lone surrogates."""
+    return value.encode("utf-8", "backslashreplace").replace(b"\0", b"\\x00")
+
+
+def unsigned(value: Any, what: str) -> int:
+    """`value` as an unsigned 64-bit integer."""
+    try:
+        whole = index(value)
+    except TypeError:
+        raise wrong_type(what, "an integer", value) from None
+    if not 0 <= whole <= U64_MAX:
+        raise ValueError(f"{what} must be from 0 to 2**64 - 1")
+    return whole
+
+
+def choice(value: object, choices: Mapping[str, Choice], what: str) -> Choice:
+    name = text(value, what)
+    if name not in choices:
+        raise ValueError(f"{what} must be one of {', '.join(choices)}, not {name!r}")
+    return choices[name]

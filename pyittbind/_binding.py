@@ -1,0 +1,94 @@
+"""Which collector the annotations go to, and the calls that reach it. Attaching is for good."""
+
+from __future__ import annotations
+
+import os
+from _thread import RLock
+
+from pyittbind import _accelerator
+from pyittbind._errors import Error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import ctypes
+    from types import SimpleNamespace
+
+    from pyittbind import _lib as lib
+    from pyittbind._loader import Outcome
+
+__all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector"]
+
+VARIABLE = "INTEL_LIBITTNOTIFY64"
+
+attached = False
+# Whether the collector is ours, and so takes more than VTune is known to.
+own = False
+# What came of the variable, or of attaching directly. None while nothing was tried.
+outcome: Outcome | None = None
+
+# These, and `lib`, exist once `attached` is true. Until then not even ctypes is imported.
+shim: ctypes.CDLL
+itt: SimpleNamespace
+listening: ctypes.c_uint32
+
+# Guards the package's shared state. Reentrant, for signal handlers and finalizers that annotate.
+lock = RLock()
+
+
+def attach_named_collector() -> None:
+    """Attaches the collector that the environment names, if any. Trouble is a warning."""
+    named = os.environ.get(VARIABLE)
+    if named and not attached and (outcome is None or outcome.named != named):
+        from pyittbind import _loader
+
+        _publish(_loader.bind_named(named))
+
+
+def attach_own_collector() -> ctypes.CDLL:
+    """Our collector, after attaching it if need be. Raises Error under a foreign one."""
+    with lock:
+        attach_named_collector()
+        if not attached:
+            from pyittbind import _loader
+
+            _publish(_loader.bind_own(instead_of=outcome))
+    library = own_collector()
+    if library is None:
+        raise Error(
+            f"the collector {outcome and outcome.collector} is attached, and only pyittbind's own "
+            f"can do this; unset {VARIABLE}, or run outside that profiler"
+        )
+    return library
+
+
+def own_collector() -> ctypes.CDLL | None:
+    """The attached collector, if it is a copy of ours."""
+    return outcome.own if outcome else None
+
+
+def _publish(result: Outcome) -> None:
+    global attached, own, outcome, shim, itt, listening, lib
+    outcome = result
+    if result.collector is None:
+        return
+    import ctypes
+
+    from pyittbind import _lib as lib
+
+    shim = lib.shim()
+    itt = lib.entry_points(shim.pyittbind_table())
+    listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
+    own = result.own is not None
+    hot = (shim.pyittbind_begin, shim.pyittbind_end, shim.pyittbind_leave, shim.pyittbind_marker)
+    begin, end, leave, marker = (ctypes.cast(call, ctypes.c_void_p).value or 0 for call in hot)
+    attached = True
+    if _accelerator.available:
+        _accelerator.native.attach(begin, end, leave, marker, ctypes.addressof(listening))
+
+
+def _renew_lock() -> None:
+    global lock
+    lock = RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)

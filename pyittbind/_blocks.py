@@ -1,0 +1,138 @@
+"""What turns a begin and an end into a context manager and a decorator."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from pyittbind import _binding, _decorating, _handles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType, TracebackType
+    from typing import Any, TypeVar
+
+    from typing_extensions import Self
+
+    Target = TypeVar("Target")
+
+_GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
+
+
+class Block:
+    """A context manager and decorator, which threads, coroutines and recursion may share.
+
+    A subclass defines `_begin` and `_end`. Its constructor takes the name, then whatever
+    `_settings` returns.
+    """
+
+    __slots__ = ("_name", "_open")
+
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        # The tokens of unfinished `with` statements, by the frame that holds each.
+        self._open: dict[int, list[Any]] = {}
+
+    def _begin(self, frame: FrameType | None = None) -> Any:
+        """Returns a token for `_end`, or None if there is nothing to end.
+
+        `frame` holds the `with` statement, and is None in the call of a decorated function.
+        """
+        raise NotImplementedError
+
+    def _end(self, token: Any, error: BaseException | None, /) -> object:
+        raise NotImplementedError
+
+    def _settings(self) -> tuple[Any, ...]:
+        return ()
+
+    def _wanted(self) -> bool:
+        """False if `_begin` would certainly do nothing, which saves looking at frames."""
+        return _binding.attached
+
+    def _label(self, frame: FrameType | None) -> str:
+        """The name, or else the call site."""
+        if self._name is not None or frame is None:
+            return _handles.checked_name(self._name)
+        code = frame.f_code
+        return f"{code.co_name} ({code.co_filename.rpartition(os.sep)[2]}:{frame.f_lineno})"
+
+    def _for_function(self, name: str, /) -> Self:
+        return self if self._name is not None else type(self)(name, *self._settings())
+
+    def _around(self, target: Any) -> Any:
+        """For a factory's first argument: decorates it if the factory was used bare."""
+        return self if target is None else self(target)
+
+    def __call__(self, function: Target) -> Target:
+        decorated: Target = _decorating.decorate(self, function)
+        return decorated
+
+    def __enter__(self) -> Self:
+        if self._wanted():
+            frame = holder(sys._getframe(1))
+            token = self._begin(frame)
+            if token is not None:
+                self._open.setdefault(id(frame), []).append(token)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None:
+        if self._open:
+            self._close(self._key(sys._getframe(1)), error)
+
+    def _key(self, frame: FrameType | None) -> int:
+        """The key in `_open` of the statement around `frame`, or else of the latest."""
+        while frame is not None:
+            if id(frame) in self._open:
+                return id(frame)
+            frame = frame.f_back
+        # Entered by hand in a function that has returned.
+        return [0, *self._open][-1]
+
+    def _close(self, key: int, error: BaseException | None) -> None:
+        tokens = self._open.get(key)
+        if tokens:
+            token = tokens.pop()
+            if not tokens:
+                self._open.pop(key, None)
+            self._end(token, error)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (self._name, *self._settings())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._name!r}>"
+
+
+def name_or_target(first: object) -> tuple[str | None, Any]:
+    """Tells `factory("name")` and `factory()` from the bare decorator `@factory`."""
+    if first is None or type(first) is str:
+        return first, None
+    if isinstance(first, (str, _handles.StringHandle)) or not _decorating.can_decorate(first):
+        return _handles.checked_name(first), None
+    return None, first
+
+
+def holder(frame: FrameType) -> FrameType:
+    """The frame whose `with` statement this is, past any context manager that wraps ours."""
+    while (caller := frame.f_back) is not None:
+        code = frame.f_code
+        wraps = code.co_name in ("__enter__", "enter_context") or (
+            code.co_flags & _GENERATOR
+            and caller.f_code.co_name == "__enter__"
+            and caller.f_globals.get("__name__") == "contextlib"
+        )
+        if not wraps:
+            break
+        frame = caller
+    return frame
+
+
+def can_suspend(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & (_GENERATOR | _COROUTINE | _ASYNC_GENERATOR))

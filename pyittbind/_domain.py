@@ -1,0 +1,111 @@
+"""`Domain`: a named group of annotations."""
+
+from __future__ import annotations
+
+from pyittbind import _frames, _handles, _markers, _nested, _overlapped, _regions, _tasks
+from pyittbind._accelerator import shortcut
+from pyittbind._counters import Counter
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, overload
+
+    from pyittbind._clocks import ClockDomain
+    from pyittbind._handles import Name
+    from pyittbind._ids import AnyId
+    from pyittbind._markers import Scope
+    from pyittbind._numbers import TypeName
+    from pyittbind._tasks import Decorated, Task
+
+
+class Domain(_handles.Switchable):
+    """The one object for a domain's name. Each method is the function with `domain=self`."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @overload
+        def task(
+            self,
+            name: Name | None = None,
+            *,
+            id: AnyId | None = None,
+            parent: AnyId | None = None,
+            overlapped: bool | None = None,
+        ) -> Task: ...
+        @overload
+        def task(self, name: Decorated) -> Decorated: ...
+        def task(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    else:
+
+        @shortcut
+        def task(
+            self,
+            name: Any = None,
+            *,
+            id: AnyId | None = None,
+            parent: AnyId | None = None,
+            overlapped: bool | None = None,
+        ) -> Any:
+            return _tasks.make_task(name, self, id, parent, overlapped)
+
+    @shortcut
+    def task_begin(
+        self,
+        name: Name,
+        *,
+        id: AnyId | None = None,
+        parent: AnyId | None = None,
+        timestamp: int | None = None,
+        clock: ClockDomain | None = None,
+    ) -> None:
+        _nested.task_begin(
+            name, domain=self, id=id, parent=parent, timestamp=timestamp, clock=clock
+        )
+
+    @shortcut
+    def task_end(self, *, timestamp: int | None = None, clock: ClockDomain | None = None) -> None:
+        _nested.task_end(domain=self, timestamp=timestamp, clock=clock)
+
+    def task_begin_overlapped(
+        self,
+        name: Name,
+        *,
+        id: AnyId | None = None,
+        parent: AnyId | None = None,
+        timestamp: int | None = None,
+        clock: ClockDomain | None = None,
+    ) -> _overlapped.OverlappedTask:
+        return _overlapped.task_begin_overlapped(
+            name, domain=self, id=id, parent=parent, timestamp=timestamp, clock=clock
+        )
+
+    def task_end_overlapped(
+        self, id: AnyId, *, timestamp: int | None = None, clock: ClockDomain | None = None
+    ) -> None:
+        _overlapped.task_end_overlapped(id, domain=self, timestamp=timestamp, clock=clock)
+
+    @shortcut
+    def marker(
+        self,
+        name: Name,
+        *,
+        scope: Scope = "thread",
+        id: AnyId | None = None,
+        timestamp: int | None = None,
+        clock: ClockDomain | None = None,
+    ) -> None:
+        _markers.marker(name, domain=self, scope=scope, id=id, timestamp=timestamp, clock=clock)
+
+    def counter(self, name: Name, *, type: TypeName | None = None, v3: bool = False) -> Counter:
+        return Counter(name, domain=self, type=type, v3=v3)
+
+    def frame(self, name: Name | None = None, *, id: AnyId | None = None) -> _frames.Frame:
+        return _frames.frame(name, domain=self, id=id)
+
+    def region(
+        self, name: Name | None = None, *, id: AnyId | None = None, parent: AnyId | None = None
+    ) -> _regions.Region:
+        return _regions.region(name, domain=self, id=id, parent=parent)

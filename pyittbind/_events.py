@@ -1,0 +1,57 @@
+"""Events: ITT's oldest kind of interval, which has a name and no domain."""
+
+from __future__ import annotations
+
+from pyittbind import _arguments, _binding, _blocks, _handles, _threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+    from pyittbind._handles import Name
+
+_numbers: dict[str, int] = {}
+
+
+class Event(_blocks.Block):
+    """The result of `event(...)`."""
+
+    __slots__ = ()
+
+    def _begin(self, frame: FrameType | None = None) -> int | None:
+        return _start(self._label(frame)) if _binding.attached else None
+
+    def _end(self, token: int, error: BaseException | None, /) -> None:
+        _binding.itt.event_end(token)
+
+
+def event(name: Name | None = None) -> Event:
+    """An event as a context manager or decorator, named as `task` is."""
+    label, target = _blocks.name_or_target(name)
+    result: Event = Event(label)._around(target)
+    return result
+
+
+def event_start(name: Name) -> None:
+    """Starts an event. VTune draws one that never ends as a tick."""
+    name = _handles.checked_name(name)
+    if _binding.attached:
+        _start(name)
+
+
+def event_end(name: Name) -> None:
+    """Ends the latest event of this name, if there is one."""
+    number = _numbers.get(_handles.checked_name(name))
+    if number is not None:
+        _binding.itt.event_end(number)
+
+
+def _start(name: str) -> int | None:
+    if not _binding.listening.value:
+        return None
+    _threads.introduce()
+    if name not in _numbers:
+        text = _arguments.encode(name)
+        _numbers.setdefault(name, _binding.itt.event_create(text, len(text)))
+    _binding.itt.event_start(_numbers[name])
+    return _numbers[name]

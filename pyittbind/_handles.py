@@ -1,0 +1,163 @@
+"""Domains and strings: the objects that stand for them, and the collector's handles."""
+
+from __future__ import annotations
+
+from pyittbind import _accelerator, _arguments, _binding, _threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar, TypeAlias
+
+    from typing_extensions import Self
+
+    Name: TypeAlias = "str | StringHandle"
+    DomainName: TypeAlias = "str | Switchable | None"
+
+DEFAULT_DOMAIN = "python"
+# The collector keeps every name anyway, so forgetting one here only costs a look-up.
+_MOST_CACHED_STRINGS = 1 << 16
+
+_strings: dict[str, int] = {}
+_domains: dict[str, tuple[int, Any]] = {}
+
+
+class Named:
+    """One object per name. The collector first hears of it when it is used."""
+
+    __slots__ = ("__weakref__", "_name")
+    _instances: ClassVar[dict[str, Any]]
+    _name: str
+
+    def __new__(cls, name: str) -> Self:
+        name = _arguments.text(name, "name")
+        found: Self | None = cls._instances.get(name)
+        if found is not None:
+            return found
+        made = object.__new__(cls)
+        made._prepare(name)
+        # Another thread may have been quicker.
+        winner: Self = cls._instances.setdefault(name, made)
+        return winner
+
+    def _prepare(self, name: str) -> None:
+        self._name = name
+
+    @classmethod
+    def get(cls, name: str) -> Self | None:
+        """The object for `name`, or None if it has not been created."""
+        return cls._instances.get(_arguments.text(name, "name"))
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def destroy(self) -> None:
+        """Drops this object from the cache. References to it go on working."""
+        with _binding.lock:
+            if self._instances.get(self._name) is self:
+                del self._instances[self._name]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self._name,)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._name!r})"
+
+
+class StringHandle(Named):
+    """A name, accepted wherever a str is. A str is as fast; this is for code written to ITT."""
+
+    __slots__ = ()
+    _instances: ClassVar[dict[str, Any]] = {}
+
+
+class Switchable(Named):
+    """The state of a `Domain`, which adds the annotations as methods."""
+
+    __slots__ = ("_enabled",)
+    _instances: ClassVar[dict[str, Any]] = {}
+
+    def _prepare(self, name: str) -> None:
+        self._name = name
+        self._enabled = True
+
+    @property
+    def enabled(self) -> bool:
+        """Set to False to drop this domain's Python annotations. Open tasks still end."""
+        return self._enabled
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self._enabled = bool(value)
+        _domains_changed()
+
+    def destroy(self) -> None:
+        super().destroy()
+        _domains_changed()
+
+
+def _domains_changed() -> None:
+    if _accelerator.available:
+        _accelerator.native.forget_domains()
+
+
+def checked_name(name: object, what: str = "name") -> str:
+    if type(name) is str:
+        return name
+    return name._name if isinstance(name, StringHandle) else _arguments.text(name, what)
+
+
+def checked_domain(domain: object) -> DomainName:
+    if domain is None or isinstance(domain, Switchable):
+        return domain
+    if isinstance(domain, str):
+        return _arguments.text(domain, "domain")
+    raise _arguments.wrong_type("domain", "a Domain or a str", domain)
+
+
+def domain_name(domain: DomainName) -> str:
+    if domain is None:
+        return DEFAULT_DOMAIN
+    return domain if isinstance(domain, str) else domain._name
+
+
+# The rest needs a collector.
+
+
+def string(name: Name) -> int:
+    """The collector's handle for a name."""
+    text = name if isinstance(name, str) else name._name
+    handle = _strings.get(text)
+    if handle is None:
+        if len(_strings) >= _MOST_CACHED_STRINGS:
+            _strings.clear()
+        handle = _strings[text] = _binding.itt.string_handle_create(_arguments.encode(text)) or 0
+    return handle
+
+
+def domain_state(domain: DomainName) -> tuple[int, bool]:
+    """The collector's handle for a domain, and whether Python has left it on."""
+    name = domain_name(domain)
+    switch = domain if isinstance(domain, Switchable) else Switchable._instances.get(name)
+    handle, _ = _domains.get(name) or _create_domain(name)
+    return handle, switch is None or switch._enabled
+
+
+def _create_domain(name: str) -> tuple[int, Any]:
+    handle = _binding.itt.domain_create(_arguments.encode(name)) or 0
+    fields = _binding.lib.IttDomain.from_address(handle) if handle else _binding.lib.IttDomain()
+    return _domains.setdefault(name, (handle, fields))
+
+
+def enabled(domain: DomainName) -> int:
+    """The domain's handle, or 0 if Python or the collector has switched it off."""
+    handle, is_on = domain_state(domain)
+    if not (is_on and _domains[domain_name(domain)][1].flags):
+        return 0
+    _threads.introduce()
+    return handle
+
+
+def live(domain: DomainName) -> int:
+    """As `enabled`, but also 0 while nothing would take the event."""
+    return enabled(domain) if _binding.listening.value else 0

@@ -1,0 +1,81 @@
+"""Metadata: values attached to the current task, to an id, or to a wider scope."""
+
+from __future__ import annotations
+
+import sys
+
+from pyittbind import _arguments, _binding, _handles, _ids, _nested, _tasks, _values
+from pyittbind._markers import SCOPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pyittbind._handles import DomainName, Name
+    from pyittbind._ids import AnyId
+    from pyittbind._markers import Scope
+    from pyittbind._values import Value
+
+
+def annotate(**values: Value) -> None:
+    """Attaches numbers, text, bytes or arrays of numbers to the innermost task around the call."""
+    checked = _values.all_checked(values)
+    if not _binding.attached:
+        return
+    if span := _tasks.current_overlapped(sys._getframe(1)):
+        span._attach(checked)
+    elif not _nested.attach(0, checked) and (handle := _handles.live(None)):
+        # Native code may have a task open.
+        for key, value in checked.items():
+            _values.send(handle, SCOPES["task"], key, value)
+
+
+def metadata(
+    key: Name,
+    value: Value,
+    *,
+    domain: DomainName = None,
+    id: AnyId | None = None,
+    scope: Scope | None = None,
+) -> None:
+    """Sends one typed value: to the open task `id`, or to a scope, by default the current task."""
+    key, domain = _handles.checked_name(key, "key"), _handles.checked_domain(domain)
+    checked, id = _values.checked(value, key), _ids.checked(id)
+    if id and scope is not None:
+        raise ValueError("give an id or a scope, not both")
+    code = _arguments.choice("task" if scope is None else scope, SCOPES, "scope")
+    if not (_binding.attached and (handle := _handles.live(domain))):
+        return
+    if id:
+        _values.send(handle, _ids.native(id, handle), key, checked)
+    elif code == SCOPES["task"] and (span := _tasks.current_overlapped(sys._getframe(1))):
+        if span._handle:
+            _values.send(span._handle, span._native_id, key, checked)
+    else:
+        _values.send(handle, code, key, checked)
+
+
+def formatted_metadata(
+    text: str, *, domain: DomainName = None, id: AnyId | None = None, group: bool = False
+) -> None:
+    """Sends text, which is never a format, to the current task or the overlapped task `id`.
+
+    With `group`, VTune can group tasks by it. VTune takes one such call, or `annotate`, per task.
+    """
+    text, domain, id = (
+        _arguments.text(text, "text"),
+        _handles.checked_domain(domain),
+        _ids.checked(id),
+    )
+    if not (_binding.attached and (handle := _handles.live(domain))):
+        return
+    itt, arguments = (
+        _binding.itt,
+        (_handles.string("[%s]" if group else "%s"), _arguments.encode(text)),
+    )
+    if id is not None:
+        target = _ids.native(id, handle, zero_is_none=False)
+        itt.formatted_metadata_add_overlapped(handle, target, *arguments)
+    elif span := _tasks.current_overlapped(sys._getframe(1)):
+        if span._handle:
+            itt.formatted_metadata_add_overlapped(span._handle, span._native_id, *arguments)
+    else:
+        itt.formatted_metadata_add(handle, *arguments)

@@ -1,0 +1,52 @@
+"""What the annotations are attached to."""
+
+import os
+from dataclasses import dataclass
+
+from pyittbind import _accelerator, _binding, _loader
+
+
+@dataclass(frozen=True)
+class Status:
+    """The result of `status()`. It is true while a collector is attached."""
+
+    attached: bool
+    collector: str | None
+    """The attached collector's path."""
+    own_collector: bool
+    """Whether that is pyittbind's, rather than VTune's or another."""
+    route: _loader.Route
+    """Where the static part comes from, or would: our build, Intel's wheel, or nowhere."""
+    static_part: str | None
+    reason: str | None
+    """Why no collector is attached."""
+    accelerator: bool
+
+    def __bool__(self) -> bool:
+        return self.attached
+
+    def __str__(self) -> str:
+        return (
+            f"collector: {self.collector or f'none, because {self.reason}'}\n"
+            f"static part: {self.static_part or 'none'} ({self.route})\n"
+            f"accelerator: {'on' if self.accelerator else 'off'}"
+        )
+
+
+def status() -> Status:
+    """Says which static part and collector are in use, or why none is."""
+    outcome = _binding.outcome
+    if outcome is None:
+        late = os.environ.get(_binding.VARIABLE)
+        state = "was set after pyittbind was imported" if late else "is not set"
+        reason = f"{_binding.VARIABLE} {state}"
+        outcome = _loader.Outcome(None, _loader.find_static_part(), reason=reason)
+    return Status(
+        attached=_binding.attached,
+        collector=outcome.collector,
+        own_collector=_binding.own,
+        route=outcome.static_part.route,
+        static_part=outcome.static_part.path,
+        reason=outcome.reason,
+        accelerator=_accelerator.available,
+    )

@@ -1,0 +1,58 @@
+"""Tracks: timelines that are not threads, such as a device's queues."""
+
+from __future__ import annotations
+
+from pyittbind import _binding, _blocks, _handles, _threads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+    from pyittbind._handles import Name
+
+_NORMAL = 0
+_groups: dict[str | None, int | None] = {None: None}
+_tracks: dict[tuple[str | None, str], int] = {}
+
+
+class Track(_blocks.Block):
+    """The result of `track(...)`."""
+
+    __slots__ = ("_group",)
+
+    def __init__(self, name: str, group: str | None) -> None:
+        super().__init__(name)
+        self._group = group
+
+    def _settings(self) -> tuple[Any, ...]:
+        return (self._group,)
+
+    def _begin(self, frame: FrameType | None = None) -> object:
+        if not _binding.attached:
+            return None
+        token, handle = object(), _handle(self._group, self._label(frame))
+        _threads.this_thread().tracks[token] = handle
+        _binding.shim.pyittbind_set_track(handle)
+        return token
+
+    def _end(self, token: object, error: BaseException | None, /) -> None:
+        tracks = _threads.this_thread().tracks
+        tracks.pop(token, None)
+        _binding.shim.pyittbind_set_track(next(reversed(tracks.values()), None))
+
+
+def track(group: Name | None, name: Name) -> Track:
+    """A block in which this thread's tasks and markers go to a track. None is this process."""
+    label = None if group is None else _handles.checked_name(group, "group")
+    return Track(_handles.checked_name(name), label)
+
+
+def _handle(group: str | None, name: str) -> int:
+    itt = _binding.itt
+    if group is not None and group not in _groups:
+        _groups.setdefault(group, itt.track_group_create(_handles.string(group), _NORMAL))
+    if (group, name) not in _tracks:
+        created = itt.track_create(_groups[group], _handles.string(name), _NORMAL)
+        _tracks.setdefault((group, name), created)
+    return _tracks[group, name]

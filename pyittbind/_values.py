@@ -1,0 +1,132 @@
+"""The values of metadata: checked, packed for the collector, or put into words for VTune."""
+
+from __future__ import annotations
+
+from pyittbind import _arguments, _binding, _handles, _numbers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Protocol, SupportsFloat, TypeAlias
+
+    from pyittbind._lib import IttId
+
+    class Array(Protocol):
+        def tolist(self) -> Any: ...
+
+    Value: TypeAlias = "SupportsFloat | str | bytes | bytearray | Sequence[Any] | Array | None"
+    Checked: TypeAlias = "float | str | bytes | list[float] | memoryview"
+
+TEXT = -1  # SHIM_TYPE_TEXT
+_BYTES = 0
+# The longest string that VTune documents for formatted metadata.
+_LONGEST_SUMMARY = 256
+_BUFFER_TYPES = {kind.format: kind for kind in _numbers.TYPES.values()}
+_BUFFER_TYPES |= {"l": _numbers.S64, "L": _numbers.U64}
+
+
+def checked(value: Any, key: str) -> Checked:
+    kind = type(value)
+    if kind is int or kind is float or kind is str:
+        return value  # type: ignore[no-any-return]
+    if value is None:
+        return "None"
+    if isinstance(value, str):
+        return _arguments.text(value, key)
+    if isinstance(value, (bytes, bytearray)) or (kind is memoryview and value.format == "B"):
+        return bytes(value)
+    what = f"the value of {key!r}"
+    if isinstance(value, (list, tuple, range)):
+        return _numbers.numbers(value, what)
+    if hasattr(value, "tolist") and hasattr(value, "__len__") and getattr(value, "ndim", None) != 0:
+        view = _ready_buffer(value)
+        return _numbers.numbers(value, what) if view is None else view
+    try:
+        return _numbers.number(value, what)
+    except TypeError:
+        raise _arguments.wrong_type(what, "a number, str, bytes or numbers", value) from None
+
+
+def _ready_buffer(array: Any) -> memoryview | None:
+    """An array that already holds one of ITT's types, and so needs no look at its items."""
+    try:
+        view = memoryview(array)
+    except (TypeError, ValueError):
+        return None
+    return view if view.format in _BUFFER_TYPES else None
+
+
+def all_checked(values: Mapping[str, object]) -> dict[str, Checked]:
+    return {key: checked(value, key) for key, value in values.items()}
+
+
+def of_exception(error: BaseException) -> dict[str, Checked]:
+    """The note for an exception that ends a task. Closing a generator is an ordinary end."""
+    if isinstance(error, GeneratorExit):
+        return {}
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    name = type(error).__qualname__
+    return {"exception": f"{name}: {message}" if message else name}
+
+
+def packed(value: Checked) -> tuple[int, int, bytes]:
+    """The type, the count and the data."""
+    if isinstance(value, int) and _numbers.exact_type([value]) is _numbers.DOUBLE:
+        value = _words(value)
+    if isinstance(value, str):
+        data = _arguments.encode(value)
+        return TEXT, len(data), data
+    if isinstance(value, bytes):
+        return _BYTES, len(value), value
+    if isinstance(value, memoryview):
+        return _BUFFER_TYPES[value.format].code, value.nbytes // value.itemsize, value.tobytes()
+    items = value if isinstance(value, list) else [value]
+    kind = _numbers.exact_type(items)
+    return kind.code, len(items), kind.pack(items)
+
+
+def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
+    """Sends typed metadata to an id, or to a scope."""
+    itt, name = _binding.itt, _handles.string(key)
+    kind, count, data = packed(value)
+    if isinstance(target, int):
+        add_text, add = itt.metadata_str_add_with_scope, itt.metadata_add_with_scope
+    else:
+        add_text, add = itt.metadata_str_add, itt.metadata_add
+    if kind == TEXT:
+        add_text(domain, target, name, data, count)
+    else:
+        add(domain, target, name, kind, count, data)
+
+
+def wants_summary(entry_point: object) -> bool:
+    """Whether to annotate through this formatted entry point, the only kind that VTune shows."""
+    return not _binding.own and entry_point is not _binding.lib.absent
+
+
+def summary(notes: dict[str, str], values: Mapping[str, Checked]) -> bytes:
+    """Adds `values` to a task's `notes`, and returns them all as one short line."""
+    for key, value in values.items():
+        if key in notes or len(notes) < _LONGEST_SUMMARY:
+            notes[key] = _words(value)[:_LONGEST_SUMMARY]
+    # The exception first, where it cannot be cut off.
+    keys = sorted(notes, key=lambda key: key != "exception")
+    line = _arguments.encode(", ".join(f"{key}={notes[key]}" for key in keys))
+    if len(line) <= _LONGEST_SUMMARY:
+        return line
+    return line[: _LONGEST_SUMMARY - 3].decode(errors="ignore").encode() + b"..."
+
+
+def _words(value: Checked) -> str:
+    if isinstance(value, memoryview):
+        flat: Any = memoryview(value.tobytes())
+        value = flat.cast(value.format)[:_LONGEST_SUMMARY].tolist()
+    if isinstance(value, list):
+        return f"[{', '.join(map(_words, value[:_LONGEST_SUMMARY]))}]"
+    if isinstance(value, bytes):
+        return repr(value[:_LONGEST_SUMMARY])
+    # Python refuses to write a huge integer in decimal.
+    return hex(value) if isinstance(value, int) and value.bit_length() > 2000 else str(value)
