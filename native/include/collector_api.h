@@ -17,6 +17,10 @@ PYITTBIND_EXPORT const volatile uint32_t* pyittbind_collector_active(void);
 /* Whether the static part in the module that contains `address` has shaken hands with us. */
 PYITTBIND_EXPORT int pyittbind_collector_serves(const void* address);
 
+/* Ends the thread's task of this domain that has `inner` more open inside it. ITT cannot say that,
+   and omnitrace's pop needs it. */
+PYITTBIND_EXPORT void pyittbind_collector_end_task(const IttDomain* domain, uint32_t inner);
+
 /* "cycle counter" or "clock_gettime". */
 PYITTBIND_EXPORT const char* pyittbind_collector_clock(void);
 
@@ -43,9 +47,8 @@ typedef struct PyittbindBatch {
   uint64_t dropped; /* Since the subscription began. */
 } PyittbindBatch;
 
-/* Waits up to `timeout_ms` for events. Returns 0 once the subscription is stopped and empty. */
-PYITTBIND_EXPORT int pyittbind_collector_drain(uint64_t number, int timeout_ms,
-                                               PyittbindBatch* batch);
+/* Takes what is queued. Returns 0, and forgets the subscription, once it is stopped and empty. */
+PYITTBIND_EXPORT int pyittbind_collector_drain(uint64_t number, PyittbindBatch* batch);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,59 @@
+// The way in for every call from outside.
+#pragma once
+
+#include <cerrno>
+#include <exception>
+
+#include "recordings.h"
+#include "thread.h"
+#include "trouble.h"
+
+namespace collector {
+
+// Keeps errno and exceptions from the host, and starts the collector on first use.
+template <class Body>
+void guarded(Body&& body) {
+  struct Scope {
+    int error = errno;
+    Scope() { ++this_thread.depth; }
+    ~Scope() { --this_thread.depth, errno = error; }
+  } scope;
+  try {
+    initialize();
+    body();
+  } catch (const std::exception&) {
+    try {
+      warn("out of memory; some events are missing");
+    } catch (const std::exception&) {
+      // Not even the message could be made.
+    }
+  }
+}
+
+// For a call that records. One that the collector itself caused, through an instrumented malloc
+// or a bridge, is not the program's and is dropped.
+template <class Body>
+void with_thread(Body&& body) {
+  if (this_thread.depth) return;
+  guarded([&] {
+    Thread& thread = current_thread();
+    thread.catch_up();
+    body(thread);
+    thread.just_shook_hands = false;
+    if (autocut_due.load(std::memory_order_relaxed)) cut_automatically();
+    thread.open_lane();
+  });
+}
+
+// For a call that makes a handle. Clients crash on NULL, so failure gives a blank one.
+template <class Handle, class Body>
+Handle* create(Body&& body) {
+  alignas(16) static char blank[128];
+  void* handle = blank;
+  guarded([&] { handle = body(); });
+  return static_cast<Handle*>(handle);
+}
+
+inline std::string_view text_or_empty(const char* text) { return text ? text : ""; }
+
+}  // namespace collector

@@ -1,0 +1,58 @@
+#include "clock.h"
+
+#include <string>
+
+#include "disk.h"
+#include "lock.h"
+
+namespace collector {
+namespace {
+
+// How far one reading is extrapolated, and the shortest span over which the rate is measured.
+constexpr uint64_t kHorizonNs = 200'000;
+// A reading that took longer was interrupted, and does not pair the two clocks.
+constexpr uint64_t kSlowReadingCycles = 1000;
+
+struct ClockSource {
+  std::string name =
+      read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource").value_or("");
+  bool trusted = read_cycles() && (name == "tsc\n" || name == "arch_sys_counter\n");
+};
+
+}  // namespace
+
+uint64_t read_clock(clockid_t clock) {
+  timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+bool cycle_counter_is_trusted() { return immortal<ClockSource>().trusted; }
+
+uint64_t ThreadClock::anchor() {
+  if (!cycle_counter_is_trusted()) return read_clock();
+  uint64_t before = read_cycles();
+  uint64_t ns = read_clock();
+  uint64_t took = read_cycles() - before;
+  horizon_ = 0;
+  if (took > kSlowReadingCycles) return ns;
+
+  anchor_ = {before + took / 2, ns};
+  if (ns - calibrated_.ns >= kHorizonNs) {
+    __uint128_t span = __uint128_t{ns - calibrated_.ns} << kScaleBits;
+    uint64_t scale = span / std::max<uint64_t>(anchor_.cycles - calibrated_.cycles, 1);
+    // Two measurements in a row must agree: a suspend or a migration spoils one.
+    steady_ = std::max(scale, scale_) - std::min(scale, scale_) < scale / 1024;
+    scale_ = scale;
+    calibrated_ = anchor_;
+  }
+  if (steady_) horizon_ = (kHorizonNs << kScaleBits) / scale_;
+  return ns;
+}
+
+uint64_t ThreadClock::ordered_now() {
+  static uint64_t latest;
+  return latest = last_ = std::max(now(), latest + 1);
+}
+
+}  // namespace collector

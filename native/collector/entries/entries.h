@@ -1,0 +1,50 @@
+// ITT's entry points, one file per family.
+#pragma once
+
+#include <cstring>
+
+#include "call.h"
+#include "itt_abi.h"
+#include "lock.h"
+#include "registry.h"
+
+// Older names that clients still call. The shim does not, so they are not in IttTable.
+/* clang-format off */
+#define ITT_LEGACY_ENTRY_POINTS(X) \
+  X(int, thr_name_set, (const char* name, int length)) \
+  X(void, thr_ignore, (void)) \
+  X(IttDomain*, frame_create, (const char* domain)) \
+  X(void, frame_begin, (IttDomain*)) \
+  X(void, frame_end, (IttDomain*)) \
+  X(void, sync_set_name, (void* object, const char* type, const char* name, int attribute))
+/* clang-format on */
+
+namespace collector {
+
+namespace entry {
+#define DECLARE_ENTRY(result, name, parameters) result name parameters;
+ITT_ENTRY_POINTS(DECLARE_ENTRY)
+ITT_LEGACY_ENTRY_POINTS(DECLARE_ENTRY)
+#undef DECLARE_ENTRY
+}  // namespace entry
+
+// A caller's timestamp on our clock, as a record's `at`: 0 for now.
+uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp);
+
+// Acts on one of SEA's control keys. False if `key` is none.
+bool control(std::string_view key, std::string_view value);
+
+// Gives a name to the next frame with this id.
+void name_frame(Id id, std::string_view name);
+
+// Sends a counter's new value. Its time must come from ThreadClock::ordered_now.
+void send_counter(Thread& thread, const Domain* domain, const Name* name, Number value,
+                  uint64_t time, uint64_t at = 0);
+
+// The older calls give a length, or none for text that ends in NUL.
+inline std::string_view counted_text(const char* text, int length) {
+  if (!text || length <= 0) return text_or_empty(text);
+  return {text, strnlen(text, length)};
+}
+
+}  // namespace collector

@@ -1,0 +1,135 @@
+// Metadata in all its forms.
+
+#include <cstdarg>
+#include <cstdio>
+
+#include "entries/entries.h"
+#include "entries/subject.h"
+
+namespace collector {
+namespace {
+
+struct Value {
+  uint64_t type;
+  std::string_view bytes;
+};
+
+std::optional<Value> numbers(int type, size_t count, const void* data) {
+  if (!data || type < ITT_TYPE_UNKNOWN || type > ITT_TYPE_DOUBLE) return {};
+  size_t size = std::min(count, packed::kMaxData + 1) * std::max<size_t>(number_size(type), 1);
+  return Value{static_cast<uint64_t>(type), {static_cast<const char*>(data), size}};
+}
+
+Value text(const char* data, size_t length) {
+  if (!data) return {packed::kText, {}};
+  // Callers often count the NUL, or give the size of their buffer.
+  return {packed::kText, {data, strnlen(data, length ? length : packed::kMaxData + 1)}};
+}
+
+void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString* key,
+         const Value& value) {
+  if (scope <= ITT_SCOPE_UNKNOWN || scope > ITT_SCOPE_MARKER) scope = ITT_SCOPE_TASK;
+  Subject subject = scope == ITT_SCOPE_TASK ? Subject(thread, domain, id) : Subject();
+  Event event(Kind::kMetadata, domain, name_of(key));
+  event.fields.type = value.type;
+  event.fields.value = scope == ITT_SCOPE_TASK && !subject ? ITT_SCOPE_THREAD : scope;
+  event.set_data(value.bytes);
+  subject.send(thread, event);
+}
+
+void add_numbers(const IttDomain* domain, Id id, int scope, const IttString* key, int type,
+                 size_t count, const void* data) {
+  with_thread([&](Thread& thread) {
+    if (auto value = numbers(type, count, data))
+      return add(thread, domain_of(domain), id, scope, key, *value);
+    warn("metadata with no data or of an unknown type was left out");
+  });
+}
+
+// %n would write to the caller's memory, and %N$ could read past its arguments.
+bool is_safe_format(std::string_view format) {
+  for (size_t at = format.find('%'); at != format.npos; at = format.find('%', at + 1)) {
+    at = format.find_first_not_of("0123456789#-+ '.*hlLqjzt", at + 1);
+    if (at == format.npos || format[at] == 'n' || format[at] == '$') return false;
+  }
+  return true;
+}
+
+std::string formatted(const Name* format, va_list arguments) {
+  std::string result(256, '\0');
+  va_list again;
+  va_copy(again, arguments);
+  int length = vsnprintf(result.data(), result.size(), format->text.data(), again);
+  va_end(again);
+  if (length < 0) return std::string(format->text);
+  bool fitted = static_cast<size_t>(length) < result.size();
+  result.resize(std::min<size_t>(length, packed::kMaxData + 1));
+  if (!fitted) vsnprintf(result.data(), result.size() + 1, format->text.data(), arguments);
+  return result;
+}
+
+void add_formatted(const IttDomain* handle, Id id, const IttString* format_handle,
+                   va_list arguments) {
+  with_thread([&](Thread& thread) {
+    const Domain* domain = domain_of(handle);
+    const Name* format = name_of(format_handle);
+    if (!domain->outputs) return;
+    // The call that triggers a handshake loses its arguments, on any thread that waited for it.
+    // Such a call cannot have an open task of its own.
+    Subject subject(thread, domain, id, Subject::kOwnDomain);
+    bool readable = subject && !thread.just_shook_hands && is_safe_format(format->text);
+    std::string message = readable ? formatted(format, arguments) : std::string(format->text);
+    Event event(Kind::kMetadata, domain, format);
+    event.fields.type = packed::kFormatted;
+    event.fields.value = subject ? ITT_SCOPE_TASK : ITT_SCOPE_THREAD;
+    event.set_data(message);
+    subject.send(thread, event);
+  });
+}
+
+}  // namespace
+
+namespace entry {
+
+void metadata_add(const IttDomain* domain, IttId id, IttString* key, int type, size_t count,
+                  void* data) {
+  add_numbers(domain, id, ITT_SCOPE_TASK, key, type, count, data);
+}
+
+void metadata_add_with_scope(const IttDomain* domain, int scope, IttString* key, int type,
+                             size_t count, void* data) {
+  add_numbers(domain, {}, scope, key, type, count, data);
+}
+
+void metadata_str_add(const IttDomain* domain, IttId id, IttString* key, const char* data,
+                      size_t length) {
+  with_thread([&](Thread& thread) {
+    Value value = text(data, length);
+    if (!key && Id(id)) return name_frame(id, value.bytes);
+    if (!Id(id) && control(name_of(key)->text, value.bytes)) return;
+    add(thread, domain_of(domain), id, ITT_SCOPE_TASK, key, value);
+  });
+}
+
+void metadata_str_add_with_scope(const IttDomain* domain, int scope, IttString* key,
+                                 const char* data, size_t length) {
+  with_thread(
+      [&](Thread& thread) { add(thread, domain_of(domain), {}, scope, key, text(data, length)); });
+}
+
+void formatted_metadata_add(const IttDomain* domain, IttString* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  add_formatted(domain, {}, format, arguments);
+  va_end(arguments);
+}
+
+void formatted_metadata_add_overlapped(const IttDomain* domain, IttId id, IttString* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  add_formatted(domain, id, format, arguments);
+  va_end(arguments);
+}
+
+}  // namespace entry
+}  // namespace collector

@@ -1,0 +1,121 @@
+// Regions, frames and events.
+
+#include <map>
+
+#include "entries/entries.h"
+#include "spans.h"
+
+namespace collector {
+namespace {
+
+constexpr size_t kMaxFrameNames = 1 << 16;
+
+using FrameNames = std::map<std::pair<uint64_t, uint64_t>, const Name*>;
+
+const Name* frame_name(Id id) {
+  Lock lock;
+  auto found = immortal<FrameNames>().find({id.d1, id.d2});
+  return found == immortal<FrameNames>().end() ? nullptr : found->second;
+}
+
+Span described(const Thread& thread, packed::SpanType type, const Domain* domain, const Name* name,
+               Id id) {
+  Span span;
+  span.type = type;
+  span.track = thread.track;
+  span.domain = domain;
+  span.name = name;
+  span.id = id;
+  return span;
+}
+
+void begin(Thread& thread, packed::SpanType type, const Domain* domain, const Name* name, Id id,
+           Id parent = {}) {
+  begin_span(thread, described(thread, type, domain, name, id), parent, thread.takers(domain));
+}
+
+Id id_or_null(const IttId* id) { return id ? Id(*id) : Id(); }
+
+const Domain* event_domain() { return intern_domain("events"); }
+
+// An event's handle is the index of its name.
+const Name* event_name(int event) {
+  Lock lock;
+  return name_at(event);
+}
+
+}  // namespace
+
+void name_frame(Id id, std::string_view name) {
+  const Name* interned = intern_name(name);
+  Lock lock;
+  FrameNames& names = immortal<FrameNames>();
+  // Nothing says when an id is done with, and a name is used right after it is given.
+  if (names.size() == kMaxFrameNames) names.clear();
+  names[{id.d1, id.d2}] = interned;
+}
+
+namespace entry {
+
+void region_begin(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
+  with_thread([&](Thread& thread) {
+    begin(thread, packed::kRegion, domain_of(domain), name_of(name), id, parent);
+  });
+}
+
+void region_end(const IttDomain* domain, IttId id) {
+  with_thread([&](Thread& thread) {
+    end_span(thread, span_key(packed::kRegion, domain_of(domain), id), 0);
+  });
+}
+
+void frame_begin_v3(const IttDomain* domain, IttId* id) {
+  with_thread([&](Thread& thread) {
+    begin(thread, packed::kFrame, domain_of(domain), frame_name(id_or_null(id)), id_or_null(id));
+  });
+}
+
+void frame_end_v3(const IttDomain* domain, IttId* id) {
+  with_thread([&](Thread& thread) {
+    end_span(thread, span_key(packed::kFrame, domain_of(domain), id_or_null(id)), 0);
+  });
+}
+
+void frame_submit_v3(const IttDomain* domain, IttId* id, uint64_t start, uint64_t end) {
+  with_thread([&](Thread& thread) {
+    Span span = described(thread, packed::kFrame, domain_of(domain), frame_name(id_or_null(id)),
+                          id_or_null(id));
+    span.at = start == ITT_TIMESTAMP_NONE ? 0 : start;
+    submit_span(thread, span, end == ITT_TIMESTAMP_NONE ? 0 : end, thread.takers(span.domain));
+  });
+}
+
+IttDomain* frame_create(const char* domain) { return domain_create(domain); }
+void frame_begin(IttDomain* frame) { frame_begin_v3(frame, nullptr); }
+void frame_end(IttDomain* frame) { frame_end_v3(frame, nullptr); }
+
+int event_create(const char* name, int length) {
+  int event = 0;
+  guarded([&] { event = intern_name(counted_text(name, length))->index; });
+  return event;
+}
+
+int event_start(int event) {
+  with_thread([&](Thread& thread) {
+    if (const Name* name = event_name(event))
+      begin(thread, packed::kEvent, event_domain(), name, {});
+  });
+  return 0;
+}
+
+int event_end(int event) {
+  with_thread([&](Thread& thread) {
+    const Name* name = event_name(event);
+    if (!name || end_span(thread, event_key(event_domain(), name, thread.tid), 0)) return;
+    if (auto elsewhere = find_event(event_domain(), name)) end_span(thread, *elsewhere, 0);
+  });
+  return 0;
+}
+
+}  // namespace entry
+}  // namespace collector

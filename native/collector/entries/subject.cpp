@@ -1,0 +1,47 @@
+#include "entries/subject.h"
+
+#include <algorithm>
+
+#include "lock.h"
+#include "spans.h"
+
+namespace collector {
+
+Subject::Subject(const Thread& thread, const Domain* domain, Id id, Reach reach) {
+  if (thread.track && (span_ = find_span(track_key(domain, thread.track), id))) return;
+  const std::vector<Task>& stack = thread.stack;
+  auto task = std::find_if(stack.rbegin(), stack.rend(), [&](const Task& open) {
+    return open.domain == domain && (!id || open.id == id);
+  });
+  if (task != stack.rend()) {
+    task_ = &*task;
+  } else if (id) {
+    for (packed::SpanType type : {packed::kOverlapped, packed::kRegion, packed::kFrame})
+      if ((span_ = find_span(span_key(type, domain, id)))) return;
+  } else if (reach == kAnyDomain && !stack.empty()) {
+    task_ = &stack.back();
+  }
+}
+
+void Subject::send(Thread& thread, Event& event) const {
+  OutputSet to = thread.takers(event.domain);
+  if (*this) {
+    event.span = span_ ? &*span_ : nullptr;
+    event.task = span_ ? event.span : task_;
+    event.fields.began = event.task->began;
+    event.fields.flags |= span_ ? packed::kOnSpan : packed::kOnTask;
+    // It follows its task, through a pause too.
+    to = thread.witnesses(*event.task) & event.domain->outputs;
+  }
+  if (!to) return;
+  if (span_) {
+    // Another thread may have begun it a moment ago.
+    Lock lock;
+    event.time = thread.clock.ordered_now();
+  } else {
+    event.time = thread.clock.now();
+  }
+  thread.send(event, to);
+}
+
+}  // namespace collector

@@ -1,0 +1,195 @@
+// Nested and overlapped tasks.
+
+#include <algorithm>
+
+#include "code_addresses.h"
+#include "collector_api.h"
+#include "entries/entries.h"
+#include "sinks/cursor.h"
+#include "spans.h"
+
+namespace collector {
+namespace {
+
+// What a begin call gives. A task has a name or a function.
+struct Begin {
+  const IttDomain* domain;
+  const IttClockDomain* clock;
+  uint64_t timestamp;
+  Id id, parent;
+  const IttString* name;
+  const void* function;
+};
+
+// The calling thread, if it may append short records by itself.
+inline Thread* thread_in_lane() {
+  const ThreadSlot& slot = this_thread;
+  Thread* thread = slot.thread;
+  bool open = thread && !slot.depth && thread->lane_epoch == epoch.load(std::memory_order_relaxed);
+  return open ? thread : nullptr;
+}
+
+inline bool begin_in_lane(const Domain* domain, const Name* name) {
+  Thread* thread = thread_in_lane();
+  if (!thread || !domain || !name) return false;
+  std::vector<Task>& stack = thread->stack;
+  if (stack.size() == stack.capacity()) return false;
+  if (!(domain->outputs.load(std::memory_order_relaxed) & thread->lane_output)) return false;
+  uint64_t time = thread->clock.now();
+  if (!thread->lane->put_short_begin(time, domain->index, name->index)) return false;
+  stack.push_back({domain, name, time, thread->lane_epoch, thread->lane_output, 0, 0, {}});
+  return true;
+}
+
+inline bool end_in_lane(const Domain* domain) {
+  Thread* thread = thread_in_lane();
+  if (!thread || thread->stack.empty()) return false;
+  const Task& task = thread->stack.back();
+  if (task.domain != domain || task.epoch != thread->lane_epoch || !task.seen) return false;
+  if (!thread->lane->put_short_end(thread->clock.now())) return false;
+  thread->stack.pop_back();
+  return true;
+}
+
+Span described(const Thread& thread, const Begin& call, packed::SpanType type) {
+  Span span;
+  span.type = type;
+  span.track = thread.track;
+  span.domain = domain_of(call.domain);
+  span.name = call.function ? nullptr : name_of(call.name);
+  span.address = reinterpret_cast<uintptr_t>(call.function);
+  span.at = to_nanoseconds(call.clock, call.timestamp);
+  span.id = call.id;
+  if (call.function) define_module_at(call.function);
+  return span;
+}
+
+bool has_room(Thread& thread, const Domain* domain) {
+  std::vector<Task>& stack = thread.stack;
+  if (stack.size() >= packed::kMaxDepth || thread.too_deep.count(domain)) {
+    if (thread.too_deep[domain]++ == 0 && active_outputs)
+      warn("tasks nested more than 100,000 deep were not recorded; is a task_end missing?");
+    return false;
+  }
+  // The lane stops at the capacity, so that must not pass the limit.
+  if (stack.size() == stack.capacity())
+    stack.reserve(std::min(2 * stack.size(), packed::kMaxDepth));
+  return true;
+}
+
+void push_task(Thread& thread, Task task, Id parent) {
+  if (!has_room(thread, task.domain)) return;
+  // One that nobody takes is stacked too, so that its end closes nothing else.
+  if (OutputSet to = thread.takers(task.domain)) {
+    NativeStack stack(true);
+    task.began = thread.clock.now();
+    task.epoch = thread.known_epoch;
+    Event event = begin_event(task);
+    event.set_other(parent);
+    event.data = stack.bytes();
+    task.seen = thread.send(event, to);
+  }
+  thread.stack.push_back(task);
+}
+
+void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner = 0) {
+  if (auto skipped = thread.too_deep.find(domain); skipped != thread.too_deep.end()) {
+    if (--skipped->second == 0) thread.too_deep.erase(skipped);
+    return;
+  }
+  std::vector<Task>& stack = thread.stack;
+  auto task = std::find_if(stack.rbegin(), stack.rend(),
+                           [&](const Task& open) { return open.domain == domain && !inner--; });
+  if (task == stack.rend()) return;
+  if (OutputSet to = thread.witnesses(*task)) {
+    Event event(Kind::kTaskEnd);
+    event.time = thread.clock.now();
+    event.fields.began = task->began;
+    event.fields.at = at;
+    event.domain = domain;
+    event.name = task->name;
+    event.task = &*task;
+    event.innermost = task == stack.rbegin();
+    thread.send(event, to);
+  }
+  stack.erase(std::next(task).base());
+}
+
+[[gnu::noinline]] void begin_nested(const Begin& call) {
+  with_thread([&](Thread& thread) {
+    Span task = described(thread, call, packed::kTrackTask);
+    if (thread.track) return begin_span(thread, task, call.parent, thread.takers(task.domain));
+    push_task(thread, task, call.parent);
+  });
+}
+
+}  // namespace
+
+namespace entry {
+
+void task_begin(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
+  if (Id(id) || Id(parent) || !begin_in_lane(owner_of<Domain>(domain), owner_of<Name>(name)))
+    begin_nested({domain, nullptr, 0, id, parent, name, nullptr});
+}
+
+void task_begin_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
+                   IttId parent, IttString* name) {
+  begin_nested({domain, clock, timestamp, id, parent, name, nullptr});
+}
+
+void task_begin_fn(const IttDomain* domain, IttId id, IttId parent, void* function) {
+  task_begin_fn_ex(domain, nullptr, 0, id, parent, function);
+}
+
+void task_begin_fn_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
+                      IttId parent, void* function) {
+  begin_nested({domain, clock, timestamp, id, parent, nullptr, function});
+}
+
+void task_end(const IttDomain* domain) {
+  if (!end_in_lane(owner_of<Domain>(domain))) task_end_ex(domain, nullptr, 0);
+}
+
+[[gnu::noinline]] void task_end_ex(const IttDomain* handle, IttClockDomain* clock,
+                                   uint64_t timestamp) {
+  with_thread([&](Thread& thread) {
+    const Domain* domain = domain_of(handle);
+    uint64_t at = to_nanoseconds(clock, timestamp);
+    if (!thread.track) return pop_task(thread, domain, at);
+    end_span(thread, track_key(domain, thread.track), at);
+  });
+}
+
+void task_begin_overlapped(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
+  task_begin_overlapped_ex(domain, nullptr, 0, id, parent, name);
+}
+
+void task_begin_overlapped_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp,
+                              IttId id, IttId parent, IttString* name) {
+  with_thread([&](Thread& thread) {
+    Begin call{domain, clock, timestamp, id, parent, name, nullptr};
+    Span span = described(thread, call, packed::kOverlapped);
+    begin_span(thread, span, parent, thread.takers(span.domain));
+  });
+}
+
+void task_end_overlapped(const IttDomain* domain, IttId id) {
+  task_end_overlapped_ex(domain, nullptr, 0, id);
+}
+
+void task_end_overlapped_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp,
+                            IttId id) {
+  with_thread([&](Thread& thread) {
+    SpanKey key = span_key(packed::kOverlapped, domain_of(domain), id);
+    end_span(thread, key, to_nanoseconds(clock, timestamp));
+  });
+}
+
+}  // namespace entry
+}  // namespace collector
+
+void pyittbind_collector_end_task(const IttDomain* domain, uint32_t inner) {
+  using namespace collector;
+  if (!inner || (this_thread.thread && this_thread.thread->track)) return entry::task_end(domain);
+  with_thread([&](Thread& thread) { pop_task(thread, domain_of(domain), 0, inner); });
+}

@@ -1,0 +1,113 @@
+// How a static part, or the direct binding, gets our entry points.
+
+#include <set>
+
+#include "code_addresses.h"
+#include "collector_api.h"
+#include "entries/entries.h"
+
+namespace collector {
+namespace {
+
+constexpr unsigned char kStaticPartMagic[8] = {0xED, 0xAB, 0xAB, 0xEC, 0x0D, 0xEE, 0xDA, 0x30};
+
+struct StaticPartEntry {
+  const char* name;
+  void** pointer;
+  void* initial_function;
+  void* null_function;
+  int group;
+};
+
+// As much of a static part's state as every version has.
+struct StaticPart {
+  unsigned char magic[8];
+  unsigned long major, minor, build;
+  long initialized, mutex_initialized, counter;
+  pthread_mutex_t mutex;
+  void *library, *error_handler, *library_paths;
+  StaticPartEntry* entries;
+  void *next, *threads;
+  IttDomain* domains;
+  IttString* strings;
+};
+
+// The lowest address of each module that has shaken hands.
+struct ServedModules : std::set<uintptr_t> {};
+
+void* entry_named(std::string_view name) {
+#define MATCH_ENTRY(result, function, parameters) \
+  if (name == "__itt_" #function) return reinterpret_cast<void*>(&entry::function);
+  ITT_ENTRY_POINTS(MATCH_ENTRY)
+  ITT_LEGACY_ENTRY_POINTS(MATCH_ENTRY)
+#undef MATCH_ENTRY
+  return nullptr;
+}
+
+// Handles from before the handshake stay the client's, which may free them or be unloaded.
+// They point to our objects, and nothing of ours points to them.
+void adopt_handles(const StaticPart& part) {
+  for (IttDomain* handle = part.domains; handle; handle = handle->next) {
+    Domain* domain = intern_domain(text_or_empty(handle->name));
+    handle->owner = domain;
+    handle->tag = kOurTag;
+    Lock lock;
+    if (is_switched_off(domain->text)) handle->flags = 0;
+  }
+  for (IttString* handle = part.strings; handle; handle = handle->next) {
+    handle->owner = intern_name(text_or_empty(handle->text));
+    handle->tag = kOurTag;
+  }
+}
+
+void shake_hands(const StaticPart& part) {
+  adopt_handles(part);
+  Module module = module_at(&part);
+  define_module_at(&part);
+  define_module_at(reinterpret_cast<void*>(&shake_hands));
+  Thread& thread = current_thread();
+  thread.just_shook_hands = true;
+  thread.lane_epoch = 0;
+  Lock lock;
+  immortal<ServedModules>().insert(module.lowest);
+  explain("attached to " + module.path);
+}
+
+}  // namespace
+}  // namespace collector
+
+using namespace collector;
+
+extern "C" PYITTBIND_EXPORT void __itt_api_init(StaticPart* part, int /*groups*/) {
+  if (!part || std::memcmp(part->magic, kStaticPartMagic, sizeof part->magic) != 0) return;
+  guarded([&] { shake_hands(*part); });
+  // By name and to the end: tables differ, and some hold a name twice.
+  for (const StaticPartEntry* at = part->entries; at && at->name; ++at) {
+    void* ours = entry_named(at->name);
+    *at->pointer = ours ? ours : at->null_function;
+  }
+}
+
+// No sign of the end: few clients call it, and calls follow it.
+extern "C" PYITTBIND_EXPORT void __itt_api_fini(StaticPart*) {}
+
+const IttTable* itt_table() {
+  static constexpr IttTable kTable = {
+#define POINT_TO_ENTRY(result, function, parameters) entry::function,
+      ITT_ENTRY_POINTS(POINT_TO_ENTRY)
+#undef POINT_TO_ENTRY
+  };
+  return &kTable;
+}
+
+const IttTable* pyittbind_collector_table() { return itt_table(); }
+
+int pyittbind_collector_serves(const void* address) {
+  int served = 0;
+  guarded([&] {
+    uintptr_t lowest = module_at(address).lowest;
+    Lock lock;
+    served = lowest && immortal<ServedModules>().count(lowest);
+  });
+  return served;
+}

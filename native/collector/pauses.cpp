@@ -1,0 +1,74 @@
+#include "pauses.h"
+
+#include <utility>
+
+#include "lock.h"
+#include "registry.h"
+#include "spans.h"
+#include "thread.h"
+
+namespace collector {
+namespace {
+
+// When a pause began whose span is not open yet; else 0.
+uint64_t unshown_since;
+bool detached;
+
+bool set_paused(bool value) {
+  Lock lock;
+  if (detached || paused.exchange(value) == value) return false;
+  advance_epoch();
+  return true;
+}
+
+Span pause_span(uint64_t at) {
+  Span span;
+  span.type = packed::kRegion;
+  span.domain = collector_domain();
+  span.name = intern_name("PAUSE");
+  span.at = at;
+  return span;
+}
+
+// Returns with `unshown_since` set to `next`.
+void end_pause_span(Thread& thread, uint64_t next) {
+  uint64_t since;
+  {
+    Lock lock;
+    since = std::exchange(unshown_since, next);
+  }
+  end_span(thread, key_of(pause_span(0)), 0);
+  if (since) submit_span(thread, pause_span(since), 0, collector_domain()->outputs);
+}
+
+}  // namespace
+
+void pause(Thread& thread) {
+  if (set_paused(true)) begin_span(thread, pause_span(0), {}, collector_domain()->outputs);
+}
+
+void resume(Thread& thread) {
+  if (set_paused(false)) end_pause_span(thread, 0);
+}
+
+void detach() {
+  Lock lock;
+  set_paused(true);
+  detached = true;
+}
+
+void start_paused() {
+  if (set_paused(true)) unshown_since = read_clock();
+}
+
+void show_pause_so_far(Thread& thread) {
+  {
+    Lock lock;
+    if (!paused || detached) return;
+  }
+  end_pause_span(thread, read_clock());
+}
+
+void disown_pause() { unshown_since = paused && !detached ? read_clock() : 0; }
+
+}  // namespace collector

@@ -1,0 +1,21 @@
+// Pause, resume and detach. They stop new events; tasks that are open still get their ends.
+#pragma once
+
+namespace collector {
+
+struct Thread;
+
+void pause(Thread& thread);
+void resume(Thread& thread);
+void detach();
+
+// Writes nothing yet, so that a process which never records leaves no file. Hold the Lock.
+void start_paused();
+
+// Ends the pause's span in the outputs, which are about to finish, and stays paused.
+void show_pause_so_far(Thread& thread);
+
+// In a forked child.
+void disown_pause();
+
+}  // namespace collector

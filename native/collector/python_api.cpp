@@ -1,0 +1,65 @@
+// The exports with which the Python package steers the collector.
+
+#include "collector_api.h"
+#include "entries/entries.h"
+#include "sinks/queue_sink.h"
+
+using namespace collector;
+
+const volatile uint32_t* pyittbind_collector_active() {
+  guarded([] {});
+  static_assert(sizeof active_outputs == sizeof(uint32_t));
+  return reinterpret_cast<const volatile uint32_t*>(&active_outputs);
+}
+
+const char* pyittbind_collector_clock() {
+  return cycle_counter_is_trusted() ? "cycle counter" : "clock_gettime";
+}
+
+const char* pyittbind_collector_check(const char* variable, const char* value) {
+  Settings unused;
+  return apply_setting(unused, text_or_empty(variable), text_or_empty(value));
+}
+
+uint64_t pyittbind_collector_start(const char* const* pairs) {
+  auto look_up = [&](const char* variable) -> const char* {
+    size_t length = std::strlen(variable);
+    for (const char* const* pair = pairs; pair && *pair; ++pair)
+      if (std::strncmp(*pair, variable, length) == 0 && (*pair)[length] == '=')
+        return *pair + length + 1;
+    return nullptr;
+  };
+  uint64_t number = 0;
+  guarded([&] {
+    std::vector<std::string> problems;
+    Settings settings = read_settings(look_up, problems);
+    number = start_recording(settings, problems);
+  });
+  return number;
+}
+
+void pyittbind_collector_stop(uint64_t number) { stop_recording(number); }
+
+int pyittbind_collector_control(const char* key, const char* value) {
+  bool known = false;
+  guarded([&] { known = control(text_or_empty(key), text_or_empty(value)); });
+  return known;
+}
+
+uint64_t pyittbind_collector_subscribe(const char* const* domains, uint64_t capacity) {
+  uint64_t number = 0;
+  guarded([&] {
+    std::vector<std::string> patterns;
+    for (const char* const* pattern = domains; pattern && *pattern; ++pattern)
+      patterns.emplace_back(*pattern);
+    uint64_t owner = next_owner();
+    if (subscribe(owner, std::move(patterns), capacity)) number = owner;
+  });
+  return number;
+}
+
+int pyittbind_collector_drain(uint64_t number, PyittbindBatch* batch) {
+  bool open = false;
+  if (batch) guarded([&] { open = drain(number, *batch); });
+  return open;
+}

@@ -1,0 +1,229 @@
+#include "recordings.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "call.h"
+#include "code_addresses.h"
+#include "disk.h"
+#include "lock.h"
+#include "pauses.h"
+#include "registry.h"
+#include "sinks/packed_sink.h"
+#include "sinks/queue_sink.h"
+#include "sinks/sea_sink.h"
+#include "spans.h"
+
+namespace collector {
+namespace {
+
+// The environment's recording always exists, even with no output: a control key may give it one.
+constexpr uint64_t kFromEnvironment = 1;
+constexpr char kKernelMarker[] = "/sys/kernel/tracing/trace_marker";
+
+struct Recording {
+  Settings settings;
+  std::shared_ptr<DomainFilter> filter;
+  std::string cut;
+  unsigned autocuts = 0;
+  // The formats that it has written, which it keeps when the output moves.
+  bool packed = false, sea = false;
+};
+
+using Recordings = std::map<uint64_t, Recording>;
+Recordings& recordings() { return immortal<Recordings>(); }
+
+template <class Visit>
+void for_each_sink_of(uint64_t number, Visit visit) {
+  for (const Output& output : all_outputs())
+    if (output.owner == number) visit(*output.sink);
+}
+
+bool open_outputs(uint64_t number, const Recording& recording) {
+  const Settings& settings = recording.settings;
+  std::vector<std::shared_ptr<Sink>> sinks;
+  if (!settings.output.empty()) sinks.push_back(make_packed_sink(settings));
+  if (!settings.sea.empty()) sinks.push_back(make_sea_sink(settings));
+  return std::all_of(sinks.begin(), sinks.end(), [&](const auto& sink) {
+    if (!recording.cut.empty()) sink->cut(recording.cut, read_clock());
+    return add_output(number, sink, recording.filter);
+  });
+}
+
+void update_features() {
+  uint32_t wanted = 0;
+  for (const auto& [number, recording] : recordings()) wanted |= recording.settings.features;
+  features = wanted;
+  advance_epoch();
+}
+
+void write_time_sync_to(const std::string& path) {
+  if (path.empty()) return;
+  Descriptor marker(path, O_WRONLY | O_APPEND | O_CREAT);
+  for (int line = 0; line < 5; ++line) {
+    std::string text = "IntelSEAPI_Time_Sync: " + std::to_string(read_clock()) + "\n";
+    if (!marker.is_ours() || !write_all(marker.number(), text))
+      return warn("cannot write time sync markers to " + path + ": " + last_error());
+  }
+}
+
+std::string filter_problem(const Recording& recording, const std::string& problem) {
+  return "the filter file " + recording.settings.filter_file + " (INTEL_SEA_FILTER) " + problem;
+}
+
+void wind_up(const Recording& recording) {
+  std::vector<std::string_view> domains;
+  for (const Domain* domain : all_domains()) domains.push_back(domain->text);
+  if (std::string problem = recording.filter->write_back(domains); !problem.empty())
+    warn(filter_problem(recording, problem));
+  write_time_sync_to(recording.settings.ftrace_marker);
+}
+
+void finish_at_exit() {
+  with_thread(show_pause_so_far);
+  guarded([] {
+    Lock lock;
+    for (const auto& [number, recording] : recordings()) wind_up(recording);
+    for_each_sink([](Sink& sink) { sink.finish(); });
+  });
+}
+
+void continue_in_child() {
+  Lock::reset_in_child();
+  guarded([] {
+    if (this_thread.thread) this_thread.thread->disown();
+    disown_spans();
+    disown_pause();
+    forget_subscriptions();
+    abandon_outputs();
+    for (const auto& [number, recording] : recordings()) open_outputs(number, recording);
+  });
+}
+
+void cut_recording(uint64_t number, Recording& recording, const std::string& name) {
+  recording.cut = name;
+  uint64_t time = current_thread().clock.ordered_now();
+  for_each_sink_of(number, [&](Sink& sink) { sink.cut(name, time); });
+  explain("cut " + name);
+}
+
+}  // namespace
+
+void start_from_environment() {
+  Lock lock;
+  static bool begun;
+  if (std::exchange(begun, true)) return;
+  pthread_atfork(Lock::acquire, Lock::release, continue_in_child);
+  atexit(finish_at_exit);
+  std::vector<std::string> problems;
+  Settings settings = read_settings(getenv, problems);
+  start_recording(settings, problems);
+  set_process_filter(recordings()[kFromEnvironment].filter);
+  initialized = true;
+}
+
+uint64_t next_owner() {
+  static std::atomic<uint64_t> next{kFromEnvironment};
+  return next++;
+}
+
+uint64_t start_recording(const Settings& settings, std::vector<std::string> problems) {
+  Lock lock;
+  remember_stderr();
+  uint64_t number = next_owner();
+  Recording& recording = recordings()[number];
+  recording.settings = settings;
+  recording.packed = !settings.output.empty();
+  recording.sea = !settings.sea.empty();
+  recording.filter = std::make_shared<DomainFilter>(settings.include, settings.exclude);
+  if (!settings.filter_file.empty())
+    if (std::string problem = recording.filter->load(settings.filter_file); !problem.empty())
+      problems.push_back(filter_problem(recording, problem + "; going on without it"));
+  if (!open_outputs(number, recording)) {
+    close_outputs(number);
+    recordings().erase(number);
+    return 0;
+  }
+  update_features();
+  if (settings.paused) start_paused();
+  for (const std::string& problem : problems) warn(problem);
+  write_time_sync_to(settings.ftrace_marker);
+  if (recording.packed) explain("recording into " + settings.output);
+  if (recording.sea) explain("recording into " + settings.sea + "-<pid>");
+  if (!recording.packed && !recording.sea)
+    explain("writing no trace: neither PYITTBIND_OUTPUT nor INTEL_SEA_SAVE_TO is set");
+  return number;
+}
+
+void stop_recording(uint64_t number) {
+  bool started_paused = false;
+  guarded([&] {
+    Lock lock;
+    auto found = recordings().find(number);
+    started_paused = found != recordings().end() && found->second.settings.paused;
+  });
+  with_thread(started_paused ? resume : show_pause_so_far);
+  guarded([&] {
+    Lock lock;
+    if (auto stopped = recordings().extract(number)) wind_up(stopped.mapped());
+    close_outputs(number);
+    update_features();
+  });
+  // Lets go of this thread's part of the files now, not at its next event.
+  with_thread([](Thread&) {});
+}
+
+void cut(const std::string& name) {
+  Lock lock;
+  for (auto& [number, recording] : recordings()) cut_recording(number, recording, name);
+}
+
+void cut_automatically() {
+  Lock lock;
+  if (!autocut_due.exchange(false)) return;
+  for (auto& [number, recording] : recordings())
+    if (recording.settings.autocut_size)
+      cut_recording(number, recording, "autocut#" + std::to_string(recording.autocuts++));
+}
+
+void set_ring(const std::string& seconds) {
+  Settings parsed;
+  if (const char* expected = apply_setting(parsed, "INTEL_SEA_RING", seconds))
+    return warn("__sea_set_ring should be " + std::string(expected) + ", not \"" + seconds + "\"");
+  Lock lock;
+  for (auto& [number, recording] : recordings()) recording.settings.ring_ns = parsed.ring_ns;
+  for_each_sink([&](Sink& sink) { sink.set_ring(parsed.ring_ns); });
+  advance_epoch();
+}
+
+void move_output(const std::string& path) {
+  Lock lock;
+  // The newest alone: two recordings in one folder would show every event twice.
+  auto& [number, recording] = *recordings().rbegin();
+  if (!recording.packed && !path.empty()) recording.sea = true;
+  if (recording.packed) recording.settings.output = absolute_path(path);
+  if (recording.sea) recording.settings.sea = absolute_path(path);
+  close_outputs(number);
+  if (!open_outputs(number, recording)) warn("cannot move the output: there are too many outputs");
+  explain(path.empty() ? "stopped recording" : "moved the output to " + path);
+}
+
+void write_time_sync() {
+  Lock lock;
+  std::string path = kKernelMarker;
+  for (const auto& [number, recording] : recordings())
+    if (!recording.settings.ftrace_marker.empty()) path = recording.settings.ftrace_marker;
+  write_time_sync_to(path);
+}
+
+void explain(const std::string& message) {
+  Lock lock;
+  for (const auto& [number, recording] : recordings())
+    if (recording.settings.verbose) return say(message);
+}
+
+}  // namespace collector

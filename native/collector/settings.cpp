@@ -1,0 +1,153 @@
+#include "settings.h"
+
+#include <locale.h>
+#include <stdlib.h>
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+#include "clock.h"
+#include "disk.h"
+#include "outputs.h"
+#include "text.h"
+
+namespace collector {
+namespace {
+
+using Text = std::string_view;
+constexpr uint64_t kMiB = 1 << 20;
+
+bool is_one_of(Text word, std::initializer_list<Text> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+std::string lowered(Text text) {
+  std::string result(trimmed(text));
+  for (char& letter : result) letter = std::tolower(static_cast<unsigned char>(letter));
+  return result;
+}
+
+// A number that is not negative, times `unit`.
+std::optional<uint64_t> scaled(Text text, uint64_t unit) {
+  std::string digits(trimmed(text));
+  if (digits.empty() || digits.find_first_not_of("0123456789.e+-") != digits.npos) return {};
+  // The host's locale may write a decimal comma.
+  locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+  char* end;
+  double value = strtod_l(digits.c_str(), &end, plain) * unit;
+  freelocale(plain);
+  if (*end || !(value >= 0 && value < 9e18)) return {};
+  return static_cast<uint64_t>(value);
+}
+
+std::optional<uint64_t> byte_count(Text text) {
+  std::string spelled = lowered(text);
+  size_t digits = std::min(spelled.find_first_of("kmgtb"), spelled.size());
+  Text suffix = Text(spelled).substr(digits);
+  uint64_t unit = 1;
+  if (!suffix.empty() && suffix[0] != 'b') {
+    unit <<= 10 * (Text("kmgt").find(suffix[0]) + 1);
+    suffix.remove_prefix(1);
+  }
+  if (!is_one_of(suffix, {"", "b", "ib"})) return {};
+  return scaled(Text(spelled).substr(0, digits), unit);
+}
+
+bool take(uint64_t& field, std::optional<uint64_t> value, uint64_t least = 0) {
+  if (!value || (*value && *value < least)) return false;
+  field = *value;
+  return true;
+}
+
+template <std::string Settings::* field>
+bool take_path(Settings& settings, Text value) {
+  settings.*field = absolute_path(std::string(value));
+  return true;
+}
+
+template <std::vector<std::string> Settings::* field>
+bool take_patterns(Settings& settings, Text value) {
+  for (Text pattern : split(value, ",")) (settings.*field).emplace_back(pattern);
+  return true;
+}
+
+// SEA looks for substrings, so any separator, or none, will do.
+bool take_features(Settings& settings, Text value) {
+  constexpr std::pair<Text, uint32_t> kWords[] = {{"stack", kStacks},
+                                                  {"memcount", kMemoryCounts},
+                                                  {"memstat", kMemoryStatistics},
+                                                  {"mfp", 0},
+                                                  {"mfc", 0},
+                                                  {"vscv", 0},
+                                                  {"rmtr", 0},
+                                                  {"brflr", 0},
+                                                  {"rad", 0}};
+  std::string rest(value);
+  for (auto [word, feature] : kWords) {
+    for (size_t at; (at = rest.find(word)) != rest.npos; rest.erase(at, word.size()))
+      settings.features |= feature;
+  }
+  return std::none_of(rest.begin(), rest.end(), [](unsigned char c) { return std::isalnum(c); });
+}
+
+bool take_paused(Settings& settings, Text value) {
+  settings.paused = is_one_of(lowered(value), {"1", "true", "yes", "on"});
+  return settings.paused || is_one_of(lowered(value), {"0", "false", "no", "off"});
+}
+
+bool take_forward(Settings& settings, Text value) {
+  if (!is_one_of(lowered(value), {"auto", "omnitrace", "roctx"})) return false;
+  settings.forward = lowered(value);
+  return true;
+}
+
+struct Variable {
+  const char* name;
+  const char* expected;
+  bool (*parse)(Settings&, Text);
+};
+
+constexpr Variable kVariables[] = {
+    {"PYITTBIND_OUTPUT", "a path", take_path<&Settings::output>},
+    {"INTEL_SEA_SAVE_TO", "a path", take_path<&Settings::sea>},
+    {"INTEL_SEA_FILTER", "a path", take_path<&Settings::filter_file>},
+    {"PYITTBIND_FTRACE_MARKER", "a path", take_path<&Settings::ftrace_marker>},
+    {"PYITTBIND_INCLUDE", "patterns", take_patterns<&Settings::include>},
+    {"PYITTBIND_EXCLUDE", "patterns", take_patterns<&Settings::exclude>},
+    {"INTEL_SEA_RING", "a number of seconds",
+     [](Settings& s, Text v) { return take(s.ring_ns, scaled(v, kSecond)); }},
+    {"INTEL_SEA_AUTOCUT", "a number of MiB",
+     [](Settings& s, Text v) { return take(s.autocut_size, scaled(v, kMiB), kMiB / 16); }},
+    {"PYITTBIND_RING_SIZE", "a size of at least 1M, such as 64M",
+     [](Settings& s, Text v) { return take(s.ring_size, byte_count(v), kMiB); }},
+    {"PYITTBIND_MAX_SIZE", "a size of at least 64K, such as 10G, or 0 for no limit",
+     [](Settings& s, Text v) { return take(s.max_size, byte_count(v), kMiB / 16); }},
+    {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
+    {"PYITTBIND_PAUSED", "1 or 0", take_paused},
+    {"PYITTBIND_FORWARD", "auto, omnitrace or roctx", take_forward},
+    {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},
+};
+
+}  // namespace
+
+const char* apply_setting(Settings& settings, Text variable, Text value) {
+  for (const Variable& known : kVariables)
+    if (variable == known.name)
+      return value.empty() || known.parse(settings, value) ? nullptr : known.expected;
+  return "given to a known variable";
+}
+
+Settings read_settings(const std::function<const char*(const char*)>& look_up,
+                       std::vector<std::string>& problems) {
+  Settings settings;
+  for (const Variable& known : kVariables) {
+    const char* value = look_up(known.name);
+    if (value && apply_setting(settings, known.name, value))
+      problems.push_back(known.name + (" should be " + std::string(known.expected)) + ", not \"" +
+                         value + "\"; going on without what was not understood");
+  }
+  return settings;
+}
+
+}  // namespace collector

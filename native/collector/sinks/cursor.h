@@ -1,0 +1,74 @@
+// Encodes packed records into a stretch of zeroed memory.
+#pragma once
+
+#include "event.h"
+
+namespace collector {
+
+// The size of the event as a long record, which is never less than it takes.
+size_t record_size(const Event& event);
+
+class Cursor {
+ public:
+  Cursor() = default;
+  Cursor(char* start, char* end, uint64_t time)
+      : next_(reinterpret_cast<uint32_t*>(start)),
+        end_(reinterpret_cast<uint32_t*>(end)),
+        time_(time) {}
+
+  // Each of these returns false, and writes nothing, if the record does not fit.
+  bool put(const Event& event);
+
+  bool put_short_begin(uint64_t time, uint32_t domain, uint32_t name) {
+    if (domain >= packed::kShortDomainLimit || name >= packed::kShortNameLimit) return false;
+    if (!fits_short(time, 2)) return false;
+    next_[1] = name << packed::kShortDomainBits | domain;
+    publish((time - time_) << packed::kTagBits | packed::kShortBegin, 2, time);
+    return true;
+  }
+
+  bool put_short_end(uint64_t time) {
+    if (!fits_short(time, 1)) return false;
+    publish((time - time_) << packed::kTagBits | packed::kShortEnd, 1, time);
+    return true;
+  }
+
+  char* position() const { return reinterpret_cast<char*>(next_); }
+  uint64_t time() const { return time_; }
+  void exhaust() { end_ = next_; }
+
+ private:
+  bool fits_short(uint64_t time, ptrdiff_t words) const {
+    return end_ - next_ >= words && time - time_ < packed::kShortDeltaLimit;
+  }
+
+  // The first word comes last, so a kill leaves no half record.
+  void publish(uint32_t first_word, size_t words, uint64_t time) {
+    __atomic_store_n(next_, first_word, __ATOMIC_RELEASE);
+    next_ += words;
+    time_ = time;
+  }
+
+  bool put_long(const Event& event);
+
+  uint32_t* next_ = nullptr;
+  uint32_t* end_ = nullptr;
+  uint64_t time_ = 0;
+};
+
+// Offers the event as records whose data fits any chunk, for as long as `take` returns true.
+template <class Take>
+bool in_pieces(const Event& event, Take take) {
+  constexpr size_t kPieceSize = 16'000;
+  if (event.data.size() <= kPieceSize) return take(event);
+  Event piece(Kind::kPiece), last = event;
+  piece.time = event.time;
+  for (; last.data.size() > kPieceSize; last.data.remove_prefix(kPieceSize)) {
+    piece.data = last.data.substr(0, kPieceSize);
+    if (!take(piece)) return false;
+    last.fields.before = piece.fields.before += kPieceSize;
+  }
+  return take(last);
+}
+
+}  // namespace collector

@@ -1,0 +1,174 @@
+#include "sinks/packed_sink.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "registry.h"
+#include "sinks/cursor.h"
+#include "sinks/packed_file.h"
+#include "sinks/process_header.h"
+#include "spans.h"
+#include "thread.h"
+
+namespace collector {
+namespace {
+
+constexpr size_t kMaxCarried = 256;
+
+// One stream of the file: a thread's events, or with no thread the definitions.
+class StreamWriter final : public Writer {
+ public:
+  StreamWriter(std::shared_ptr<PackedFile> file, uint32_t stream, const Thread* thread,
+               const Sink* sink)
+      : file_(std::move(file)), thread_(thread), sink_(sink) {
+    next_.stream = stream;
+    next_.tid = thread ? thread->tid : 0;
+    // Chunks start small and grow, so that a short thread takes little.
+    next_.size = thread ? packed::kChunkAlignment : 16 * packed::kChunkAlignment;
+  }
+
+  ~StreamWriter() override { chunk_.retire(cursor_.time()); }
+
+  bool write(const Event& event) override {
+    auto put = [&](const Event& record) {
+      return cursor_.put(record) || (next_chunk(record) && cursor_.put(record));
+    };
+    if (!file_->is_stopped() && in_pieces(event, put)) return true;
+    if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
+    return false;
+  }
+
+  Cursor* refresh() override {
+    if (file_->is_stopped() || (file_->is_ring() && !chunk_stands_alone_)) cursor_.exhaust();
+    return &cursor_;
+  }
+
+ private:
+  // What a reader needs when the ring has overwritten every earlier chunk.
+  std::vector<Event> carried(uint64_t time, std::vector<Span>& spans) const {
+    OutputSet ours = thread_->output_of(sink_);
+    std::vector<Event> events{thread_->name_event()};
+    auto carry = [&](const auto& task) {
+      if (!(thread_->witnesses(task) & ours)) return;
+      Event& event = events.emplace_back(begin_event(task));
+      event.fields.began = task.began;
+      event.fields.flags = packed::kCarried;
+    };
+    const std::vector<Task>& stack = thread_->stack;
+    std::for_each(stack.end() - std::min(stack.size(), kMaxCarried), stack.end(), carry);
+    spans = some_open_spans(kMaxCarried);
+    std::for_each(spans.begin(), spans.end(), carry);
+    for (Event& event : events) event.time = time;
+    return events;
+  }
+
+  bool next_chunk(const Event& first) {
+    chunk_.retire(cursor_.time());
+    cursor_ = {};
+    chunk_stands_alone_ = thread_ && file_->is_ring();
+    std::vector<Span> spans;
+    std::vector<Event> opening;
+    if (chunk_stands_alone_) opening = carried(first.time, spans);
+    size_t needed = sizeof next_ + record_size(first);
+    for (const Event& event : opening) needed += record_size(event);
+    while (next_.size < std::min<size_t>(needed, kBlockSize)) grow();
+
+    next_.time = first.time;
+    chunk_ = file_->allocate(next_);
+    if (!chunk_.header) return false;
+    char* start = reinterpret_cast<char*>(chunk_.header);
+    cursor_ = Cursor(start + sizeof next_, start + next_.size, first.time);
+    for (const Event& event : opening) cursor_.put(event);
+    ++next_.sequence;
+    grow();
+    return true;
+  }
+
+  void grow() { next_.size = std::min(4 * next_.size, kBlockSize); }
+
+  std::shared_ptr<PackedFile> file_;
+  const Thread* thread_;
+  const Sink* sink_;
+  packed::ChunkHeader next_{};
+  PackedFile::Chunk chunk_;
+  Cursor cursor_;
+  bool chunk_stands_alone_ = false;
+};
+
+class PackedSink final : public Sink {
+ public:
+  explicit PackedSink(const Settings& settings) : settings_(settings) {}
+
+  std::unique_ptr<Writer> open(const Thread& thread) override {
+    if (!std::exchange(tried_, true)) create_file();
+    return file_ ? std::make_unique<StreamWriter>(file_, ++streams_, &thread, this) : nullptr;
+  }
+
+  void define(const Event& definition) override {
+    if (definitions_) definitions_->write(definition);
+  }
+
+  void note(const std::string& message) override {
+    if (file_) return file_->note(message);
+    early_notes_.push_back(message);
+  }
+
+  void cut(const std::string& name, uint64_t time) override {
+    cut_ = {name, time};
+    if (file_) write_cut();
+  }
+
+  void set_ring(uint64_t period_ns) override {
+    settings_.ring_ns = period_ns;
+    if (file_) file_->set_ring(period_ns);
+  }
+
+  void finish() override {
+    if (file_) file_->finish();
+  }
+
+  void close() override {
+    tried_ = true;
+    definitions_.reset();
+    if (file_) file_->close();
+    file_.reset();
+  }
+
+  void abandon() override {
+    if (file_) file_->abandon();
+  }
+
+ private:
+  void create_file() {
+    if (!(file_ = PackedFile::create(settings_))) return;
+    definitions_.emplace(file_, packed::kDefinitionStream, nullptr, this);
+    replay_definitions([&](const Event& definition) { define(definition); });
+    for (const std::string& message : early_notes_) file_->note(message);
+    if (cut_) write_cut();
+  }
+
+  void write_cut() {
+    Event event(Kind::kCut);
+    event.set_data(cut_->first);
+    event.time = cut_->second;
+    define(event);
+    file_->restart_autocut();
+  }
+
+  Settings settings_;
+  bool tried_ = false;
+  std::shared_ptr<PackedFile> file_;
+  std::optional<StreamWriter> definitions_;
+  uint32_t streams_ = 0;
+  std::vector<std::string> early_notes_;
+  std::optional<std::pair<std::string, uint64_t>> cut_;
+};
+
+}  // namespace
+
+std::shared_ptr<Sink> make_packed_sink(const Settings& settings) {
+  return std::make_shared<PackedSink>(settings);
+}
+
+}  // namespace collector

@@ -1,0 +1,145 @@
+#include "sinks/queue_sink.h"
+
+#include <cstring>
+#include <map>
+
+#include "lock.h"
+#include "registry.h"
+#include "sinks/cursor.h"
+#include "sinks/process_header.h"
+#include "thread.h"
+
+namespace collector {
+namespace {
+
+// Large metadata fills a queue too: by this many bytes per event of its capacity, plus one item.
+constexpr uint64_t kBytesPerEvent = 256;
+constexpr size_t kMaxChunkSize = kBlockSize / 2;
+
+class QueueSink final : public Sink {
+ public:
+  explicit QueueSink(uint64_t capacity) : capacity_(capacity) {
+    packed::FileHeader header = describe_process();
+    filling_.assign(reinterpret_cast<const char*>(&header), sizeof header);
+    replay_definitions([&](const Event& definition) { define(definition); });
+  }
+
+  std::unique_ptr<Writer> open(const Thread& thread) override {
+    return std::make_unique<QueueWriter>(*this, ++streams_, thread.tid);
+  }
+
+  void define(const Event& definition) override { append(definitions_, definition); }
+  void close() override { closed_ = true; }
+
+  bool drain(PyittbindBatch& batch) {
+    draining_.swap(filling_);
+    filling_.clear();
+    current_ = nullptr;
+    queued_ = queued_bytes_ = 0;
+    batch = {draining_.data(), draining_.size(), dropped_};
+    return !closed_ || !draining_.empty();
+  }
+
+ private:
+  class QueueWriter final : public Writer {
+   public:
+    QueueWriter(QueueSink& sink, uint32_t stream, uint32_t tid) : sink_(sink) {
+      next_.stream = stream;
+      next_.tid = tid;
+    }
+
+    ~QueueWriter() override {
+      Lock lock;
+      if (sink_.current_ == &next_) sink_.current_ = nullptr;
+    }
+
+    bool write(const Event& event) override {
+      Lock lock;
+      if (!sink_.admit(event)) return false;
+      sink_.append(next_, event);
+      return true;
+    }
+
+   private:
+    QueueSink& sink_;
+    packed::ChunkHeader next_{};
+  };
+
+  bool admit(const Event& event) {
+    if (closed_) return false;
+    // A task counts once, at its begin. Its end always gets through, so none stays open.
+    if (event.kind == Kind::kTaskEnd || event.kind == Kind::kSpanEnd) return true;
+    bool is_default_name = event.kind == Kind::kThreadName && event.fields.type;
+    if (is_default_name) return false;
+    if (queued_ >= capacity_ || queued_bytes_ / kBytesPerEvent >= capacity_) {
+      ++dropped_;
+      return false;
+    }
+    ++queued_;
+    queued_bytes_ += event.data.size();
+    return true;
+  }
+
+  void append(packed::ChunkHeader& stream, const Event& event) {
+    in_pieces(event, [&](const Event& record) {
+      if (current_ != &stream || filling_.size() - chunk_at_ > kMaxChunkSize)
+        start_chunk(stream, record.time);
+      size_t used = filling_.size();
+      filling_.resize(used + record_size(record));
+      Cursor cursor(&filling_[used], filling_.data() + filling_.size(), time_);
+      cursor.put(record);
+      time_ = cursor.time();
+      filling_.resize(cursor.position() - filling_.data());
+      uint32_t size = filling_.size() - chunk_at_;
+      std::memcpy(&filling_[chunk_at_ + offsetof(packed::ChunkHeader, size)], &size, sizeof size);
+      return true;
+    });
+  }
+
+  void start_chunk(packed::ChunkHeader& stream, uint64_t time) {
+    stream.magic = packed::kChunkMagic;
+    stream.time = time_ = time;
+    chunk_at_ = filling_.size();
+    filling_.append(reinterpret_cast<const char*>(&stream), sizeof stream);
+    ++stream.sequence;
+    current_ = &stream;
+  }
+
+  const uint64_t capacity_;
+  std::string filling_, draining_;
+  // The stream whose chunk is last in `filling_`, where that starts, and its latest time.
+  const packed::ChunkHeader* current_ = nullptr;
+  size_t chunk_at_ = 0;
+  uint64_t time_ = 0;
+  packed::ChunkHeader definitions_{};
+  uint32_t streams_ = 0;
+  uint64_t queued_ = 0, queued_bytes_ = 0, dropped_ = 0;
+  bool closed_ = false;
+};
+
+using Subscriptions = std::map<uint64_t, std::shared_ptr<QueueSink>>;
+
+}  // namespace
+
+bool subscribe(uint64_t number, std::vector<std::string> domains, uint64_t capacity) {
+  Lock lock;
+  auto sink = std::make_shared<QueueSink>(capacity);
+  auto filter = std::make_shared<DomainFilter>(std::move(domains), std::vector<std::string>());
+  if (!add_output(number, sink, filter)) return false;
+  immortal<Subscriptions>()[number] = sink;
+  return true;
+}
+
+bool drain(uint64_t number, PyittbindBatch& batch) {
+  Lock lock;
+  Subscriptions& subscriptions = immortal<Subscriptions>();
+  auto found = subscriptions.find(number);
+  if (found == subscriptions.end()) return false;
+  if (found->second->drain(batch)) return true;
+  subscriptions.erase(found);
+  return false;
+}
+
+void forget_subscriptions() { immortal<Subscriptions>().clear(); }
+
+}  // namespace collector

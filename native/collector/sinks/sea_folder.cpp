@@ -1,0 +1,124 @@
+#include "sinks/sea_folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "disk.h"
+#include "sinks/sea_file.h"
+#include "sinks/sea_text.h"
+#include "task_paths.h"
+
+namespace collector::sea {
+namespace {
+
+bool is_reserved(std::string_view name) {
+  size_t dot = name.rfind('.');
+  std::string_view ending = dot == name.npos ? "" : name.substr(dot);
+  for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain"})
+    if (ending == ours) return true;
+  for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt"})
+    if (name == ours) return true;
+  return false;
+}
+
+uint32_t capped(uint64_t value, uint32_t most = UINT32_MAX) {
+  return std::min<uint64_t>(value, most);
+}
+
+}  // namespace
+
+bool Folder::create(const std::string& prefix) {
+  if (!make_folders(parent_folder(prefix))) return false;
+  // After an exec, or with a reused pid, the folder is another process's.
+  for (unsigned attempt = 0;; ++attempt) {
+    std::string path =
+        prefix + (attempt ? "." + std::to_string(attempt) : "") + "-" + std::to_string(getpid());
+    if (mkdir(path.c_str(), 0777) == 0) {
+      path_ = path;
+      return write("process.dct", "{'time_freq':1000000000, 'bits':64}");
+    }
+    if (errno != EEXIST) return false;
+  }
+}
+
+bool Folder::write(const std::string& name, std::string_view bytes) const {
+  return write_file(path_ + "/" + name, bytes);
+}
+
+bool Folder::define(const Event& definition) {
+  switch (definition.kind) {
+    case Kind::kDomain:
+      return !directory_of(definition.domain).empty();
+    case Kind::kModule:
+      return define_module(definition.fields.address, std::string(definition.data));
+    case Kind::kTrack:
+      return define_track(*definition.track);
+    default:
+      return true;
+  }
+}
+
+bool Folder::define_module(uint64_t lowest, const std::string& module) const {
+  struct stat file{};
+  if (module.find(".so") != module.npos) stat(module.c_str(), &file);
+  return write(std::to_string(lowest) + ".mdl", module + " " + std::to_string(file.st_size));
+}
+
+bool Folder::define_track(const Track& track) const {
+  std::string pid = std::to_string(track.group ? track_pid(track) : getpid());
+  if (track.group && !write(pid + ".pid", plain_name(track.group->text))) return false;
+  return write(pid + "," + std::to_string(track_tid(track)) + ".tid", plain_name(track.name->text));
+}
+
+bool Folder::use_name(const Name* name) {
+  if (!name) return true;
+  if (name->index >= names_written_.size()) names_written_.resize(2 * name->index);
+  if (!names_written_[name->index])
+    names_written_[name->index] =
+        write(std::to_string(name->index) + ".str", plain_name(name->text));
+  return names_written_[name->index];
+}
+
+bool Folder::name_thread(uint32_t tid, std::string_view name) {
+  return write(std::to_string(getpid()) + "," + std::to_string(tid) + ".tid", plain_name(name));
+}
+
+const std::string& Folder::directory_of(const Domain* domain) {
+  std::string& directory = directories_[domain];
+  if (!directory.empty()) return directory;
+  std::string name = file_name(domain->text);
+  while (is_reserved(name) || !taken_.insert(name).second)
+    name += "~" + std::to_string(domain->index);
+  if (mkdir((path_ + "/" + name).c_str(), 0777) == 0 &&
+      (name == domain->text || write(name + ".domain", domain->text)))
+    directory = path_ + "/" + name;
+  return directory;
+}
+
+bool Folder::write_memory_statistics() {
+  std::string bytes;
+  return append_statistics(root_task_path(), bytes) && write("stat.mem", bytes);
+}
+
+bool Folder::append_statistics(const TaskPath& path, std::string& bytes) {
+  put(bytes, capped(path.by_size.size()));
+  for (const auto& [size, blocks] : path.by_size)
+    put(bytes, capped(size), capped(blocks.live, INT32_MAX), capped(blocks.peak));
+  put(bytes, capped(path.children.size()));
+  for (const auto& [step, child] : path.children) {
+    auto [domain, name, function] = step;
+    put(bytes, uint64_t{domain->index}, name ? uint64_t{name->index} : function);
+    if (!use_name(name) || !append_statistics(child, bytes)) return false;
+  }
+  return true;
+}
+
+// On a full disk the file stays empty, which readers take as the same news.
+void Folder::note(const std::string& message) {
+  notes_ += plain_name(message) + "\n";
+  if (!path_.empty()) write("warnings.txt", notes_);
+}
+
+}  // namespace collector::sea

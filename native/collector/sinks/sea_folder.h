@@ -1,0 +1,48 @@
+// A process's SEA folder, apart from its .sea files. Hold the Lock.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "event.h"
+
+namespace collector {
+struct TaskPath;
+}
+
+namespace collector::sea {
+
+// Each method that returns false has left the reason in errno.
+class Folder {
+ public:
+  bool create(const std::string& prefix);
+  const std::string& path() const { return path_; }
+
+  bool define(const Event& definition);
+
+  // A name gets its file when it is first used, as each file takes a block of the disk.
+  bool use_name(const Name* name);
+  bool name_thread(uint32_t tid, std::string_view name);
+
+  // Empty on failure.
+  const std::string& directory_of(const Domain* domain);
+
+  bool write_memory_statistics();
+  void note(const std::string& message);
+
+ private:
+  bool write(const std::string& name, std::string_view bytes) const;
+  bool define_module(uint64_t lowest, const std::string& module) const;
+  bool define_track(const Track& track) const;
+  bool append_statistics(const TaskPath& path, std::string& bytes);
+
+  std::string path_;
+  std::vector<bool> names_written_;
+  std::map<const Domain*, std::string> directories_;
+  std::set<std::string> taken_;
+  std::string notes_;
+};
+
+}  // namespace collector::sea

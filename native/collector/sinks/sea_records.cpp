@@ -1,0 +1,144 @@
+#include "sinks/sea_records.h"
+
+#include <algorithm>
+
+#include "registry.h"
+#include "sinks/sea_text.h"
+
+namespace collector::sea {
+namespace {
+
+constexpr const char* kScopes[] = {"unknown", "global", "track_group", "track", "task", "marker"};
+constexpr const char* kRelations[] = {
+    "",         "dependent_on", "sibling_of",    "parent_of", "continuation_of",
+    "child_of", "continued_by", "predecessor_to"};
+constexpr const char* kSyncStates[] = {"", "", "prepare", "cancel", "acquired", "releasing"};
+constexpr uint64_t kMutexAttribute = 2;
+constexpr __int128_t kLargestExactInteger = __int128_t{1} << 53;
+
+// The converter compares d1 alone, and the format takes a d1 of 0 for no id.
+Id with_unique_d1(Id id) {
+  if (!id) return id;
+  return {std::max<uint64_t>(id.d1 + id.d2 * 0x9E3779B97F4A7C15, 1), id.d2};
+}
+
+// Metadata and ends find their task by id, so one without gets a made-up one, marked by its d2.
+Id id_of(const Task& task) {
+  return task.id ? with_unique_d1(task.id) : Id(task.began | uint64_t{1} << 63, UINT64_MAX);
+}
+
+uint64_t shown_time(uint64_t at, uint64_t time) {
+  return at ? std::max<int64_t>(static_cast<int64_t>(at), 1) : time;
+}
+
+std::string_view text_of(const Name* name) { return name ? name->text : ""; }
+
+// The converter looks for everything about a task in the file of its begin.
+void place_with_task(Record& record, const Event& event) {
+  record.domain = event.task->domain;
+  record.id = id_of(*event.task);
+  if (!event.span) return;
+  record.tid = event.span->tid;
+  record.track = event.span->track;
+  if (event.span->type == packed::kEvent) record.domain = intern_domain("sea_events");
+}
+
+Type begin_type(const Span* span) {
+  if (!span || span->type == packed::kTrackTask) return kTaskBegin;
+  return span->type == packed::kRegion || span->type == packed::kFrame ? kFrameBegin
+                                                                       : kOverlappedBegin;
+}
+
+void describe_value(Record& record, uint64_t type, std::string_view bytes) {
+  if (type == packed::kBytes) {
+    record.data = hexadecimal(bytes);
+  } else if (type >= packed::kText) {
+    record.data = printable(bytes);
+  } else {
+    std::optional<Number> only;
+    if (bytes.size() == number_size(type)) only = Number::read(type, bytes.data());
+    if (only && only->is_real)
+      record.value = only->real;
+    else if (only && std::max(only->integer, -only->integer) <= kLargestExactInteger)
+      record.value = only->integer;
+    else
+      record.data = numbers_as_text(type, bytes);
+  }
+}
+
+void describe_sync(Record& record, const Event& event) {
+  record.id = {std::max<uint64_t>(event.fields.address, 1), 0};
+  record.name = nullptr;
+  std::string name(text_of(event.name));
+  if (event.fields.type == packed::kCreate) {
+    record.type = kObjectCreated;
+    std::string kind = event.fields.count == kMutexAttribute ? "mutex:" : "barrier:";
+    record.name = intern_name(kind + std::string(text_of(event.type_name)) + ":" + name);
+  } else if (event.fields.type == packed::kDestroy) {
+    record.type = kObjectDestroyed;
+  } else {
+    record.type = kObjectState;
+    std::replace_if(name.begin(), name.end(), [](char c) { return c == ',' || c == '='; }, '_');
+    record.data = event.fields.type == packed::kRename
+                      ? "name=" + plain_name(name)
+                      : std::string("state=") + kSyncStates[event.fields.type];
+  }
+}
+
+}  // namespace
+
+std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) {
+  const packed::Fields& fields = event.fields;
+  Record record;
+  record.domain = event.domain;
+  record.tid = tid;
+  record.time = shown_time(fields.at, event.time);
+  record.id = with_unique_d1({fields.id1, fields.id2});
+  record.parent = with_unique_d1({fields.other1, fields.other2});
+  record.name = event.name;
+  record.track = event.track;
+  if (event.task) place_with_task(record, event);
+
+  switch (event.kind) {
+    case Kind::kTaskBegin:
+    case Kind::kSpanBegin:
+      record.type = begin_type(event.span);
+      record.function = fields.address;
+      if (!event.data.empty()) record.data = event.data;
+      return record;
+    case Kind::kTaskEnd:
+    case Kind::kSpanEnd:
+      record.type = Type(begin_type(event.span) + 1);
+      if (record.type == kTaskEnd) record.id = {};
+      if (!in_ring) record.name = nullptr;
+      return record;
+    case Kind::kMetadata:
+      record.type = kMetadata;
+      if (event.task) record.time = shown_time(event.task->at, event.task->began);
+      describe_value(record, fields.type, event.data);
+      return record;
+    case Kind::kMarker:
+      record.type = kMarker;
+      record.data = kScopes[fields.type];
+      return record;
+    case Kind::kCounter: {
+      record.type = kCounter;
+      Number number = Number::read(fields.type, &fields.value);
+      record.value = number.is_real ? number.real : static_cast<double>(number.integer);
+      if (!event.data.empty()) record.data = event.data;
+      return record;
+    }
+    case Kind::kRelation:
+      if (!record.parent) return {};
+      record.type = kRelation;
+      record.name = intern_name(kRelations[fields.type]);
+      return record;
+    case Kind::kSync:
+      describe_sync(record, event);
+      return record;
+    default:
+      return {};
+  }
+}
+
+}  // namespace collector::sea

@@ -1,0 +1,225 @@
+#include "sinks/sea_sink.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <deque>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "code_addresses.h"
+#include "lock.h"
+#include "registry.h"
+#include "sinks/sea_folder.h"
+#include "sinks/sea_records.h"
+#include "sinks/sea_text.h"
+#include "sinks/stopping.h"
+#include "thread.h"
+#include "trouble.h"
+
+namespace collector {
+namespace {
+
+// A span's end goes into the file of the thread that began it, so all files are under the Lock.
+class SeaSink final : public Sink {
+ public:
+  explicit SeaSink(const Settings& settings) : settings_(settings) {}
+
+  std::unique_ptr<Writer> open(const Thread& thread) override {
+    if (!std::exchange(tried_, true)) create_folder(thread.tid);
+    if (stopped_) return nullptr;
+    live_threads_.insert(thread.tid);
+    return std::make_unique<SeaWriter>(*this, thread.tid);
+  }
+
+  void define(const Event& definition) override {
+    if (is_writing()) check(folder_.define(definition));
+  }
+
+  void note(const std::string& message) override {
+    if (tried_) return folder_.note(message);
+    early_notes_.push_back(message);
+  }
+
+  void cut(const std::string& name, uint64_t time) override {
+    if (is_writing()) append(notice(sea::kMarker, "__sea_cut", "track_group", time), time);
+    // The converter splits a file's name at these two.
+    cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
+    streams_.clear();
+  }
+
+  void set_ring(uint64_t period_ns) override {
+    if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
+  }
+
+  void finish() override {
+    if (is_writing() && access(folder_.path().c_str(), F_OK) != 0) check(false);
+    if (is_writing() && (settings_.features & kMemoryStatistics))
+      check(folder_.write_memory_statistics());
+    for (auto& [key, stream] : streams_) stream.file->trim();
+  }
+
+  void close() override {
+    tried_ = stopped_ = true;
+    streams_.clear();
+  }
+
+ private:
+  class SeaWriter final : public Writer {
+   public:
+    SeaWriter(SeaSink& sink, uint32_t tid) : sink_(sink), tid_(tid) {}
+
+    ~SeaWriter() override {
+      Lock lock;
+      sink_.live_threads_.erase(tid_);
+      sink_.close_files_of(tid_);
+    }
+
+    bool write(const Event& event) override {
+      Lock lock;
+      return sink_.write(event, tid_);
+    }
+
+   private:
+    SeaSink& sink_;
+    uint32_t tid_;
+  };
+
+  // One thread's records in one domain.
+  struct Stream {
+    std::optional<sea::File> file;
+    // Without the ring's suffix and the extension.
+    std::string stem;
+    uint64_t opened = 0;
+    unsigned half = 0;
+  };
+
+  bool is_writing() const { return tried_ && !stopped_; }
+
+  static sea::Record notice(sea::Type type, const char* name, std::string data, uint64_t time) {
+    sea::Record record;
+    record.domain = collector_domain();
+    record.tid = syscall(SYS_gettid);
+    record.type = type;
+    record.time = time;
+    record.name = intern_name(name);
+    record.data = std::move(data);
+    return record;
+  }
+
+  void create_folder(uint32_t tid) {
+    if (!check(folder_.create(settings_.sea))) return;
+    replay_definitions([&](const Event& definition) { define(definition); });
+    for (const std::string& message : early_notes_) folder_.note(message);
+    uint64_t now = read_clock();
+    sea::Record process =
+        notice(sea::kMetadata, "__process__", sea::plain_name(executable_path()), now);
+    process.value = -1;
+    live_threads_.insert(tid);
+    append(process, now);
+  }
+
+  bool write(const Event& event, uint32_t tid) {
+    if (stopped_) return false;
+    if (event.kind == Kind::kThreadName)
+      return event.fields.type || check(folder_.name_thread(tid, event.data));
+    auto record = sea::to_record(event, tid, settings_.ring_ns);
+    return !record || append(*record, event.time);
+  }
+
+  bool append(const sea::Record& record, uint64_t now) {
+    if (stopped_ || !check(folder_.use_name(record.name))) return false;
+    const std::string& directory = folder_.directory_of(record.domain);
+    if (!check(!directory.empty())) return false;
+    Stream& stream = streams_[{record.tid, record.domain}];
+    if (!stream.file)
+      open_file(stream, directory + "/" + std::to_string(record.tid) + cut_, now);
+    else if (settings_.ring_ns && now > stream.opened + settings_.ring_ns)
+      turn_ring(stream, now);
+
+    uint64_t before = stream.file->size();
+    if (!check(stream.file->append(record))) return false;
+    uint64_t size = stream.file->size();
+    written_ += size - before;
+    if (settings_.autocut_size && size >= settings_.autocut_size) autocut_due = true;
+    if (!live_threads_.count(record.tid)) close_files_of(record.tid);
+    if (settings_.max_size && written_ > settings_.max_size) stop(size_limit_reached(settings_));
+    return true;
+  }
+
+  static std::string path_of(const std::string& stem, unsigned half) {
+    return stem + "-" + std::to_string(half) + ".sea";
+  }
+
+  void open_file(Stream& stream, const std::string& stem, uint64_t now) {
+    stream.stem = stem;
+    stream.opened = now;
+    stream.file.emplace(settings_.ring_ns ? path_of(stem, 0) : stem + ".sea");
+    if (!settings_.ring_ns) return;
+    exited_at_.erase(stem);
+    remove_expired(now);
+  }
+
+  void turn_ring(Stream& stream, uint64_t now) {
+    stream.half ^= 1;
+    stream.opened = now;
+    remove(path_of(stream.stem, stream.half));
+    stream.file.emplace(path_of(stream.stem, stream.half));
+    remove_expired(now);
+  }
+
+  // Threads that have ended turn no ring, so their files are removed once they are too old.
+  void remove_expired(uint64_t now) {
+    for (; !exits_.empty() && exits_.front().second + settings_.ring_ns < now; exits_.pop_front()) {
+      auto exit = exited_at_.find(exits_.front().first);
+      if (exit == exited_at_.end() || exit->second != exits_.front().second) continue;
+      for (unsigned half : {0, 1}) remove(path_of(exit->first, half));
+      exited_at_.erase(exit);
+    }
+  }
+
+  void remove(const std::string& path) {
+    struct stat file;
+    if (stat(path.c_str(), &file) == 0 && unlink(path.c_str()) == 0)
+      written_ -= std::min<uint64_t>(written_, file.st_size);
+  }
+
+  void close_files_of(uint32_t tid) {
+    auto at = streams_.lower_bound({tid, nullptr});
+    for (; at != streams_.end() && at->first.first == tid; at = streams_.erase(at))
+      if (settings_.ring_ns)
+        exits_.emplace_back(at->second.stem, exited_at_[at->second.stem] = read_clock());
+  }
+
+  bool check(bool worked) {
+    if (!worked) stop(last_error());
+    return worked;
+  }
+
+  void stop(const std::string& cause) {
+    if (std::exchange(stopped_, true)) return;
+    streams_.clear();
+    folder_.note(report_stop(folder_.path().empty() ? settings_.sea : folder_.path(), cause));
+  }
+
+  Settings settings_;
+  sea::Folder folder_;
+  bool tried_ = false, stopped_ = false;
+  std::vector<std::string> early_notes_;
+  std::string cut_;
+  std::map<std::pair<uint32_t, const Domain*>, Stream> streams_;
+  std::set<uint32_t> live_threads_;
+  // The streams of ended threads in order, and each one's latest end, since tids are reused.
+  std::deque<std::pair<std::string, uint64_t>> exits_;
+  std::map<std::string, uint64_t> exited_at_;
+  uint64_t written_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Sink> make_sea_sink(const Settings& settings) {
+  return std::make_shared<SeaSink>(settings);
+}
+
+}  // namespace collector

@@ -1,0 +1,11 @@
+// The output in the folder format of Intel's SEA collector.
+#pragma once
+
+#include "settings.h"
+#include "sinks/sink.h"
+
+namespace collector {
+
+std::shared_ptr<Sink> make_sea_sink(const Settings& settings);
+
+}  // namespace collector

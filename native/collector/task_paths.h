@@ -1,0 +1,32 @@
+// The tree of `memstat`: what was allocated inside each chain of nested tasks. Hold the Lock.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "event.h"
+
+namespace collector {
+
+struct TaskPath {
+  struct Blocks {
+    uint64_t live = 0, peak = 0;
+  };
+  // A task's domain, and its name or function.
+  using Step = std::tuple<const Domain*, const Name*, uint64_t>;
+
+  void add(uint64_t size);
+  void remove(uint64_t size);
+
+  uint64_t index = 0;
+  uint64_t live_blocks = 0, live_bytes = 0;
+  std::map<uint64_t, Blocks> by_size;
+  std::map<Step, TaskPath> children;
+};
+
+// The root is "outside any task".
+TaskPath& task_path(const std::vector<Task>& stack);
+const TaskPath& root_task_path();
+
+}  // namespace collector

@@ -1,0 +1,142 @@
+#include "thread.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "lock.h"
+#include "registry.h"
+
+namespace collector {
+namespace {
+
+// A thread_local's destructor would run too early for the main thread: before atexit handlers.
+struct ExitHook {
+  ExitHook() {
+    usable = pthread_key_create(&key, [](void* thread) {
+               ++this_thread.depth;
+               this_thread.thread = nullptr;
+               delete static_cast<Thread*>(thread);
+               --this_thread.depth;
+             }) == 0;
+  }
+  pthread_key_t key;
+  bool usable;
+};
+
+}  // namespace
+
+Thread& current_thread() {
+  if (!this_thread.thread) {
+    this_thread.thread = new Thread;
+    const ExitHook& hook = immortal<ExitHook>();
+    if (hook.usable) pthread_setspecific(hook.key, this_thread.thread);
+  }
+  return *this_thread.thread;
+}
+
+Thread::Thread() : tid(syscall(SYS_gettid)) {
+  stack.reserve(16);
+  char system_name[16] = {};
+  prctl(PR_GET_NAME, system_name);
+  name = system_name;
+}
+
+void Thread::catch_up() {
+  if (known_epoch == epoch.load(std::memory_order_relaxed)) return;
+  // Declared first, so that writers which are no longer needed go after the Lock is released.
+  std::vector<std::unique_ptr<Connection>> old;
+  Lock lock;
+  lane_epoch = 0;
+  lane = nullptr;
+  old.swap(connections_);
+  uint32_t now = epoch;
+  announce_definitions();
+  for (const Output& output : all_outputs()) {
+    auto kept = std::find_if(old.begin(), old.end(), [&](const auto& connection) {
+      return connection && connection->output.born == output.born;
+    });
+    if (kept == old.end()) {
+      connections_.push_back(std::make_unique<Connection>(Connection{output, nullptr}));
+      continue;
+    }
+    if ((*kept)->writer) lane = (*kept)->writer->refresh();
+    connections_.push_back(std::move(*kept));
+  }
+  muted = paused;
+  known_epoch = now;
+}
+
+void Thread::open_lane() {
+  bool plain = !muted && !ignored && !track && !just_shook_hands && too_deep.empty() &&
+               !(features.load(std::memory_order_relaxed) & kStacks);
+  bool open = plain && lane && connections_.size() == 1;
+  lane_epoch = open ? known_epoch : 0;
+  if (open) lane_output = connections_[0]->output.bit;
+}
+
+OutputSet Thread::witnesses(const Task& task) const {
+  OutputSet old_enough = 0;
+  for (const auto& connection : connections_)
+    if (connection->output.born <= task.epoch) old_enough |= connection->output.bit;
+  return task.seen & old_enough;
+}
+
+OutputSet Thread::output_of(const Sink* sink) const {
+  for (const auto& connection : connections_)
+    if (connection->output.sink.get() == sink) return connection->output.bit;
+  return 0;
+}
+
+OutputSet Thread::send(const Event& event, OutputSet to) {
+  OutputSet took = 0;
+  for (const auto& connection : connections_) {
+    if (!(to & connection->output.bit)) continue;
+    if (!connection->opened) connect(*connection, event);
+    if (connection->writer && connection->writer->write(event)) took |= connection->output.bit;
+  }
+  return took;
+}
+
+void Thread::send_now(Event& event) {
+  OutputSet to = takers(event.domain);
+  if (!to) return;
+  event.time = clock.now();
+  send(event, to);
+}
+
+void Thread::connect(Connection& connection, const Event& first) {
+  connection.opened = true;
+  {
+    Lock lock;
+    connection.writer = connection.output.sink->open(*this);
+    if (!connection.writer) return;
+    lane = connection.writer->refresh();
+  }
+  if (first.kind == Kind::kThreadName) return;
+  Event naming = name_event();
+  naming.time = first.time;
+  connection.writer->write(naming);
+}
+
+Event Thread::name_event() const {
+  Event event(Kind::kThreadName);
+  event.fields.type = !named;
+  event.data = name;
+  return event;
+}
+
+void Thread::disown() {
+  // Leaked on purpose: a writer's destructor would write into the parent's files.
+  struct Inherited : std::vector<std::unique_ptr<Connection>> {};
+  for (auto& connection : connections_) immortal<Inherited>().push_back(std::move(connection));
+  connections_.clear();
+  for (Task& task : stack) task.seen = 0;
+  lane = nullptr;
+  lane_epoch = known_epoch = 0;
+  tid = syscall(SYS_gettid);
+}
+
+}  // namespace collector

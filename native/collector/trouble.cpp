@@ -1,0 +1,50 @@
+#include "trouble.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "disk.h"
+#include "lock.h"
+#include "outputs.h"
+
+namespace collector {
+namespace {
+
+struct stat real_stderr;
+
+bool stderr_is_real() {
+  struct stat now;
+  if (fstat(STDERR_FILENO, &now) != 0) return false;
+  return (now.st_dev == real_stderr.st_dev && now.st_ino == real_stderr.st_ino) ||
+         isatty(STDERR_FILENO);
+}
+
+}  // namespace
+
+void remember_stderr() {
+  Lock lock;
+  // A stream is inherited, or put in place by dup2: neither leaves it close-on-exec.
+  if (fcntl(STDERR_FILENO, F_GETFD) == 0) fstat(STDERR_FILENO, &real_stderr);
+}
+
+void say(const std::string& message) {
+  std::string line = "pyittbind: " + message;
+  for (char& letter : line)
+    if (static_cast<unsigned char>(letter) < ' ') letter = '?';
+  if (stderr_is_real()) write_all(STDERR_FILENO, line + "\n");
+}
+
+void warn(const std::string& message) {
+  Lock lock;
+  if (note_in_outputs(message)) say(message);
+}
+
+std::string last_error() {
+  char buffer[128];
+  return strerror_r(errno, buffer, sizeof buffer);
+}
+
+}  // namespace collector
