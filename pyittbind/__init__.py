@@ -130,7 +130,7 @@ def __dir__() -> list[str]:
 
 if _accelerator.available:
     _accelerator.native.configure(
-        Task,
+        _tasks.QuickTask,
         Domain,
         StringHandle,
         _handles.string,

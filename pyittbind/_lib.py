@@ -198,7 +198,7 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_stop": (None, c_uint64),
     "pyittbind_collector_control": (c_int, c_char_p, c_char_p),
     "pyittbind_collector_subscribe": (c_uint64, POINTER(c_char_p), c_uint64),
-    "pyittbind_collector_drain": (c_int, c_uint64, c_int, POINTER(Batch)),
+    "pyittbind_collector_drain": (c_int, c_uint64, POINTER(Batch)),
 }
 
 

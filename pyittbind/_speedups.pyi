@@ -13,7 +13,7 @@ def show_method(name: str, function: Callable[..., Any], /) -> None:
     """Sets what introspection finds as a special method of Shortcut."""
 
 def configure(
-    task: type,
+    quick_task: type,
     domain: type,
     string: type,
     string_handle: Callable[[Any], int],

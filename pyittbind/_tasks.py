@@ -55,7 +55,6 @@ class Task(_blocks.Block):
             for span, _ in self._open.get(self._key(frame), [])[-1:]:
                 span._attach(checked)
 
-    @shortcut
     def __enter__(self) -> Self:
         if _binding.attached:
             frame = _blocks.holder(sys._getframe(1))
@@ -64,7 +63,6 @@ class Task(_blocks.Block):
                 self._open.setdefault(id(frame), []).append(token)
         return self
 
-    @shortcut
     def __exit__(
         self,
         kind: type[BaseException] | None,
@@ -122,6 +120,14 @@ class Task(_blocks.Block):
 
     def _settings(self) -> tuple[Any, ...]:
         return self._domain, self._details
+
+
+class QuickTask(Task):
+    """What the accelerator's `task` makes. `Task` keeps Python methods here for torch.compile."""
+
+    __slots__ = ()
+    __enter__ = shortcut(Task.__enter__)
+    __exit__ = shortcut(Task.__exit__)
 
 
 if TYPE_CHECKING:

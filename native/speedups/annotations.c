@@ -166,9 +166,14 @@ static PyObject* mark(PyObject* name, PyObject* domain) {
     int common = COUNT == 2 && !keywords && Py_IS_TYPE(args[0], python.domain_type); \
     return common && is_name(args[1]) ? action(args[1], args[0]) : DEFER();          \
   }
-NAMED_SHORTCUTS(task, new_task)
+NAMED_SHORTCUTS(named_task, new_task)
 NAMED_SHORTCUTS(task_begin, begin_bare)
 NAMED_SHORTCUTS(marker, mark)
+
+SHORTCUT(task) {
+  PyObject* domain = COUNT == 0 ? domain_keyword(args, keywords) : NULL;
+  return domain ? new_task(Py_None, domain) : named_task(self, args, flags, keywords);
+}
 
 SHORTCUT(task_end) {
   PyObject* domain = COUNT == 0 ? domain_keyword(args, keywords) : NULL;
@@ -182,7 +187,10 @@ SHORTCUT(domain_task_end) {
 
 static inline int is_task_method(PyObject* const* args, size_t flags, PyObject* keywords,
                                  Py_ssize_t count) {
-  return COUNT == count && !keywords && Py_IS_TYPE(args[0], python.task_type) &&
+  if (COUNT != count || keywords) return 0;
+  PyTypeObject* type = Py_TYPE(args[0]);
+  int is_task = type == python.task_type || type == python.task_type->tp_base;
+  return is_task && SLOT(args[0], python.name) && SLOT(args[0], python.domain) &&
          SLOT(args[0], python.open);
 }
 
@@ -254,7 +262,7 @@ vectorcallfunc find_shortcut(const char* name) {
       {"task_begin", task_begin},
       {"task_end", task_end},
       {"marker", marker},
-      {"Domain.task", domain_task},
+      {"Domain.task", domain_named_task},
       {"Domain.task_begin", domain_task_begin},
       {"Domain.task_end", domain_task_end},
       {"Domain.marker", domain_marker},
