@@ -1,7 +1,7 @@
 """Loads the native libraries, and holds the one table of ctypes prototypes."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
@@ -191,7 +191,7 @@ SHIM: Prototypes = {
 COLLECTOR: Prototypes = {
     "pyittbind_collector_table": (c_void_p,),
     "pyittbind_collector_active": (c_void_p,),
-    "pyittbind_collector_serves": (c_int, c_void_p),
+    "pyittbind_collector_note": (None, c_char_p),
     "pyittbind_collector_clock": (c_char_p,),
     "pyittbind_collector_check": (c_char_p, c_char_p, c_char_p),
     "pyittbind_collector_start": (c_uint64, POINTER(c_char_p)),
@@ -220,6 +220,11 @@ def collector(path: str | None = None) -> ctypes.CDLL:
 def shim() -> ctypes.CDLL:
     """The shim. Its calls do nothing until `_binding` has attached a collector."""
     return load(_paths.built("lib", "libpyittbind-shim.so"), {**SEA, **SHIM}, keep_gil=True)
+
+
+def text_array(texts: Sequence[bytes]) -> ctypes.Array[c_char_p]:
+    """A `const char* const*` that ends in NULL."""
+    return (c_char_p * (len(texts) + 1))(*texts)
 
 
 def absent(*arguments: object) -> int:

@@ -1,7 +1,5 @@
 // How a static part, or the direct binding, gets our entry points.
 
-#include <set>
-
 #include "code_addresses.h"
 #include "collector_api.h"
 #include "entries/entries.h"
@@ -32,9 +30,6 @@ struct StaticPart {
   IttString* strings;
 };
 
-// The lowest address of each module that has shaken hands.
-struct ServedModules : std::set<uintptr_t> {};
-
 void* entry_named(std::string_view name) {
 #define MATCH_ENTRY(result, function, parameters) \
   if (name == "__itt_" #function) return reinterpret_cast<void*>(&entry::function);
@@ -62,15 +57,12 @@ void adopt_handles(const StaticPart& part) {
 
 void shake_hands(const StaticPart& part) {
   adopt_handles(part);
-  Module module = module_at(&part);
   define_module_at(&part);
   define_module_at(reinterpret_cast<void*>(&shake_hands));
   Thread& thread = current_thread();
   thread.just_shook_hands = true;
   thread.lane_epoch = 0;
-  Lock lock;
-  immortal<ServedModules>().insert(module.lowest);
-  explain("attached to " + module.path);
+  explain("attached to " + module_at(&part).path);
 }
 
 }  // namespace
@@ -101,13 +93,3 @@ const IttTable* itt_table() {
 }
 
 const IttTable* pyittbind_collector_table() { return itt_table(); }
-
-int pyittbind_collector_serves(const void* address) {
-  int served = 0;
-  guarded([&] {
-    uintptr_t lowest = module_at(address).lowest;
-    Lock lock;
-    served = lowest && immortal<ServedModules>().count(lowest);
-  });
-  return served;
-}

@@ -12,6 +12,13 @@ const volatile uint32_t* pyittbind_collector_active() {
   return reinterpret_cast<const volatile uint32_t*>(&active_outputs);
 }
 
+void pyittbind_collector_note(const char* message) {
+  guarded([&] {
+    Lock lock;
+    note_in_outputs(std::string(text_or_empty(message)));
+  });
+}
+
 const char* pyittbind_collector_clock() {
   return cycle_counter_is_trusted() ? "cycle counter" : "clock_gettime";
 }

@@ -14,8 +14,8 @@ PYITTBIND_EXPORT const IttTable* pyittbind_collector_table(void);
 /* Points to a number that is non-zero while any file, subscriber or bridge takes events. */
 PYITTBIND_EXPORT const volatile uint32_t* pyittbind_collector_active(void);
 
-/* Whether the static part in the module that contains `address` has shaken hands with us. */
-PYITTBIND_EXPORT int pyittbind_collector_serves(const void* address);
+/* Notes a warning in the traces that are being written. */
+PYITTBIND_EXPORT void pyittbind_collector_note(const char* message);
 
 /* Ends the thread's task of this domain that has `inner` more open inside it. ITT cannot say that,
    and omnitrace's pop needs it. */

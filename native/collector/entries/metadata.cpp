@@ -15,7 +15,7 @@ struct Value {
 };
 
 std::optional<Value> numbers(int type, size_t count, const void* data) {
-  if (!data || type < ITT_TYPE_UNKNOWN || type > ITT_TYPE_DOUBLE) return {};
+  if ((!data && count) || type < ITT_TYPE_UNKNOWN || type > ITT_TYPE_DOUBLE) return {};
   size_t size = std::min(count, packed::kMaxData + 1) * std::max<size_t>(number_size(type), 1);
   return Value{static_cast<uint64_t>(type), {static_cast<const char*>(data), size}};
 }

@@ -1,0 +1,34 @@
+"""Output folders: their default names, and the recordings that they already hold."""
+
+import itertools
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+DEFAULT_NAME = "pyittbind-trace"
+TIMELINE = "timeline.pftrace"
+
+
+def default_names() -> Iterator[Path]:
+    """pyittbind-trace, pyittbind-trace-2, and so on."""
+    yield Path(DEFAULT_NAME)
+    yield from (Path(f"{DEFAULT_NAME}-{number}") for number in itertools.count(2))
+
+
+def packed_files(folder: Path) -> list[Path]:
+    return list(folder.glob("*.itt"))
+
+
+def recordings(folder: Path) -> list[Path]:
+    """What a recording has left in the folder. Anything else there is the user's."""
+    sea_folders = [file.parent for file in folder.glob("*-[0-9]*/process.dct")]
+    return [*packed_files(folder), *folder.glob(TIMELINE), *sea_folders]
+
+
+def remove(paths: Iterable[Path]) -> None:
+    # Other ranks may be removing the same ones.
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
