@@ -1,0 +1,118 @@
+// The functions that pyittbind/trace/_prototypes.py declares. Where memory runs out, they return
+// NULL or -1.
+#include <new>
+
+#include "sources.h"
+#include "timeline.h"
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+using namespace reader;
+
+namespace {
+
+struct Scan {
+  Matcher matcher;
+  std::unique_ptr<Source> source;
+};
+
+struct Timeline {
+  Lanes lanes;
+  std::string encoded;
+};
+
+struct Bytes {
+  const void* start;
+  uint64_t size;
+};
+
+// Valid until the next call on the same scan.
+struct BatchView {
+  Bytes tasks, records, attached, sites, paths, data;
+  Status status;
+};
+
+template <typename Rows>
+Bytes view(const Rows& rows) {
+  return {rows.data(), rows.size() * sizeof rows[0]};
+}
+
+template <typename Result, typename Work>
+Result unless_out_of_memory(Result failure, Work work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return failure;
+  }
+}
+
+template <typename Open>
+Scan* start(const Options* options, Open open) {
+  return unless_out_of_memory<Scan*>(nullptr, [&] {
+    std::unique_ptr<Scan> scan(new Scan{Matcher(*options), nullptr});
+    scan->source = open(scan->matcher);
+    return scan.release();
+  });
+}
+
+}  // namespace
+
+EXPORT Scan* pyittbind_reader_open_packed(const Options* options, const char* path) {
+  return start(options, [&](Matcher& matcher) { return open_packed_file(path, matcher); });
+}
+
+EXPORT Scan* pyittbind_reader_open_sea(const Options* options, const SeaFileName* files,
+                                       uint64_t count) {
+  return start(options, [&](Matcher& matcher) { return open_sea_folder(files, count, matcher); });
+}
+
+EXPORT Scan* pyittbind_reader_open_live(const Options* options) {
+  return start(options, [](Matcher& matcher) { return std::make_unique<LiveStream>(matcher); });
+}
+
+EXPORT void pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
+  static_cast<LiveStream&>(*scan->source).feed({bytes, size});
+}
+
+// 1 if more follows. With `finish`, the last batch also holds the tasks that are still open.
+EXPORT int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
+  return unless_out_of_memory(-1, [&] {
+    Matcher& matcher = scan->matcher;
+    matcher.start_batch();
+    const bool more = scan->source->fill();
+    if (!more && finish) matcher.finish();
+    const Batch& batch = matcher.batch;
+    *out = {view(batch.tasks), view(batch.records), view(batch.attached), view(batch.sites),
+            view(batch.paths), view(batch.data),    matcher.status};
+    return int{more};
+  });
+}
+
+EXPORT void pyittbind_reader_close(Scan* scan) { delete scan; }
+
+EXPORT Timeline* pyittbind_reader_open_timeline() { return new (std::nothrow) Timeline; }
+
+EXPORT int pyittbind_reader_place(Timeline* timeline, Slice* slices, uint64_t count) {
+  return unless_out_of_memory(-1, [&] {
+    for (Slice* slice = slices; slice != slices + count; ++slice) {
+      slice->lane = timeline->lanes.place(*slice);
+    }
+    return 0;
+  });
+}
+
+// Extra number n lies between `bounds[n]` and `bounds[n + 1]` in `extras`.
+EXPORT int pyittbind_reader_encode(Timeline* timeline, const Slice* slices, uint64_t count,
+                                   const char* extras, const uint64_t* bounds, Bytes* out) {
+  return unless_out_of_memory(-1, [&] {
+    timeline->encoded.clear();
+    for (const Slice* slice = slices; slice != slices + count; ++slice) {
+      const uint64_t* bound = bounds + slice->extra;
+      encode_slice(*slice, {extras + bound[0], bound[1] - bound[0]}, timeline->encoded);
+    }
+    *out = view(timeline->encoded);
+    return 0;
+  });
+}
+
+EXPORT void pyittbind_reader_close_timeline(Timeline* timeline) { delete timeline; }

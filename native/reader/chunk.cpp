@@ -1,0 +1,95 @@
+#include "chunk.h"
+
+#include "file.h"
+
+namespace reader {
+
+using namespace packed;
+
+bool is_chunk(const ChunkHeader& header) {
+  constexpr uint32_t kLargestBlock = 16 << 20;
+  return header.magic == kChunkMagic && header.size >= sizeof header &&
+         header.size <= kLargestBlock && header.time < kTimeLimit && header.retired < kTimeLimit;
+}
+
+void ChunkDecoder::start(std::string_view chunk) {
+  header_ = load<ChunkHeader>(chunk.data());
+  rest_ = chunk.substr(sizeof header_);
+  record.stream = header_.stream;
+  record.tid = header_.tid;
+  record.time = bounded(static_cast<int64_t>(header_.time));
+}
+
+bool ChunkDecoder::next() {
+  while (read_record()) {
+    if (join_pieces()) return true;
+  }
+  return false;
+}
+
+bool ChunkDecoder::damaged() const {
+  // A writer that is at work, or was killed, leaves the words of a record without its first.
+  return rest_.substr(0, header_.retired ? rest_.size() : 4).find_first_not_of('\0') != rest_.npos;
+}
+
+bool ChunkDecoder::read_record() {
+  if (rest_.size() < 4) return false;
+  const auto word = load<uint32_t>(rest_.data());
+  const uint32_t tag = word & ((1 << kTagBits) - 1);
+  if (tag == kLong) return read_long(word);
+  const size_t size = tag == kShortBegin ? 8 : 4;
+  if (tag == kUnwritten || rest_.size() < size) return false;
+
+  record.fields = {};
+  record.shown = record.time += word >> kTagBits;
+  record.become(tag == kShortBegin ? Kind::kTaskBegin : Kind::kTaskEnd);
+  if (tag == kShortBegin) {
+    const auto handles = load<uint32_t>(rest_.data() + 4);
+    record.fields.domain = handles % kShortDomainLimit;
+    record.fields.name = handles >> kShortDomainBits;
+  }
+  data = {};
+  rest_.remove_prefix(size);
+  return true;
+}
+
+bool ChunkDecoder::read_long(uint32_t word) {
+  const size_t size = size_t{word >> (kTagBits + kKindBits)} * 4;
+  if (size < kLongHeaderSize || size > rest_.size()) return false;
+  const auto mask = load<uint32_t>(rest_.data() + 4);
+  const auto time = load<int64_t>(rest_.data() + 8);
+  const size_t data_start = kLongHeaderSize + 8 * static_cast<size_t>(__builtin_popcount(mask));
+  if (data_start > size || time < 0 || time >= kTimeLimit) return false;
+  if (header_.stream != kDefinitionStream && time < record.time) return false;
+
+  uint64_t values[32] = {};
+  const char* value = rest_.data() + kLongHeaderSize;
+  for (uint32_t bits = mask; bits; bits &= bits - 1, value += 8) {
+    values[__builtin_ctz(bits)] = load<uint64_t>(value);
+  }
+  Fields& fields = record.fields = load<Fields>(reinterpret_cast<const char*>(values));
+  if (fields.length > size - data_start) return false;
+  fields.flags &= UINT32_MAX;  // The upper ones are the reader's own.
+
+  record.kind = (word >> kTagBits) & ((1 << kKindBits) - 1);
+  record.shown = record.time = time;
+  if (fields.flags & kCarried) record.shown = static_cast<int64_t>(fields.began);
+  if (fields.at) record.shown = static_cast<int64_t>(fields.at);
+  data = rest_.substr(data_start, fields.length);
+  rest_.remove_prefix(size);
+  return true;
+}
+
+// False for a piece, and for a record whose first pieces are gone.
+bool ChunkDecoder::join_pieces() {
+  const bool piece = record.is(Kind::kPiece);
+  if (!record.fields.before) {
+    if (piece) pieces_ = data;
+    return !piece;
+  }
+  if (record.fields.before != pieces_.size() || pieces_.size() > kMaxData) return false;
+  data = pieces_ += data;
+  return !piece;
+}
+
+}  // namespace reader

@@ -1,0 +1,34 @@
+// Decodes one stream of the packed format, a chunk at a time.
+#pragma once
+
+#include <string_view>
+
+#include "rows.h"
+
+namespace reader {
+
+class ChunkDecoder {
+ public:
+  // `chunk` starts with its header, and must outlive the decoding.
+  void start(std::string_view chunk);
+  // Fills `record` and `data`. False at the chunk's end, or where it stops making sense.
+  bool next();
+  // Whether `next` stopped early.
+  bool damaged() const;
+
+  Record record;
+  std::string_view data;
+
+ private:
+  bool read_record();
+  bool read_long(uint32_t word);
+  bool join_pieces();
+
+  packed::ChunkHeader header_{};
+  std::string_view rest_;
+  std::string pieces_;
+};
+
+bool is_chunk(const packed::ChunkHeader& header);
+
+}  // namespace reader

@@ -1,0 +1,269 @@
+#include "matcher.h"
+
+namespace reader {
+
+using packed::Kind;
+
+namespace {
+
+uint64_t identity(const Record& begin) {
+  return begin.fields.began ? begin.fields.began : static_cast<uint64_t>(begin.time);
+}
+
+bool is_span(const Record& record) {
+  return record.is(Kind::kSpanBegin) || record.is(Kind::kSpanEnd);
+}
+
+}  // namespace
+
+void Matcher::add(const Record& record, std::string_view data) {
+  const packed::Fields& fields = record.fields;
+  if (fields.flags & packed::kTruncated) ++status.truncated;
+  if (record.kind < static_cast<uint32_t>(Kind::kTaskBegin)) {
+    return append(batch.records, record, data);
+  }
+  last_call_ = std::max(last_call_, record.time);
+  if (is_span(record) && fields.type > packed::kEvent) return;
+
+  switch (static_cast<Kind>(record.kind)) {
+    case Kind::kTaskBegin:
+      return begin(thread(record.stream), record, data);
+    case Kind::kTaskEnd:
+      return end(thread(record.stream), record);
+    case Kind::kSpanBegin:
+      if (OpenTasks& home = home_of_span(record);
+          span_homes_.try_emplace(identity(record), &home).second) {
+        begin(home, record, data);
+      }
+      return;
+    case Kind::kSpanEnd:
+      if (auto home = span_homes_.extract(fields.began)) return end(*home.mapped(), record);
+      return end(home_of_span(record), record);
+    case Kind::kGroup:
+      groups_[{fields.id1, fields.id2}] = static_cast<uint32_t>(fields.name);
+      break;
+    case Kind::kMetadata:
+    case Kind::kRelation:
+      if (OpenTask* task = owner(record)) task->attach(record, data);
+      break;
+    default:
+      break;
+  }
+  pass(record, data);
+}
+
+OpenTasks& Matcher::thread(uint32_t stream) {
+  if (!current_thread_ || stream != current_stream_) {
+    current_thread_ = &threads_.try_emplace(stream, spare_, true).first->second;
+    current_stream_ = stream;
+  }
+  return *current_thread_;
+}
+
+OpenTasks& Matcher::home_of_span(const Record& record) {
+  if (record.fields.type != packed::kTrackTask) return free_spans_;
+  return tracks_.try_emplace(record.fields.track, spare_, true).first->second;
+}
+
+OpenTask* Matcher::owner(const Record& record) {
+  OpenTasks* open = nullptr;
+  if (record.fields.flags & packed::kOnTask) {
+    open = &thread(record.stream);
+  } else if (record.fields.flags & packed::kOnSpan) {
+    auto home = span_homes_.find(record.fields.began);
+    if (home != span_homes_.end()) open = home->second;
+  }
+  if (!open) return nullptr;
+  Iterator task = open->find(record.fields.began);
+  return task == open->tasks.end() ? nullptr : &*task;
+}
+
+void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data) {
+  open.last = record.time;
+  const bool carried = record.fields.flags & packed::kCarried;
+  // A thread's tasks are carried outermost first, so one that is not newer is known already.
+  if (carried && !is_span(record) && !open.tasks.empty() &&
+      identity(record) <= open.tasks.back().row.began) {
+    return;
+  }
+  if (open.nests && open.tasks.size() >= packed::kMaxDepth) {
+    ++open.excess, ++status.too_deep;
+    return;
+  }
+  Iterator task = open.insert(open.tasks.end());
+  describe(open, task, record);
+  if (carried || record.time < status.ring_start) task->row.flags |= kBeganBefore;
+  if (!data.empty()) task->attach(record, data);
+}
+
+void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
+  const packed::Fields& fields = record.fields;
+  Task& row = task->row = Task{};
+  row.start = shifted(record.shown);
+  if (status.ring_start && !fields.at && record.shown <= status.ring_start) {
+    row.start = shifted(status.ring_start);
+    row.flags |= kClipped;
+  }
+  if (fields.at || is_span(record)) row.flags |= kIrregular;
+  row.began = identity(record);
+  row.id1 = fields.id1, row.id2 = fields.id2;
+  row.parent1 = fields.other1, row.parent2 = fields.other2;
+  row.tid = record.tid;
+  row.track = static_cast<uint32_t>(fields.track);
+
+  Site site{fields.name, fields.domain, is_span(record) ? static_cast<uint32_t>(fields.type) : 0,
+            kByHandle};
+  if (fields.flags & kBeginLost && !fields.name) {
+    site.naming = kNameLost;
+  } else if (!fields.name && fields.address) {
+    site.name = fields.address, site.naming = kByAddress;
+  }
+  row.site = site_number(site);
+
+  const bool nested = open.nests && task != open.tasks.begin();
+  if (nested) row.depth = static_cast<uint32_t>(open.tasks.size() - 1);
+  if (options_.paths) row.path = path_number(nested ? std::prev(task)->row.path : 0, row.site);
+  if (row.parent1 || row.parent2) {
+    auto group = groups_.find({row.parent1, row.parent2});
+    if (group != groups_.end()) row.group = group->second;
+  }
+}
+
+void Matcher::end(OpenTasks& open, const Record& record) {
+  open.last = record.time;
+  const packed::Fields& fields = record.fields;
+  Iterator task = open.tasks.end();
+  if (fields.began) {
+    task = open.find(fields.began);
+  } else if (!(fields.flags & kBeginLost) && !is_span(record)) {
+    if (open.excess) return void(--open.excess);
+    if (!open.tasks.empty()) --task;
+  }
+  if (task == open.tasks.end()) {
+    if (!is_span(record) && !(fields.flags & kBeginLost)) return;
+    task = recover(open, record);
+  }
+  if (fields.at) task->row.flags |= kIrregular;
+  const bool visible = record.time >= status.ring_start;
+  if (visible && shifted(record.shown) < task->row.start) ++status.backwards;
+  close(open, task, shifted(record.shown), visible);
+}
+
+// Makes up the begin of a task from its end. Whatever else is open began later.
+Matcher::Iterator Matcher::recover(OpenTasks& open, const Record& end) {
+  Record begin = end;
+  begin.fields.at = end.fields.start;
+  begin.shown = static_cast<int64_t>(end.fields.start ? end.fields.start : end.fields.began);
+  Iterator task = open.insert(open.tasks.begin());
+  describe(open, task, begin);
+  task->row.flags |= kBeganBefore | kIrregular;
+  std::swap(task->children, open.outermost);
+  return task;
+}
+
+void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
+  const int64_t start = task->row.start;
+  end = std::max(start, end);
+  if (open.nests) {
+    if (Iterator inner = std::next(task); inner != open.tasks.end()) {
+      // Domains nest by themselves, so a task of another domain can outlive this one.
+      task->children.add(inner->row.start, end, std::max(start, options_.from), options_.to);
+      task->row.flags |= kIrregular;
+    }
+    if (task == open.tasks.begin()) {
+      open.outermost.add(start, end, options_.from, options_.to);
+    } else {
+      OpenTask& outer = *std::prev(task);
+      outer.children.add(start, end, std::max(outer.row.start, options_.from), options_.to);
+    }
+  }
+  if (visible && start < options_.to && (end > options_.from || start >= options_.from)) {
+    emit(*task, std::min(end, options_.to));
+  }
+  open.erase(task);
+}
+
+void Matcher::emit(OpenTask& task, int64_t end) {
+  Task& row = task.row;
+  if (row.start <= options_.from) {
+    row.flags |= row.start < options_.from ? kClipped | kBeganBefore : kClipped;
+    row.start = options_.from;
+  }
+  row.duration = end - row.start;
+  row.self = std::max<int64_t>(0, row.duration - task.children.total(row.start, end));
+  row.order = batch.next_order();
+  row.first_attached = static_cast<uint32_t>(batch.attached.size());
+  row.attached = static_cast<uint32_t>(task.attachments.size());
+  for (const auto& [record, data] : task.attachments) append(batch.attached, record, data);
+  batch.tasks.push_back(row);
+  status.first = std::min(status.first, row.start);
+  status.last = std::max(status.last, end);
+}
+
+void Matcher::abandon(OpenTasks& open, int64_t time) {
+  while (!open.tasks.empty()) {
+    Iterator task = std::prev(open.tasks.end());
+    task->row.flags |= kUnfinished;
+    close(open, task, shifted(time), time >= status.ring_start);
+  }
+  open.excess = 0;
+}
+
+void Matcher::lose(uint32_t stream) {
+  OpenTasks& open = thread(stream);
+  abandon(open, open.last);
+}
+
+void Matcher::finish() {
+  for (auto& [stream, open] : threads_) abandon(open, last_call_);
+  for (auto& [track, open] : tracks_) abandon(open, last_call_);
+  abandon(free_spans_, last_call_);
+  span_homes_.clear();
+}
+
+void Matcher::start_batch() {
+  batch.clear();
+  // A live stream can see any number of threads come and go.
+  if (threads_.size() < 4096) return;
+  current_thread_ = nullptr;
+  for (auto thread = threads_.begin(); thread != threads_.end();) {
+    thread = thread->second.tasks.empty() ? threads_.erase(thread) : std::next(thread);
+  }
+}
+
+void Matcher::pass(const Record& record, std::string_view data) {
+  const int64_t time = shifted(record.shown);
+  if (record.time >= status.ring_start && time >= options_.from && time < options_.to) {
+    append(batch.records, record, data);
+    status.first = std::min(status.first, time);
+    status.last = std::max(status.last, time);
+  } else if (record.is(Kind::kSync) && record.fields.type <= packed::kRename) {
+    append(batch.records, record, data);
+    batch.records.back().fields.flags |= kOutsideWindow;
+  }
+}
+
+void Matcher::append(std::vector<Record>& rows, const Record& record, std::string_view data) {
+  const uint32_t order = batch.next_order();
+  Record& row = rows.emplace_back(record);
+  row.shown = shifted(record.shown);
+  row.order = order;
+  row.data = batch.data.size();
+  row.fields.length = data.size();
+  batch.data += data;
+}
+
+uint32_t Matcher::site_number(const Site& site) {
+  auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
+  if (added) batch.sites.push_back(site);
+  return entry->second;
+}
+
+uint32_t Matcher::path_number(uint32_t parent, uint32_t site) {
+  auto [entry, added] =
+      paths_.try_emplace(uint64_t{parent} << 32 | site, static_cast<uint32_t>(paths_.size() + 1));
+  if (added) batch.paths.push_back({parent, site});
+  return entry->second;
+}
+
+}  // namespace reader

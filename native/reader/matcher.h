@@ -1,0 +1,70 @@
+// Turns records, in the order of their calls, into rows of whole tasks. Every source feeds this.
+#pragma once
+
+#include <map>
+
+#include "open_tasks.h"
+
+namespace reader {
+
+class Matcher {
+ public:
+  explicit Matcher(const Options& options) : options_(options) {}
+
+  void add(const Record& record, std::string_view data);
+  // Some of this stream's records are missing, so its next end may not be its innermost task's.
+  void lose(uint32_t stream);
+  // Gives out what is still open, as unfinished.
+  void finish();
+  void start_batch();
+
+  Batch batch;
+  Status status;
+
+ private:
+  using Iterator = OpenTasks::Iterator;
+  struct SiteHash {
+    size_t operator()(const Site& site) const noexcept {
+      return site.name * 0x9e3779b97f4a7c15 + site.domain * 31 + site.kind;
+    }
+  };
+
+  OpenTasks& thread(uint32_t stream);
+  OpenTasks& home_of_span(const Record& record);
+  OpenTask* owner(const Record& record);
+  void begin(OpenTasks& open, const Record& record, std::string_view data);
+  void describe(OpenTasks& open, Iterator task, const Record& record);
+  void end(OpenTasks& open, const Record& record);
+  Iterator recover(OpenTasks& open, const Record& end);
+  void close(OpenTasks& open, Iterator task, int64_t end, bool visible);
+  void emit(OpenTask& task, int64_t end);
+  void abandon(OpenTasks& open, int64_t time);
+  void pass(const Record& record, std::string_view data);
+  void append(std::vector<Record>& rows, const Record& record, std::string_view data);
+  uint32_t site_number(const Site& site);
+  uint32_t path_number(uint32_t parent, uint32_t site);
+  int64_t shifted(int64_t time) const { return bounded(time) + options_.offset; }
+
+  const Options options_;
+  OpenTasks::List spare_;
+  std::unordered_map<uint32_t, OpenTasks> threads_;
+  std::unordered_map<uint64_t, OpenTasks> tracks_;
+  OpenTasks free_spans_{spare_, false};
+  std::unordered_map<uint64_t, OpenTasks*> span_homes_;
+  OpenTasks* current_thread_ = nullptr;
+  uint32_t current_stream_ = 0;
+  int64_t last_call_ = 0;
+  std::unordered_map<Site, uint32_t, SiteHash> sites_;
+  std::unordered_map<uint64_t, uint32_t> paths_;
+  std::map<std::pair<uint64_t, uint64_t>, uint32_t> groups_;
+};
+
+// A file, a folder or a live stream.
+class Source {
+ public:
+  virtual ~Source() = default;
+  // Feeds the matcher until its batch is full. False once nothing is left.
+  virtual bool fill() = 0;
+};
+
+}  // namespace reader

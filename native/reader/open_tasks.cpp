@@ -1,0 +1,84 @@
+#include "open_tasks.h"
+
+#include <unordered_set>
+
+namespace reader {
+namespace {
+
+// Beyond this many, a task's children are summed up and forgotten.
+constexpr size_t kRecentChildren = 4096;
+constexpr size_t kAttachmentsBeforePruning = 1024;
+
+bool replaces_earlier(const Record& record) {
+  return record.is(packed::Kind::kMetadata) && record.fields.type != packed::kFormatted;
+}
+
+}  // namespace
+
+void Cover::clear() {
+  recent_.clear();
+  settled_ = 0;
+  settled_until_ = INT64_MIN;
+}
+
+void Cover::add(int64_t start, int64_t end, int64_t from, int64_t to) {
+  if (recent_.size() == kRecentChildren) total(from, to);
+  recent_.emplace_back(start, end);
+}
+
+int64_t Cover::total(int64_t from, int64_t to) {
+  if (!std::is_sorted(recent_.begin(), recent_.end())) std::sort(recent_.begin(), recent_.end());
+  for (auto [start, end] : recent_) {
+    start = std::max({start, from, settled_until_});
+    end = std::min(end, to);
+    if (end <= start) continue;
+    settled_ += end - start;
+    settled_until_ = end;
+  }
+  recent_.clear();
+  return settled_;
+}
+
+void OpenTask::attach(const Record& record, std::string_view data) {
+  // A long task may be given a new value for one key without end.
+  if (attachments.size() >= kAttachmentsBeforePruning &&
+      attachments.size() == attachments.capacity()) {
+    std::unordered_set<uint64_t> keys;
+    auto outdated = [&](const Attachment& old) {
+      return replaces_earlier(old.record) && !keys.insert(old.record.fields.name).second;
+    };
+    auto kept = std::remove_if(attachments.rbegin(), attachments.rend(), outdated);
+    attachments.erase(attachments.begin(), kept.base());
+    attachments.reserve(2 * attachments.size());
+  }
+  attachments.push_back({record, std::string(data)});
+}
+
+OpenTasks::Iterator OpenTasks::insert(Iterator before) {
+  if (spare_.empty()) spare_.emplace_front();
+  Iterator task = spare_.begin();
+  tasks.splice(before, spare_, task);
+  task->children.clear();
+  task->indexed = false;
+  return task;
+}
+
+void OpenTasks::erase(Iterator task) {
+  if (task->indexed) index_.erase(task->row.began);
+  task->attachments.clear();
+  spare_.splice(spare_.begin(), tasks, task);
+}
+
+OpenTasks::Iterator OpenTasks::find(uint64_t began) {
+  if (tasks.empty()) return tasks.end();
+  if (tasks.back().row.began == began) return std::prev(tasks.end());
+  // Most tasks end innermost first and never need the index.
+  for (Iterator task = tasks.end(); task != tasks.begin() && !(--task)->indexed;) {
+    task->indexed = true;
+    index_[task->row.began] = task;
+  }
+  auto found = index_.find(began);
+  return found == index_.end() ? tasks.end() : found->second;
+}
+
+}  // namespace reader

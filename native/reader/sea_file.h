@@ -1,0 +1,72 @@
+// Decodes one .sea file: the records of one thread in one domain.
+#pragma once
+
+#include "sources.h"
+
+namespace reader {
+
+struct SeaRecord {
+  enum Type : uint8_t {
+    kTaskBegin,
+    kTaskEnd,
+    kOverlappedBegin,
+    kOverlappedEnd,
+    kMetadata,
+    kMarker,
+    kCounter,
+    kFrameBegin,
+    kFrameEnd,
+    kObjectCreated,
+    kObjectState,
+    kObjectDestroyed,
+    kRelation,
+  };
+  enum Field : uint8_t {
+    kId = 0x01,
+    kParent = 0x02,
+    kName = 0x04,
+    kTid = 0x08,
+    kData = 0x10,
+    kValue = 0x20,
+    kFunction = 0x40,
+    kPid = 0x80,
+  };
+
+  int64_t time;
+  uint8_t type, fields;
+  uint64_t id1, id2, parent1, parent2, name, tid, value, function, pid;
+  std::string_view data;
+};
+
+class SeaFile {
+ public:
+  SeaFile(const SeaFileName& name, Status& status);
+
+  // Fills `record`. False at the end, or where the file stops making sense.
+  bool next();
+  // At equal times, ends come before begins and metadata last.
+  std::pair<int64_t, int> key() const { return {time_, rank_}; }
+  int64_t time() const { return time_; }
+
+  const uint32_t domain, tid, cut;
+  const bool holds_events;
+  bool started = false;
+  SeaRecord record{};
+
+ private:
+  bool have(uint64_t size);
+  bool stop(bool damaged);
+  void rewind(uint64_t offset);
+
+  const std::string path_;
+  Status& status_;
+  uint64_t size_;
+  uint64_t offset_ = 0;  // Of the next record.
+  std::string buffer_;
+  uint64_t buffer_offset_ = 0;
+  bool probing_ = true;
+  int64_t time_ = 0;
+  int rank_ = -1;
+};
+
+}  // namespace reader

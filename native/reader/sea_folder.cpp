@@ -1,0 +1,295 @@
+// Reads one process's SEA folder, and restates its records in the packed format's terms.
+#include <deque>
+#include <tuple>
+
+#include "file.h"
+#include "merge.h"
+#include "sea_file.h"
+
+namespace reader {
+namespace {
+
+using namespace packed;
+
+constexpr uint64_t kDouble = 8;
+constexpr uint64_t kTextOrBytes = 11;  // SEA does not say which.
+constexpr uint64_t kTaskScope = 4;
+// The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
+constexpr uint64_t kMadeUpId = UINT64_MAX;
+
+// The position of `word` among `words`, or their number.
+uint64_t position(std::string_view word, std::initializer_list<std::string_view> words) {
+  return static_cast<uint64_t>(std::find(words.begin(), words.end(), word) - words.begin());
+}
+
+class SeaFolder : public Source {
+ public:
+  SeaFolder(const SeaFileName* files, size_t count, Matcher& matcher);
+  bool fill() override;
+
+ private:
+  // Where tasks nest: a domain, and a thread or a track.
+  using Nest = std::tuple<uint32_t, uint32_t, uint64_t>;
+  // What pairs the ends of spans: their begin's type, the domain and the id.
+  using SpanKey = std::tuple<uint8_t, uint32_t, uint64_t, uint64_t>;
+  struct Begun {
+    uint64_t began, id1, id2;
+    int64_t time;
+  };
+
+  void translate(const SeaFile& file);
+  void note_cut(const SeaFile& file);
+  uint64_t track_number(const SeaRecord& sea);
+  void begin_task(const SeaRecord& sea, Record& record);
+  void end_task(Record& record);
+  void begin_span(const SeaRecord& sea, Record& record);
+  void end_span(const SeaRecord& sea, Record& record);
+  void add_metadata(const SeaRecord& sea, Record& record);
+  void add_object_state(const SeaRecord& sea, Record& record);
+  void put_on_task(Record& record, uint64_t began);
+  void mark_if_out_of_order(Record& record, bool is_begin);
+  void mark_begin_lost(Record& record);
+  void add(Record& record, Kind kind, std::string_view data = {});
+
+  static Nest nest_of(const Record& record) {
+    const uint64_t track = record.fields.track;
+    return {record.fields.domain, track ? 0 : record.tid, track};
+  }
+
+  Matcher& matcher_;
+  std::deque<SeaFile> files_;
+  Merge<SeaFile> merge_;
+  uint64_t last_began_ = 0;
+  std::map<Nest, std::vector<Begun>> tasks_;
+  std::map<SpanKey, std::vector<Begun>> spans_;
+  std::multimap<SpanKey, Record> early_ends_;
+  std::map<std::pair<uint64_t, uint64_t>, uint64_t> tracks_;
+  std::map<std::pair<uint64_t, uint32_t>, int64_t> first_times_;  // By domain and thread.
+  std::unordered_map<uint32_t, int64_t> thread_times_;
+  uint32_t cut_ = 0;
+  int64_t latest_ = 0;
+};
+
+SeaFolder::SeaFolder(const SeaFileName* files, size_t count, Matcher& matcher) : matcher_(matcher) {
+  for (size_t index = 0; index < count; ++index) {
+    merge_.add(files_.emplace_back(files[index], matcher.status));
+  }
+}
+
+bool SeaFolder::fill() {
+  while (!merge_.empty()) {
+    if (matcher_.batch.full()) return true;
+    SeaFile& file = merge_.first();
+    if (file.started) {
+      translate(file);
+    } else if (file.time()) {
+      first_times_.try_emplace({file.domain, file.tid}, file.time());
+    }
+    file.started = true;
+    merge_.update(file.next());
+  }
+  for (auto& [key, end] : early_ends_) {
+    mark_begin_lost(end);
+    add(end, Kind::kSpanEnd);
+  }
+  early_ends_.clear();
+  return false;
+}
+
+void SeaFolder::add(Record& record, Kind kind, std::string_view data) {
+  record.become(kind);
+  matcher_.add(record, data.substr(0, kMaxData));
+}
+
+void SeaFolder::translate(const SeaFile& file) {
+  const SeaRecord& sea = file.record;
+  note_cut(file);
+  Record record;
+  record.shown = sea.type == SeaRecord::kMetadata && sea.id1 ? file.time() : sea.time;
+  record.time = std::max<int64_t>(record.shown, 0);
+  record.stream = record.tid = file.tid;
+  Fields& fields = record.fields;
+  fields.domain = file.domain, fields.name = sea.name, fields.address = sea.function;
+  if (sea.id2 != kMadeUpId) fields.id1 = sea.id1, fields.id2 = sea.id2;
+  fields.other1 = sea.parent1, fields.other2 = sea.parent2;
+  fields.track = track_number(sea);
+  if (sea.data.size() > kMaxData) fields.flags = kTruncated;
+
+  switch (sea.type) {
+    case SeaRecord::kTaskBegin:
+      return begin_task(sea, record);
+    case SeaRecord::kTaskEnd:
+      return end_task(record);
+    case SeaRecord::kOverlappedBegin:
+    case SeaRecord::kOverlappedEnd:
+      fields.type = file.holds_events ? kEvent : kOverlapped;
+      return sea.type == SeaRecord::kOverlappedEnd ? end_span(sea, record)
+                                                   : begin_span(sea, record);
+    case SeaRecord::kFrameBegin:
+    case SeaRecord::kFrameEnd:
+      // Regions share the type. Of frames, only submitted ones can have a name.
+      fields.type = sea.name ? kRegion : kFrame;
+      return sea.type == SeaRecord::kFrameEnd ? end_span(sea, record) : begin_span(sea, record);
+    case SeaRecord::kMetadata:
+      return add_metadata(sea, record);
+    case SeaRecord::kMarker:
+      fields.type =
+          position(sea.data, {"unknown", "global", "track_group", "track", "task", "marker"}) % 6;
+      return add(record, Kind::kMarker);
+    case SeaRecord::kCounter:
+      fields.type = kDouble, fields.value = sea.value;
+      return add(record, Kind::kCounter, sea.data);
+    case SeaRecord::kRelation:
+      if (auto& open = tasks_[nest_of(record)]; !sea.id1 && !sea.id2 && !open.empty()) {
+        put_on_task(record, open.back().began);
+      }
+      return add(record, Kind::kRelation);
+    default:
+      return add_object_state(sea, record);
+  }
+}
+
+// Only the names of the files tell of cuts: one starts with the first new record in its files.
+void SeaFolder::note_cut(const SeaFile& file) {
+  const SeaRecord& sea = file.record;
+  if (sea.type == SeaRecord::kMetadata || sea.time < latest_) return;
+  latest_ = sea.time;
+  if (!file.cut || file.cut == cut_) return;
+  Record record;
+  record.time = record.shown = sea.time;
+  record.fields.index = cut_ = file.cut;
+  add(record, Kind::kCut);
+}
+
+uint64_t SeaFolder::track_number(const SeaRecord& sea) {
+  if (!(sea.fields & (SeaRecord::kTid | SeaRecord::kPid))) return 0;
+  auto [entry, added] = tracks_.try_emplace({sea.pid, sea.tid}, tracks_.size() + 1);
+  if (added) {
+    Record record;
+    record.fields.index = entry->second;
+    record.fields.name = sea.tid, record.fields.value = sea.pid;
+    add(record, Kind::kTrack);
+  }
+  return entry->second;
+}
+
+// SEA does not mark a caller's own timestamp. Those that break the thread's order are the ones
+// that matter.
+void SeaFolder::mark_if_out_of_order(Record& record, bool is_begin) {
+  if (record.fields.track) return;
+  int64_t& latest = thread_times_[record.tid];
+  if (record.shown < latest + is_begin) record.fields.at = static_cast<uint64_t>(record.shown);
+  latest = std::max(latest, record.shown);
+}
+
+void SeaFolder::mark_begin_lost(Record& record) {
+  const int64_t first = first_times_[{record.fields.domain, record.tid}];
+  record.fields.flags |= kBeginLost;
+  record.fields.start = static_cast<uint64_t>(std::min(first, record.shown));
+}
+
+void SeaFolder::begin_task(const SeaRecord& sea, Record& record) {
+  record.fields.began = ++last_began_;
+  tasks_[nest_of(record)].push_back({last_began_, sea.id1, sea.id2, sea.time});
+  mark_if_out_of_order(record, true);
+  add(record, record.fields.track ? Kind::kSpanBegin : Kind::kTaskBegin, sea.data);
+
+  // Some builds write a whole task as a begin with its duration.
+  const auto duration = load<double>(reinterpret_cast<const char*>(&sea.value));
+  if (duration > 0 && duration < static_cast<double>(kTimeLimit)) {
+    record.shown = bounded(record.shown + static_cast<int64_t>(duration));
+    record.fields.at = static_cast<uint64_t>(record.shown);
+    end_task(record);
+  }
+}
+
+void SeaFolder::end_task(Record& record) {
+  auto& open = tasks_[nest_of(record)];
+  if (open.empty()) {
+    mark_begin_lost(record);
+  } else {
+    record.fields.began = open.back().began;
+    open.pop_back();
+  }
+  mark_if_out_of_order(record, false);
+  add(record, record.fields.track ? Kind::kSpanEnd : Kind::kTaskEnd);
+}
+
+void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
+  const SpanKey key{sea.type, record.fields.domain, sea.id1, sea.id2};
+  record.fields.began = ++last_began_;
+  add(record, Kind::kSpanBegin, sea.data);
+  // With callers' own timestamps, an end on another thread can be met before its begin.
+  auto early = early_ends_.upper_bound(key);
+  if (early != early_ends_.begin() && (--early)->first == key && early->second.shown >= sea.time) {
+    early->second.fields.began = last_began_;
+    add(early->second, Kind::kSpanEnd);
+    early_ends_.erase(early);
+  } else {
+    spans_[key].push_back({last_began_, sea.id1, sea.id2, sea.time});
+  }
+}
+
+void SeaFolder::end_span(const SeaRecord& sea, Record& record) {
+  const SpanKey key{sea.type - 1, record.fields.domain, sea.id1, sea.id2};
+  auto open = spans_.find(key);
+  if (open == spans_.end()) return void(early_ends_.emplace(key, record));
+  record.fields.began = open->second.back().began;
+  open->second.pop_back();
+  if (open->second.empty()) spans_.erase(open);
+  add(record, Kind::kSpanEnd);
+}
+
+void SeaFolder::put_on_task(Record& record, uint64_t began) {
+  record.fields.began = began;
+  record.fields.flags |= record.fields.track ? kOnSpan : kOnTask;
+}
+
+void SeaFolder::add_metadata(const SeaRecord& sea, Record& record) {
+  Fields& fields = record.fields;
+  // Its task is the one whose id and begin time it repeats; in practice, one of the innermost.
+  constexpr ptrdiff_t kSearchDepth = 256;
+  const auto& open = tasks_[nest_of(record)];
+  const auto last = open.rbegin() + std::min(kSearchDepth, open.end() - open.begin());
+  const auto task = std::find_if(open.rbegin(), last, [&](const Begun& begun) {
+    return begun.time == sea.time && (!begun.id1 || (begun.id1 == sea.id1 && begun.id2 == sea.id2));
+  });
+  const auto span = spans_.find({SeaRecord::kOverlappedBegin, fields.domain, sea.id1, sea.id2});
+  if (span != spans_.end() && span->second.back().time == sea.time) {
+    fields.began = span->second.back().began;
+    fields.flags |= kOnSpan;
+  } else if (task != last) {
+    put_on_task(record, task->began);
+  }
+  if (fields.began) fields.value = kTaskScope;
+
+  const bool has_data = sea.fields & SeaRecord::kData;
+  fields.type = has_data ? kTextOrBytes : kDouble;
+  const std::string_view number(reinterpret_cast<const char*>(&sea.value), sizeof sea.value);
+  add(record, Kind::kMetadata, has_data ? sea.data : number);
+}
+
+void SeaFolder::add_object_state(const SeaRecord& sea, Record& record) {
+  constexpr std::string_view kRenamed = "name=";
+  Fields& fields = record.fields;
+  fields.address = sea.id1;
+  if (sea.type != SeaRecord::kObjectState) {
+    fields.type = sea.type == SeaRecord::kObjectCreated ? kCreate : kDestroy;
+    return add(record, Kind::kSync);
+  }
+  if (sea.data.substr(0, kRenamed.size()) == kRenamed) {
+    fields.type = kRename;
+    return add(record, Kind::kSync, sea.data.substr(kRenamed.size()));
+  }
+  fields.type = kPrepare + position(sea.data, {"state=prepare", "state=cancel", "state=acquired",
+                                               "state=releasing"});
+  if (fields.type <= kReleasing) add(record, Kind::kSync);
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_sea_folder(const SeaFileName* files, size_t count, Matcher& matcher) {
+  return std::make_unique<SeaFolder>(files, count, matcher);
+}
+
+}  // namespace reader
