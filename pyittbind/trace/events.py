@@ -13,6 +13,17 @@ TaskKind = Literal["task", "overlapped", "region", "frame", "event"]
 Scope = Literal["unknown", "global", "process", "thread", "task", "marker"]
 
 
+class Process(NamedTuple):
+    """One recorded process. A SEA folder knows no `host`, `rank` or arguments."""
+
+    pid: int
+    host: str
+    rank: int | None
+    command: tuple[str, ...]
+    dropped: int
+    path: str
+
+
 class Track(NamedTuple):
     """A timeline that is not a thread. A `group` of None is the process itself."""
 
@@ -21,7 +32,10 @@ class Track(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Anything with a begin and an end. An unfinished one lasts to its process's last event."""
+    """Anything with a begin and an end. An unfinished one lasts to its process's last event.
+
+    One that `began_before_window` is cut to start where the ring or the selection does.
+    """
 
     kind: TaskKind
     domain: str
@@ -41,6 +55,7 @@ class Task(NamedTuple):
     parent: Id | None
     track: Track | None
     stack: tuple[str, ...]
+    group: str | None = None
 
     @property
     def end_ns(self) -> int:
@@ -122,6 +137,7 @@ class Sync(NamedTuple):
     tid: int
     address: int
     type: str
+    barrier: bool = False
 
 
 class Allocation(NamedTuple):

@@ -1,0 +1,90 @@
+"""Tables, progress and machine-readable rows: in colour at a terminal, plain in a pipe."""
+
+import contextlib
+import csv
+import io
+import json
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TextIO
+
+from rich.console import Console, RenderableType
+
+from pyittbind._text import printable
+from pyittbind.trace._source import Progress
+from pyittbind.trace._tables import UNBOUNDED_WIDTH
+
+_PATIENCE_SECONDS = 0.5
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_NOT_FINITE = ("Infinity", "-Infinity", "NaN")
+
+
+def show(content: RenderableType, stream: TextIO) -> None:
+    """Prints a `Summary` or a table: fitted to a terminal, or with each row on one line."""
+    _tolerate_any_text(stream)
+    at_terminal = stream.isatty()
+    console = Console(
+        file=stream,
+        force_terminal=at_terminal,
+        force_jupyter=False,
+        width=None if at_terminal else UNBOUNDED_WIDTH,
+    )
+    with console.capture() as captured:
+        console.print(content)
+    stream.writelines(line.rstrip() + "\n" for line in captured.get().splitlines())
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    json.dump(document, sys.stdout, indent=2, allow_nan=False)
+    print()
+
+
+def print_csv(rows: Sequence[Mapping[str, Any]], required_columns: Sequence[str] = ()) -> None:
+    _tolerate_any_text(sys.stdout)
+    columns = dict.fromkeys([*(key for row in rows for key in row), *required_columns])
+    writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
+
+
+@contextlib.contextmanager
+def progress(description: str) -> Iterator[Progress | None]:
+    """For `trace.open`: a bar on stderr, if that is a terminal and the work takes a while."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    import rich.progress
+
+    bar = rich.progress.Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    task = bar.add_task(description)
+    started = time.monotonic()
+
+    def update(done: int, total: int) -> None:
+        # Never quite complete, since another pass may follow.
+        bar.update(task, completed=done, total=total + 1)
+        if time.monotonic() - started > _PATIENCE_SECONDS:
+            bar.start()
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return _csv_cell(json.dumps(value, ensure_ascii=False))
+    if not isinstance(value, str) or value in _NOT_FINITE:
+        return value
+    text = "\n".join(map(printable, value.split("\n")))
+    # A spreadsheet would run it.
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _tolerate_any_text(stream: TextIO) -> None:
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")

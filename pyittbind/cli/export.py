@@ -1,0 +1,40 @@
+"""Write a trace in another tool's format.
+
+The end of FILE's name gives the format:
+
+  .pftrace            Perfetto
+  .json, .json.gz     Chrome's trace format
+  .folded             folded stacks, for flame graphs
+  .speedscope.json    speedscope
+  .parquet            a row for each task; needs pyittbind[parquet]
+
+To bring a huge trace down to what a browser opens:
+
+  pyittbind export trace -o part.pftrace --start 60s --end 65s --min-duration 10us
+"""
+
+import argparse
+from pathlib import Path
+
+from pyittbind.cli import _reading_options as options
+from pyittbind.cli import _terminal
+from pyittbind.cli._messages import say
+from pyittbind.trace._export import FORMATS
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("trace", type=Path, metavar="TRACE", help=options.TRACE_HELP)
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
+    add("--format", choices=FORMATS, help="the format, whatever FILE's name")
+    options.add_selection(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    with _terminal.progress("Exporting") as progress:
+        selected = options.open_selected(args.trace, args, progress)
+        selected.export(args.output, format=args.format)
+        warnings = selected.warnings
+    for warning in warnings:
+        say(f"warning: {warning}")
+    return 0

@@ -1,0 +1,71 @@
+"""The export formats, a module for each."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from pyittbind._errors import Error
+from pyittbind.trace import _arrow
+from pyittbind.trace._export import chrome, perfetto, stacks
+from pyittbind.trace._source import Source
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...]
+    write: Callable[[Source, IO[bytes]], None]
+
+
+# The first whose suffix fits a file's name is taken.
+FORMATS = {
+    "perfetto": Format((".pftrace", ".perfetto-trace"), perfetto.write),
+    "speedscope": Format((".speedscope.json",), stacks.write_speedscope),
+    "chrome": Format((".json",), chrome.write),
+    "chrome-gzip": Format((".json.gz",), chrome.write_gzipped),
+    "folded": Format((".folded", ".collapsed"), stacks.write_folded),
+    "parquet": Format((".parquet",), _arrow.write_parquet),
+}
+
+
+def export(source: Source, path: Path, format_name: str | None) -> None:
+    write = _format(path, format_name).write
+    if path.exists() and any(map(path.samefile, (one.process.path for one in source.recordings))):
+        raise Error(f"{path} is the recording itself; choose another name")
+    try:
+        with _whole_or_nothing(path) as file:
+            write(source, file)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _format(path: Path, name: str | None) -> Format:
+    if name in FORMATS:
+        return FORMATS[name]
+    if name is not None:
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {name!r}")
+    for one in FORMATS.values():
+        if path.name.lower().endswith(one.suffixes):
+            return one
+    suffixes = ", ".join(one.suffixes[0] for one in FORMATS.values())
+    raise Error(f"cannot tell the format of {path}; end its name in one of {suffixes}")
+
+
+@contextlib.contextmanager
+def _whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():
+        # A pipe or a device must not be replaced.
+        with path.open("wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".pyittbind-{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,192 @@
+"""Perfetto's protobuf format. Slices are encoded by the native library.
+
+Protobuf's own Python classes would be many times slower. The field numbers are those of
+perfetto_trace.proto.
+"""
+
+import itertools
+import struct
+from collections.abc import Sequence
+from typing import IO
+
+import numpy as np
+
+from pyittbind.trace._export.arrows import Arrow
+from pyittbind.trace._export.canvas import Args, Row
+from pyittbind.trace._export.timeline import Timeline
+from pyittbind.trace._native import Handle, Rows, checked, library
+from pyittbind.trace._prototypes import Bytes
+from pyittbind.trace._recording import Table
+from pyittbind.trace._source import Source
+from pyittbind.trace.events import Number, Value
+
+
+class _Packet:
+    TIMESTAMP, SEQUENCE, EVENT, INTERNED, FLAGS, TRACK = 8, 10, 11, 12, 13, 60
+    STATE_CLEARED, NEEDS_STATE = 1, 2
+
+
+class _Track:
+    UUID, NAME, PROCESS, THREAD, PARENT, COUNTER = 1, 2, 3, 4, 5, 8
+    PID, TID, THREAD_NAME, PROCESS_NAME = 1, 2, 5, 6
+    UNIT, BYTES = 3, 3
+
+
+class _Event:
+    ANNOTATION, TYPE, TRACK, CATEGORY, NAME, INTEGER, DOUBLE, FLOW = 4, 9, 11, 22, 23, 30, 44, 47
+    INSTANT, COUNTER = 3, 4
+
+
+class _Annotation:
+    BOOL, INTEGER, DOUBLE, TEXT, NAME, ELEMENT = 2, 4, 5, 6, 10, 12
+
+
+class _Interned:
+    CATEGORY, NAME = 1, 2
+    IID, TEXT = 1, 2
+
+
+_INT64 = range(-(1 << 63), 1 << 63)
+_SLICES_AT_ONCE = 32768
+
+
+def write(source: Source, file: IO[bytes]) -> None:
+    Timeline(source, _PerfettoCanvas(file)).draw()
+
+
+class _PerfettoCanvas:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._encoder = Handle(
+            library().pyittbind_reader_open_timeline(), library().pyittbind_reader_close_timeline
+        )
+        self._parent_uuids = itertools.count(1 << 32)  # Above those of the lanes.
+        self._pid = self._process_uuid = 0
+        self._groups = Table(self._declare_group)
+        self._thread_uuids: dict[int, int] = {}
+        self._packet(_number(_Packet.FLAGS, _Packet.STATE_CLEARED))
+
+    def process(self, pid: int, name: str) -> None:
+        self._pid, self._process_uuid = pid, next(self._parent_uuids)
+        self._groups.clear()
+        process = _number(_Track.PID, pid) + _text(_Track.PROCESS_NAME, name)
+        self._track(self._process_uuid, _nested(_Track.PROCESS, process))
+
+    def lane(self, lane: int, row: Row, index: int) -> None:
+        if row.kind == "thread" and not index:
+            self._thread_uuids[row.tid] = lane
+            thread = _number(_Track.PID, self._pid) + _number(_Track.TID, row.tid)
+            thread += _text(_Track.THREAD_NAME, row.name)
+            self._track(lane, _nested(_Track.THREAD, thread))
+        elif row.kind == "thread":
+            self._child(lane, self._thread_uuids[row.tid], f"{row.name} (overlapping)")
+        else:
+            # The UI shows tracks of one name and parent as one.
+            parent = self._process_uuid if row.group is None else self._groups[row.group]
+            unit = _number(_Track.UNIT, _Track.BYTES) if row.kind == "bytes" else b""
+            counter = _nested(_Track.COUNTER, unit) if row.kind in ("counter", "bytes") else b""
+            self._child(lane, parent, row.name, counter)
+
+    def labels(self, first: int, texts: list[str]) -> None:
+        entries = [
+            _number(_Interned.IID, iid) + _text(_Interned.TEXT, text)
+            for iid, text in enumerate(texts, first)
+        ]
+        tables = (_Interned.CATEGORY, _Interned.NAME)
+        interned = b"".join(_nested(table, entry) for entry in entries for table in tables)
+        flags = _number(_Packet.FLAGS, _Packet.NEEDS_STATE)
+        self._packet(flags + _nested(_Packet.INTERNED, interned))
+
+    def extra(self, args: Args, arrows: Sequence[Arrow]) -> bytes:
+        fields = [
+            _nested(_Event.ANNOTATION, _text(_Annotation.NAME, key) + _annotation(value))
+            for key, value in args.items()
+        ]
+        fields += (_fixed(_Event.FLOW, "<Q", arrow.number) for arrow in arrows)
+        return b"".join(fields)
+
+    def slices(self, slices: Rows, extras: list[bytes]) -> None:
+        joined, encoded = b"".join(extras), Bytes()
+        bounds = np.cumsum([0, *map(len, extras)], dtype=np.uint64)
+        encode = library().pyittbind_reader_encode
+        for first in range(0, len(slices), _SLICES_AT_ONCE):
+            part = slices[first : first + _SLICES_AT_ONCE]
+            rows = (part.ctypes.data, len(part))
+            checked(encode(self._encoder, *rows, joined, bounds.ctypes.data, encoded))
+            self._file.write(encoded.copy())
+
+    def instant(self, lane: int, time: int, name: str, category: str, extra: bytes) -> None:
+        fields = _text(_Event.NAME, name) + _text(_Event.CATEGORY, category) + extra
+        self._event(_Event.INSTANT, lane, time, fields)
+
+    def counter(self, lane: int, time: int, value: Number, stack: Sequence[str]) -> None:
+        if isinstance(value, int) and value in _INT64:
+            fields = _number(_Event.INTEGER, value)
+        else:
+            fields = _fixed(_Event.DOUBLE, "<d", value)
+        if stack:
+            fields += self.extra({"itt.stack": "\n".join(stack)}, ())
+        self._event(_Event.COUNTER, lane, time, fields)
+
+    def _declare_group(self, name: str) -> int:
+        uuid = next(self._parent_uuids)
+        self._child(uuid, self._process_uuid, name)
+        return uuid
+
+    def _child(self, uuid: int, parent: int, name: str, fields: bytes = b"") -> None:
+        self._track(uuid, _number(_Track.PARENT, parent) + _text(_Track.NAME, name) + fields)
+
+    def _track(self, uuid: int, fields: bytes) -> None:
+        self._packet(_nested(_Packet.TRACK, _number(_Track.UUID, uuid) + fields))
+
+    def _event(self, event_type: int, lane: int, time: int, fields: bytes) -> None:
+        event = _number(_Event.TYPE, event_type) + _number(_Event.TRACK, lane) + fields
+        self._packet(_number(_Packet.TIMESTAMP, time) + _nested(_Packet.EVENT, event))
+
+    def _packet(self, fields: bytes) -> None:
+        self._file.write(_nested(1, _number(_Packet.SEQUENCE, 1) + fields))
+
+
+def _annotation(value: Value) -> bytes:
+    if isinstance(value, bool):
+        return _number(_Annotation.BOOL, value)
+    if isinstance(value, int):
+        # The UI would show an unsigned value this large as a negative one.
+        fits = value in _INT64
+        return _number(_Annotation.INTEGER, value) if fits else _text(_Annotation.TEXT, str(value))
+    if isinstance(value, float):
+        return _fixed(_Annotation.DOUBLE, "<d", value)
+    if isinstance(value, tuple):
+        elements = (_nested(_Annotation.ELEMENT, _annotation(item)) for item in value)
+        return b"".join(elements) or _text(_Annotation.TEXT, "")
+    return _text(_Annotation.TEXT, value.hex() if isinstance(value, bytes) else value)
+
+
+_SMALL_VARINTS = [bytes([value]) for value in range(128)]
+
+
+def _varint(value: int) -> bytes:
+    if value < 128:
+        return _SMALL_VARINTS[value]
+    encoded = bytearray()
+    while value > 127:
+        encoded.append(value & 127 | 128)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def _number(field: int, value: int) -> bytes:
+    return _varint(field << 3) + _varint(value % (1 << 64))
+
+
+def _fixed(field: int, layout: str, value: Number) -> bytes:
+    return _varint(field << 3 | 1) + struct.pack(layout, value)
+
+
+def _nested(field: int, content: bytes) -> bytes:
+    return _varint(field << 3 | 2) + _varint(len(content)) + content
+
+
+def _text(field: int, text: str) -> bytes:
+    return _nested(field, text.encode())

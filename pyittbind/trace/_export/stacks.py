@@ -1,0 +1,64 @@
+"""The call tree for flame graphs: folded stacks, and speedscope's own format."""
+
+import json
+from collections.abc import Iterator
+from typing import IO
+
+from pyittbind._text import printable
+from pyittbind.trace._recording import MAX_PATH_DEPTH
+from pyittbind.trace._source import Source
+from pyittbind.trace._task_totals import ROOT, Numbering, TaskTotals
+
+
+def write_folded(source: Source, file: IO[bytes]) -> None:
+    for names, nanoseconds in _stacks(source):
+        # The format has no way to escape its separator, so a full-width one stands in.
+        frames = (printable(name).replace(";", "\N{FULLWIDTH SEMICOLON}") for name in names)
+        stack = ";".join(frame if frame.strip() else "(unnamed)" for frame in frames)
+        file.write(f"{stack} {nanoseconds}\n".encode())
+
+
+def write_speedscope(source: Source, file: IO[bytes]) -> None:
+    frames: Numbering[str] = Numbering()
+    samples, weights = [], []
+    for names, nanoseconds in _stacks(source):
+        samples.append([frames(name) for name in names])
+        weights.append(nanoseconds)
+    profile = {"type": "sampled", "name": "Tasks", "unit": "nanoseconds"}
+    document = {
+        "$schema": "https://www.speedscope.app/file-format-schema.json",
+        "exporter": "pyittbind",
+        "shared": {"frames": [{"name": name} for name in frames.keys]},
+        "profiles": [
+            profile
+            | {"startValue": 0, "endValue": sum(weights), "samples": samples, "weights": weights}
+        ],
+    }
+    file.write(json.dumps(document).encode())
+
+
+def _stacks(source: Source) -> Iterator[tuple[list[str], int]]:
+    """Each path of names with its self time, that of unfinished tasks included."""
+    totals = TaskTotals(tree=True)
+    for batch in source.batches(paths=True):
+        totals.add(batch)
+
+    # Paths that differ only in kinds or domains, or below the deepest level, become one.
+    paths: Numbering[tuple[int, str]] = Numbering()
+    placed = {ROOT: (ROOT, 0)}
+    for node, (parent, site) in enumerate(totals.nodes.keys):
+        path, depth = placed[parent]
+        if depth < MAX_PATH_DEPTH:
+            path, depth = paths((path, site.name)), depth + 1
+        placed[node] = (path, depth)
+    times = [0] * len(paths.keys)
+    for node, _, figures in totals.totals():
+        times[placed[node][0]] += figures["self_ns"] + figures["unfinished_self_ns"]
+
+    for path, nanoseconds in enumerate(times):
+        names = []
+        while nanoseconds and path != ROOT:
+            path, name = paths.keys[path]
+            names.append(name)
+        if names:
+            yield names[::-1], nanoseconds

@@ -1,0 +1,114 @@
+"""Builds a report, in one pass."""
+
+from typing import Any, get_args
+
+from pyittbind.trace import _event_totals as sections
+from pyittbind.trace import _prototypes as native
+from pyittbind.trace import events
+from pyittbind.trace._native import columns
+from pyittbind.trace._recording import Recording
+from pyittbind.trace._scan import Batch
+from pyittbind.trace._selection import parts
+from pyittbind.trace._source import Source
+from pyittbind.trace._task_rows import Sort, TaskRows
+from pyittbind.trace._task_totals import By, Row, TaskTotals, describe_owner
+
+Report = dict[str, Any]
+
+# `unfinished` counts them all, by name.
+_MAX_OPEN_TASKS = 10_000
+
+
+def build(source: Source, by: By | None, tree: bool, sort: Sort, top: int | None) -> Report:
+    _check(by, sort, top)
+    flat = TaskTotals(by)
+    nested = TaskTotals(by, tree=True) if tree else None
+    overview = _Overview()
+    others: dict[str, sections.Section] = {
+        "markers": sections.Counts(events.Marker),
+        "counters": sections.Counters(),
+        "histograms": sections.Histograms(),
+        "groups": sections.Groups(),
+        "relations": sections.Counts(events.Relation),
+        "metadata": sections.LooseMetadata(),
+        "sync": sections.SyncObjects(),
+        "heap": sections.Heap(),
+        "memory": sections.Memory(),
+    }
+    for batch in source.batches(paths=tree):
+        for totals in (flat, nested, overview, *others.values()):
+            if totals:
+                totals.add(batch)
+
+    tasks = TaskRows(flat, sort)
+    report: Report = {"tasks": tasks.flat(top)}
+    if nested:
+        report["tree"] = TaskRows(nested, sort).tree(top)
+    if by:
+        ranks = {recording.process.rank for recording in source.recordings if by == "rank"}
+        report["imbalance"] = tasks.imbalance(sorted(n for n in ranks if n is not None))[:top]
+    report |= {name: section.rows()[:top] for name, section in others.items()}
+    return report | overview.facts(source) | {"warnings": source.warnings()}
+
+
+def _check(by: By | None, sort: Sort, top: int | None) -> None:
+    if by is not None and by not in get_args(By):
+        raise ValueError(f"by must be one of {', '.join(get_args(By))}, not {by!r}")
+    if sort not in get_args(Sort):
+        raise ValueError(f"sort must be one of {', '.join(get_args(Sort))}, not {sort!r}")
+    if top is not None and top < 1:
+        raise ValueError(f"top must be at least 1, not {top}")
+
+
+class _Overview:
+    """What a report says whatever its options: its extent, and what is incomplete."""
+
+    def __init__(self) -> None:
+        self._extents: dict[Recording, tuple[int, int]] = {}
+        self._open: list[tuple[Recording, int, Row]] = []
+        self._counts = {"count": 0, "unfinished": 0, "began_before_window": 0}
+
+    def add(self, batch: Batch) -> None:
+        recording, status = batch.scan.recording, batch.scan.status
+        if status.first <= status.last:
+            first, last = self._extents.get(recording, (status.first, status.last))
+            self._extents[recording] = (min(first, status.first), max(last, status.last))
+        flags = batch.tasks["flags"]
+        unfinished = batch.tasks[flags & native.UNFINISHED != 0]
+        self._counts["count"] += len(flags) - len(unfinished)
+        self._counts["unfinished"] += len(unfinished)
+        self._counts["began_before_window"] += int((flags & native.BEGAN_BEFORE != 0).sum())
+        listed = unfinished[: _MAX_OPEN_TASKS - len(self._open)]
+        for site, tid, depth, start, duration in columns(listed, "site tid depth start duration"):
+            times = {"depth": depth, "start_ns": start, "duration_ns": duration}
+            self._open.append((recording, tid, batch.scan.sites[site]._asdict() | times))
+
+    def facts(self, source: Source) -> Report:
+        open_tasks = [row | describe_owner(recording, tid) for recording, tid, row in self._open]
+        open_tasks.sort(key=lambda row: (row["host"], row["pid"], row["tid"], row["start_ns"]))
+        return {
+            "open_tasks": open_tasks,
+            "cuts": [
+                {"name": name, "start_ns": start, "end_ns": end} | describe_owner(recording)
+                for recording, (first, last) in self._extents.items()
+                for name, start, end in parts(recording.cuts, (first, last + 1))
+                if recording.cuts and all(name in wanted for wanted in source.selection.cuts)
+            ],
+            "processes": [_process_row(recording) for recording in source.recordings],
+            "start_ns": min((first for first, _ in self._extents.values()), default=0),
+            "end_ns": max((last for _, last in self._extents.values()), default=0),
+            **self._counts,
+            "dropped": sum(recording.process.dropped for recording in source.recordings),
+        }
+
+
+def _process_row(recording: Recording) -> Row:
+    process, status = recording.process, recording.status
+    return describe_owner(recording) | {
+        "command": list(process.command),
+        "dropped": process.dropped,
+        "clock_offset_ns": recording.offset,
+        "ring_start_ns": status.ring_start + recording.offset
+        if status and status.ring_start
+        else None,
+    }

@@ -1,0 +1,185 @@
+"""A report as people read it."""
+
+import io
+from collections.abc import Iterator, Mapping
+
+from rich.console import Console, Group, RenderableType
+from rich.text import Text
+
+from pyittbind._text import printable
+from pyittbind.trace._report import Report
+from pyittbind.trace._tables import UNBOUNDED_WIDTH, Table, cell, duration, escaped
+from pyittbind.trace._task_totals import Row
+
+_NAMED = {"name": "Name", "domain": "Domain"}
+_OWNERS = {"rank": "Rank", "host": "Host", "pid": "Pid", "tid": "Tid", "thread": "Thread"}
+_TIMES = {
+    "count": "Count",
+    "unfinished": "Open",
+    "total_ns": "Total",
+    "self_ns": "Self",
+    "mean_ns": "Mean",
+    "median_ns": "Median",
+    "p99_ns": "p99",
+    "max_ns": "Max",
+}
+_IMBALANCE = {"min_ns": "Min", "mean_ns": "Mean", "max_ns": "Max", "max_over_mean": "Max/mean"}
+_SECTIONS = {
+    "markers": ("Markers", _NAMED | {"count": "Count"}),
+    "counters": (
+        "Counters",
+        _NAMED | {"count": "Samples", "min": "Min", "max": "Max", "last": "Last"},
+    ),
+    "histograms": ("Histograms", _NAMED | {"count": "Count", "buckets": "Latest"}),
+    "groups": ("Task groups", _NAMED | {"count": "Count", "tasks": "Tasks", "total_ns": "Total"}),
+    "relations": ("Relations", _NAMED | {"count": "Count"}),
+    "sync": (
+        "Sync objects",
+        {"name": "Name", "type": "Type", "waits": "Waits", "wait_ns": "Waiting"}
+        | {"holds": "Holds", "hold_ns": "Holding", "still_waiting": "Still waiting"},
+    ),
+    "heap": (
+        "Heap",
+        _NAMED
+        | {"allocations": "Allocations", "frees": "Frees"}
+        | {"live_bytes": "In use", "peak_bytes": "Peak"},
+    ),
+    "memory": (
+        "Memory by task",
+        {"path": "Path", "live_blocks": "Live blocks", "live_bytes": "Live"}
+        | {"peak_blocks": "Peak blocks", "peak_bytes": "Peak"},
+    ),
+}
+_OPEN_TASKS_NAMED = 5
+_MAX_INDENT = 30
+
+
+class Summary:
+    """Prints as plain text, and displays as tables in Jupyter and in rich."""
+
+    def __init__(self, report: Report, top: int | None = None) -> None:
+        self._report, self._top = report, top
+
+    def __str__(self) -> str:
+        text = io.StringIO()
+        console = Console(
+            file=text, width=UNBOUNDED_WIDTH, force_terminal=False, force_jupyter=False
+        )
+        console.print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    __repr__ = __str__
+
+    def __rich__(self) -> Group:
+        parts: list[RenderableType] = [Text(self._headline())]
+        for table in self._tables():
+            parts += (Text(), Text(table.caption, "bold"), table)
+        if lines := notes(self._report):
+            parts += (Text(), *(Text(printable(line), "yellow") for line in lines))
+        return Group(*parts)
+
+    def _repr_html_(self) -> str:
+        lines = (f"<p>{escaped(printable(line))}</p>" for line in notes(self._report))
+        tables = (table.html() for table in self._tables())
+        return f"<div><p>{self._headline()}</p>{''.join(tables)}{''.join(lines)}</div>"
+
+    def _headline(self) -> str:
+        report = self._report
+        tasks = _counted(report["count"] + report["unfinished"], "task", "tasks")
+        processes = _counted(len(report["processes"]), "process", "processes")
+        return f"{tasks} in {processes} over {duration(report['end_ns'] - report['start_ns'])}"
+
+    def _tables(self) -> Iterator[Table]:
+        return (table for table in self._every_table() if table.rows)
+
+    def _every_table(self) -> Iterator[Table]:
+        report = self._report
+        if "tree" in report:
+            rows = [_indented(row) for row in report["tree"]]
+            yield Table("Call tree", self._task_columns(rows), rows)
+        else:
+            # Apart, since OpenMP sends a frame for each parallel region.
+            for title, frames in (("Tasks", False), ("Frames", True)):
+                rows = [row for row in report["tasks"] if (row["kind"] == "frame") == frames]
+                yield self._task_table(title, rows)
+        rows = report.get("imbalance", [])
+        slowest = {key: f"Slowest {key}" for key in self._owner_columns(rows)}
+        yield self._cut("Imbalance", _NAMED | _IMBALANCE | slowest, rows)
+        for section, (title, columns) in _SECTIONS.items():
+            rows = [_readable(row) for row in report[section] if _worth_showing(section, row)]
+            yield self._cut(title, columns, rows)
+        rows = [_indented(row) for row in report["open_tasks"]]
+        columns = _NAMED | {"duration_ns": "Open for"} | self._owner_columns(rows)
+        yield self._cut("Unfinished tasks", columns, rows)
+
+    def _cut(self, title: str, columns: Mapping[str, str], rows: list[Row]) -> Table:
+        shown = rows[: self._top]
+        return Table(title, columns, shown, len(rows) - len(shown))
+
+    def _task_table(self, title: str, rows: list[Row]) -> Table:
+        """Cuts between tasks, so that one shows with all of its threads, processes or ranks."""
+        sites = [(row["kind"], row["domain"], row["name"]) for row in rows]
+        kept = set(list(dict.fromkeys(sites))[: self._top])
+        shown = [row for row, site in zip(rows, sites, strict=True) if site in kept]
+        return Table(title, self._task_columns(shown), shown, len(rows) - len(shown))
+
+    def _task_columns(self, rows: list[Row]) -> dict[str, str]:
+        columns = _NAMED | {"kind": "Kind"} | self._owner_columns(rows) | _TIMES
+        kinds = {row["kind"] for row in rows}
+        needless = {
+            "kind": kinds in ({"task"}, {"frame"}),
+            "domain": all(row["domain"] == row["name"] for row in rows),
+            "unfinished": not any(row["unfinished"] for row in rows),
+        }
+        return {key: heading for key, heading in columns.items() if not needless.get(key)}
+
+    def _owner_columns(self, rows: list[Row]) -> dict[str, str]:
+        processes = self._report["processes"]
+        keys = {key for row in rows for key, value in row.items() if value not in (None, "")}
+        if len({process["host"] for process in processes}) == 1:
+            keys.discard("host")
+        if len(processes) == 1 and "tid" in keys:
+            keys.discard("pid")
+        return {key: heading for key, heading in _OWNERS.items() if key in keys}
+
+
+def notes(report: Report) -> list[str]:
+    """What a reader must be told, whichever rows are shown."""
+    lines = []
+    if report["unfinished"]:
+        names = list(dict.fromkeys(cell("name", row["name"]) for row in report["open_tasks"]))
+        listed = ", ".join(names[:_OPEN_TASKS_NAMED] + ["..."] * (len(names) > _OPEN_TASKS_NAMED))
+        count = _counted(report["unfinished"], "unfinished task", "unfinished tasks")
+        lines.append(f"{count}, not in the totals: {listed}")
+    if any(process["ring_start_ns"] for process in report["processes"]):
+        lines.append("A ring kept only the end of the run.")
+    if report["began_before_window"]:
+        count = _counted(report["began_before_window"], "task", "tasks")
+        lines.append(f"{count} began before the window; only the time inside it counts.")
+    if cuts := list(dict.fromkeys(row["name"] for row in report["cuts"])):
+        lines.append(f"Cuts: {cell('name', ', '.join(cuts))}")
+    return lines + [f"warning: {warning}" for warning in report["warnings"]]
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def _indented(row: Row) -> Row:
+    depth = row["depth"]
+    indent = "  " * depth if depth <= _MAX_INDENT else f"{'  ' * _MAX_INDENT}[{depth}] "
+    return row | {"name": indent + row["name"]}
+
+
+def _worth_showing(section: str, row: Row) -> bool:
+    # TBB creates hundreds of sync objects on which nothing ever waits.
+    return section != "sync" or bool(row["waits"] or row["holds"] or row["still_waiting"])
+
+
+def _readable(row: Row) -> Row:
+    if "path" in row:
+        return row | {"path": " > ".join(row["path"]) or "(outside any task)"}
+    if "y" in row:
+        buckets = zip(row["x"][:100], row["y"], strict=False)
+        return row | {"buckets": ", ".join(f"{cell('x', x)}: {cell('y', y)}" for x, y in buckets)}
+    return row

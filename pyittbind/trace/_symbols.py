@@ -1,0 +1,102 @@
+"""Names code addresses, with binutils' addr2line. Modules are only ever read."""
+
+import bisect
+import os
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+_COLLECTOR = "libpyittbind-collector.so"
+_TIMEOUT_SECONDS = 120
+
+
+class Module(NamedTuple):
+    path: str
+    bias: int
+    end: int = 1 << 64
+
+
+class _Location(NamedTuple):
+    module: str
+    offset: int
+    symbol: str
+
+
+class Symbols:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._modules: dict[int, Module] = {}
+        self._located: dict[int, _Location] = {}
+
+    def add_module(self, lowest: int, module: Module) -> None:
+        self._modules[lowest] = module
+
+    def look_up(self, addresses: Iterable[int]) -> None:
+        """Must precede `function`. Takes many at once, since each module costs a process."""
+        unknown = set(addresses).difference(self._located)
+        if not unknown:
+            return
+        starts = sorted(self._modules)
+        by_module = defaultdict(list)
+        for address in unknown:
+            below = bisect.bisect_right(starts, address)
+            module = self._modules[starts[below - 1]] if below else None
+            if module and module.bias <= address < module.end:
+                by_module[module].append(address)
+            else:
+                self._located[address] = _Location("", address, "")
+        for module, inside in by_module.items():
+            offsets = [address - module.bias for address in inside]
+            symbols = self._symbols(module.path, offsets)
+            for address, offset in zip(inside, offsets, strict=True):
+                name = os.path.basename(module.path)
+                self._located[address] = _Location(name, offset, symbols.get(offset, ""))
+
+    def look_up_stacks(self, stacks: Iterable[Iterable[int]]) -> None:
+        """Must precede `stack`."""
+        self.look_up(_call(address) for stack in stacks for address in stack)
+
+    def function(self, address: int) -> str:
+        module, offset, symbol = self._located[address]
+        return symbol or (f"{module}+{offset:#x}" if module else f"{offset:#x}")
+
+    def stack(self, return_addresses: Iterable[int]) -> tuple[str, ...]:
+        frames = []
+        for address in map(_call, return_addresses):
+            module, _, symbol = self._located[address]
+            if module != _COLLECTOR:
+                frames.append(f"{module}!{symbol}" if symbol else self.function(address))
+        return tuple(frames)
+
+    def _symbols(self, path: str, offsets: list[int]) -> dict[int, str]:
+        if not os.path.isfile(path):
+            # The kernel's own module, linux-vdso.so.1, is no file anywhere.
+            if os.path.isabs(path):
+                self._warn(f"{path} is not here, so its functions are shown as offsets")
+            return {}
+        program = shutil.which("addr2line")
+        if not program:
+            self._warn("functions are shown as offsets; install binutils (addr2line) to name them")
+            return {}
+        try:
+            result = subprocess.run(
+                [program, "--functions", "--demangle", f"--exe={os.path.abspath(path)}"],
+                input="".join(f"{offset:#x}\n" for offset in offsets),
+                capture_output=True,
+                encoding="utf-8",
+                errors="backslashreplace",
+                timeout=_TIMEOUT_SECONDS,
+                check=True,
+            )
+        except subprocess.SubprocessError:
+            self._warn(f"addr2line cannot read {path}, so its functions are shown as offsets")
+            return {}
+        names = result.stdout.split("\n")[::2]
+        return {offset: name for offset, name in zip(offsets, names, strict=False) if name != "??"}
+
+
+def _call(return_address: int) -> int:
+    """An address inside the call; the one after it may belong to the next function."""
+    return max(return_address - 1, 0)

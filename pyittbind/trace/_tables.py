@@ -1,0 +1,98 @@
+"""Rows as tables for people, in a terminal or in HTML. Nothing in a cell is ever markup."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rich import box
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from pyittbind._text import printable
+
+# Wide enough that no row is folded where there is no screen to fit.
+UNBOUNDED_WIDTH = 2000
+_MAX_CELL = 300
+_TEXT_COLUMNS = {"name", "domain", "kind", "type", "key", "path", "host", "thread", "buckets"}
+
+
+class Table(NamedTuple):
+    """`columns` maps the rows' keys to headings. A key's ending gives its unit."""
+
+    title: str
+    columns: Mapping[str, str]
+    rows: Sequence[Mapping[str, Any]]
+    omitted: int = 0
+
+    def __rich__(self) -> RichTable:
+        table = RichTable(
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
+            padding=(0, 1, 0, 0),
+        )
+        for key, heading in self.columns.items():
+            if key in _TEXT_COLUMNS:
+                table.add_column(heading, overflow="fold")
+            else:
+                table.add_column(heading, justify="right", no_wrap=key != "last", overflow="fold")
+        for row in self.rows:
+            table.add_row(*(Text(cell(key, row.get(key))) for key in self.columns))
+        return table
+
+    def html(self) -> str:
+        def line(tag: str, cells: Mapping[str, str]) -> str:
+            return "".join(
+                f'<{tag} style="text-align: {"left" if key in _TEXT_COLUMNS else "right"}; '
+                f'white-space: pre">{escaped(text)}</{tag}>'
+                for key, text in cells.items()
+            )
+
+        rows = ({key: cell(key, row.get(key)) for key in self.columns} for row in self.rows)
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
+        return (
+            f'<table><caption style="caption-side: top; text-align: left">{escaped(self.caption)}'
+            f"</caption><thead><tr>{line('th', self.columns)}</tr></thead><tbody>"
+            f"{body}</tbody></table>"
+        )
+
+    @property
+    def caption(self) -> str:
+        if not self.omitted:
+            return self.title
+        return f"{self.title} (the first {len(self.rows):,}; {self.omitted:,} more)"
+
+
+def escaped(text: str) -> str:
+    # Jupyter would typeset what lies between two dollar signs, which OpenMP's names have.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def cell(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if key.endswith("_ns"):
+        return duration(value)
+    if key.endswith("_bytes"):
+        return size(value)
+    if isinstance(value, int) and key not in ("pid", "tid", "rank"):
+        return f"{value:,}"
+    shown = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return printable(shown if len(shown) <= _MAX_CELL else shown[: _MAX_CELL - 3] + "...")
+
+
+def duration(nanoseconds: int) -> str:
+    for unit, scale in (("s", 10**9), ("ms", 10**6), ("us", 10**3)):
+        if abs(nanoseconds) >= scale * 0.9995:
+            value = nanoseconds / scale
+            decimals = 2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0
+            return f"{value:,.{decimals}f} {unit}"
+    return f"{nanoseconds} ns"
+
+
+def size(count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if abs(count) >= 1 << shift:
+            return f"{count / (1 << shift):,.1f} {unit}"
+    return f"{count} B"

@@ -1,0 +1,97 @@
+"""Sums up tasks by name or by call path, and optionally by thread, process or rank."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any, Generic, Literal, TypeVar
+
+from pyittbind.trace._native import Column, paired, translated
+from pyittbind.trace._recording import Recording
+from pyittbind.trace._scan import Batch, Scan, Site
+from pyittbind.trace._statistics import Statistics
+
+By = Literal["thread", "process", "rank"]
+Row = dict[str, Any]
+# Whose tasks a row sums up: a rank, a process, a process and a tid, or everyone's.
+Owner = tuple[Any, ...]
+_Key = TypeVar("_Key", bound=Hashable)
+
+ROOT = -1
+
+
+class Numbering(Generic[_Key]):
+    """Numbers keys from 0, as they are first seen."""
+
+    def __init__(self) -> None:
+        self.keys: list[_Key] = []
+        self._numbers: dict[_Key, int] = {}
+
+    def __contains__(self, key: _Key) -> bool:
+        return key in self._numbers
+
+    def __call__(self, key: _Key) -> int:
+        number = self._numbers.setdefault(key, len(self.keys))
+        if number == len(self.keys):
+            self.keys.append(key)
+        return number
+
+
+class TaskTotals:
+    """A node is a site and its parent node. Unless this is a tree, every parent is ROOT."""
+
+    def __init__(self, by: By | None = None, *, tree: bool = False) -> None:
+        self.nodes: Numbering[tuple[int, Site]] = Numbering()
+        self._by, self._tree = by, tree
+        self._groups: Numbering[tuple[int, Owner]] = Numbering()
+        self._statistics = Statistics()
+        self._scan: Scan | None = None
+        self._scan_nodes = Column()
+
+    def add(self, batch: Batch) -> None:
+        self._number_nodes(batch)
+        tasks, recording = batch.tasks, batch.scan.recording
+        groups = self._scan_nodes.values[tasks["path"] - 1 if self._tree else tasks["site"]]
+        if self._by == "thread":
+            groups = translated(
+                paired(groups, tasks["tid"]),
+                lambda key: self._groups((key >> 32, (recording, key % (1 << 32)))),
+            )
+        elif self._by:
+            owner = (recording.process.rank if self._by == "rank" else recording,)
+            groups = translated(groups, lambda node: self._groups((node, owner)))
+        self._statistics.add(groups, tasks, len((self._groups if self._by else self.nodes).keys))
+
+    def totals(self) -> Iterator[tuple[int, Owner, Row]]:
+        """The node, the owner and the figures, wherever there was a task."""
+        figures = {name: values.tolist() for name, values in self._statistics.columns().items()}
+        for group, values in enumerate(zip(*figures.values(), strict=True)):
+            row = dict(zip(figures, values, strict=True))
+            if row["count"] or row["unfinished"]:
+                node, owner = self._groups.keys[group] if self._by else (group, ())
+                yield node, owner, row
+
+    def describe(self, owner: Owner) -> Row:
+        if not owner:
+            return {}
+        if self._by == "rank":
+            return {"rank": owner[0]}
+        return describe_owner(*owner)
+
+    def _number_nodes(self, batch: Batch) -> None:
+        if batch.scan is not self._scan:
+            self._scan, self._scan_nodes = batch.scan, Column()
+        known = self._scan_nodes
+        if not self._tree:
+            known.extend([self.nodes((ROOT, site)) for site in batch.new_sites])
+            return
+        first = len(known.values)
+        known.grow_to(first + len(batch.new_paths))
+        for index, (parent, site) in enumerate(batch.new_paths.tolist(), first):
+            parent_node = int(known.values[parent - 1]) if parent else ROOT
+            known.values[index] = self.nodes((parent_node, batch.scan.sites[site]))
+
+
+def describe_owner(recording: Recording, tid: int | None = None) -> Row:
+    process = recording.process
+    row: Row = {"host": process.host, "rank": process.rank, "pid": process.pid}
+    if tid is None:
+        return row
+    return row | {"tid": tid, "thread": recording.thread_names.get(tid, "")}
