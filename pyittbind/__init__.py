@@ -1,6 +1,15 @@
 """ITT and omnitrace annotations for Python, with a collector that records them for Perfetto."""
 
-from pyittbind import _accelerator, _binding, _handles, _tasks, _threads
+from pyittbind import (
+    _accelerator,
+    _binding,
+    _blocks,
+    _deferred,
+    _handles,
+    _overlapped,
+    _tasks,
+    _threads,
+)
 from pyittbind._clocks import ClockDomain, timestamp
 from pyittbind._control import detach, pause, paused, resume
 from pyittbind._counters import Counter
@@ -36,6 +45,21 @@ if TYPE_CHECKING:
     from pyittbind._recording import Recording, cut, preload, record, set_output, set_ring
     from pyittbind._status import Status, status
     from pyittbind._subscription import Subscription, subscribe
+else:
+    capi = _deferred.Submodule("pyittbind.capi")
+    omnitrace = _deferred.Submodule("pyittbind.omnitrace")
+    trace = _deferred.Submodule("pyittbind.trace")
+    Recording = _deferred.Member("_recording", "Recording")
+    cut = _deferred.Member("_recording", "cut")
+    preload = _deferred.Member("_recording", "preload")
+    record = _deferred.Member("_recording", "record")
+    set_output = _deferred.Member("_recording", "set_output")
+    set_ring = _deferred.Member("_recording", "set_ring")
+    Status = _deferred.Member("_status", "Status")
+    status = _deferred.Member("_status", "status")
+    Subscription = _deferred.Member("_subscription", "Subscription")
+    subscribe = _deferred.Member("_subscription", "subscribe")
+del TYPE_CHECKING
 
 __all__ = [
     "ClockDomain",
@@ -95,39 +119,6 @@ __all__ = [
     "track",
 ]
 
-_SUBMODULES = ("capi", "omnitrace", "trace")
-_LAZY = {
-    "Recording": "_recording",
-    "cut": "_recording",
-    "preload": "_recording",
-    "record": "_recording",
-    "set_output": "_recording",
-    "set_ring": "_recording",
-    "Status": "_status",
-    "status": "_status",
-    "Subscription": "_subscription",
-    "subscribe": "_subscription",
-}
-
-if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
-
-    def __getattr__(name: str) -> object:
-        from importlib import import_module
-
-        if name in _SUBMODULES:
-            return import_module(f"{__name__}.{name}")
-        if name in _LAZY:
-            return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-del TYPE_CHECKING
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
-
-
 if _accelerator.available:
     _accelerator.native.configure(
         _tasks.QuickTask,
@@ -137,6 +128,7 @@ if _accelerator.available:
         _handles.domain_state,
         _threads.introduce,
         Task._note,
-        _tasks.overlapped_by_frame,
+        _overlapped.overlapped_by_frame,
+        _blocks.NOTHING_OPEN,
     )
 _binding.attach_named_collector()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import FunctionType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-__all__ = ["available", "native", "shortcut"]
+__all__ = ["available", "builtin", "native", "shortcut"]
 
 available = False
 if os.environ.get("PYITTBIND_NO_SPEEDUPS", "") in ("", "0"):
@@ -34,6 +35,28 @@ def shortcut(function: Function) -> Function:
     return fast  # type: ignore[no-any-return]
 
 
+def builtin(function: Function) -> Function:
+    """As `shortcut`, but as a built-in function, which the interpreter calls fastest of all."""
+    if not available:
+        return function
+    name, code = function.__name__, function.__code__
+    keywords = [f"{keyword}=None" for keyword in function.__kwdefaults__ or ()]
+    parameters = ", ".join([*code.co_varnames[: code.co_argcount], "*", *keywords])
+    # It is a method of its shortcut, so torch.compile and pickle look for it there, by name.
+    owner: Any = shortcut(function)
+    owner.stands_for_module = True
+    native.show_method(name, FunctionType(_call.__code__, globals(), name))
+    documentation = f"{name}({parameters})\n--\n\n{function.__doc__}"
+    return native.as_builtin(owner, name, documentation)  # type: ignore[return-value]
+
+
+def _reduce(self: Any) -> Any:
+    from importlib import import_module
+
+    is_owner = hasattr(self, "stands_for_module")
+    return (import_module, (self.__module__,)) if is_owner else self.__qualname__
+
+
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     return self.__wrapped__(*args, **kwargs)
 
@@ -43,6 +66,7 @@ def _get(self: Any, instance: object, owner: type | None = None) -> Any:
 
 
 if available:
+    native.show_method("__reduce__", _reduce)
     # torch.compile cannot trace native code. It follows these to the Python functions instead.
     native.show_method("__call__", _call)
     native.show_method("__get__", _get)

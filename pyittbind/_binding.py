@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from _thread import RLock
 
 from pyittbind import _accelerator
@@ -31,8 +32,13 @@ shim: ctypes.CDLL
 itt: SimpleNamespace
 listening: ctypes.c_uint32
 
-# Guards the package's shared state. Reentrant, for signal handlers and finalizers that annotate.
-lock = RLock()
+_lock = RLock()
+
+
+def lock() -> RLock:
+    """Guards the package's shared state. Reentrant, for signal handlers and finalizers."""
+    # At the very end no other thread runs, but a frozen daemon thread may hold the lock for ever.
+    return RLock() if sys.is_finalizing() else _lock
 
 
 def attach_named_collector() -> None:
@@ -46,7 +52,7 @@ def attach_named_collector() -> None:
 
 def attach_own_collector() -> ctypes.CDLL:
     """Our collector, after attaching it if need be. Raises Error under a foreign one."""
-    with lock:
+    with lock():
         attach_named_collector()
         if not attached:
             from pyittbind import _loader
@@ -79,16 +85,16 @@ def _publish(result: Outcome) -> None:
     itt = lib.entry_points(shim.pyittbind_table())
     listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
     own = result.own is not None
-    hot = (shim.pyittbind_begin, shim.pyittbind_end, shim.pyittbind_leave, shim.pyittbind_marker)
-    begin, end, leave, marker = (ctypes.cast(call, ctypes.c_void_p).value or 0 for call in hot)
     attached = True
     if _accelerator.available:
-        _accelerator.native.attach(begin, end, leave, marker, ctypes.addressof(listening))
+        names = ("begin", "begin_again", "end", "leave", "marker")
+        calls = [ctypes.cast(shim[f"pyittbind_{name}"], ctypes.c_void_p).value for name in names]
+        _accelerator.native.attach(*calls, ctypes.addressof(listening))
 
 
 def _renew_lock() -> None:
-    global lock
-    lock = RLock()
+    global _lock
+    _lock = RLock()
 
 
 os.register_at_fork(after_in_child=_renew_lock)

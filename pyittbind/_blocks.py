@@ -9,14 +9,21 @@ from pyittbind import _binding, _decorating, _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType, TracebackType
     from typing import Any, TypeVar
 
     from typing_extensions import Self
 
     Target = TypeVar("Target")
+    # What a bare decorator takes: anything that cannot be mistaken for a name.
+    Decorated = TypeVar(
+        "Decorated", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]"
+    )
 
 _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
+# Shared and always empty, so that a block which is never recorded allocates no dictionary.
+NOTHING_OPEN: dict[int, list[Any]] = {}
 
 
 class Block:
@@ -31,7 +38,7 @@ class Block:
     def __init__(self, name: str | None) -> None:
         self._name = name
         # The tokens of unfinished `with` statements, by the frame that holds each.
-        self._open: dict[int, list[Any]] = {}
+        self._open = NOTHING_OPEN
 
     def _begin(self, frame: FrameType | None = None) -> Any:
         """Returns a token for `_end`, or None if there is nothing to end.
@@ -73,7 +80,7 @@ class Block:
             frame = holder(sys._getframe(1))
             token = self._begin(frame)
             if token is not None:
-                self._open.setdefault(id(frame), []).append(token)
+                self._hold(frame, token)
         return self
 
     def __exit__(
@@ -85,6 +92,12 @@ class Block:
     ) -> None:
         if self._open:
             self._close(self._key(sys._getframe(1)), error)
+
+    def _hold(self, frame: FrameType, token: object) -> None:
+        with _binding.lock():
+            if self._open is NOTHING_OPEN:
+                self._open = {}
+            self._open.setdefault(id(frame), []).append(token)
 
     def _key(self, frame: FrameType | None) -> int:
         """The key in `_open` of the statement around `frame`, or else of the latest."""

@@ -54,7 +54,7 @@ class ClockDomain:
             self._shared.frequency, self._shared.ticks, self._shared.monotonic_ns = self._latest
 
     def _register(self) -> int:
-        with _binding.lock:
+        with _binding.lock():
             if self._shared is None:
                 self._shared = _binding.lib.ClockReading(*self._latest)
                 _registered.append(self)

@@ -49,14 +49,14 @@ class Paused(_blocks.Block):
         global _open_blocks
         if not _binding.attached:
             return None
-        with _binding.lock:
+        with _binding.lock():
             _open_blocks += 1
             _binding.itt.pause()
         return True
 
     def _end(self, token: bool, error: BaseException | None, /) -> None:
         global _open_blocks
-        with _binding.lock:
+        with _binding.lock():
             _open_blocks -= 1
             if not (_open_blocks or _paused_by_call):
                 _binding.itt.resume()

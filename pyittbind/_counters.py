@@ -68,11 +68,11 @@ class Counter:
         total = check(value, "value")
         when = None if timestamp is None and clock is None else _clocks.checked(timestamp, clock)
         if _binding.attached:
-            with _binding.lock:
+            with _binding.lock():
                 self._send(self._state(), total, when)
 
     def add(self, delta: SupportsFloat = 1) -> None:
-        """Changes the value by `delta`, which may be negative. Integer types wrap as in C."""
+        """Changes the value by `delta`, which may be negative."""
         change = self._checked_delta(delta)
         if _binding.attached:
             self._change(change)
@@ -85,8 +85,8 @@ class Counter:
         self.add(-self._checked_delta(delta))
 
     def destroy(self) -> None:
-        """Tells the collector that the counter is finished with. Using it again starts anew."""
-        with _binding.lock:
+        """Tells the collector that the counter is finished with."""
+        with _binding.lock():
             state = _shared.pop(self._key, None)
             for handle in set(state.handles.values()) - {0} if state else ():
                 _binding.itt.counter_destroy(handle)
@@ -102,7 +102,7 @@ class Counter:
 
     def _change(self, change: float) -> None:
         # One lock around the sum and the call, so that samples arrive in the order of their sums.
-        with _binding.lock:
+        with _binding.lock():
             state = self._state()
             if self._type is U64:
                 self._count(state, int(change))
@@ -115,7 +115,7 @@ class Counter:
 
     def _count(self, state: _Shared, change: int) -> None:
         """The one type that VTune can add up, so that native code may share the counter."""
-        domain = _handles.enabled(self._domain)
+        domain = _handles.live(self._domain, stateful=True)
         if not domain:
             return
         entry_point = "counter_inc" if change >= 0 else "counter_dec"
@@ -132,16 +132,14 @@ class Counter:
     def _send(self, state: _Shared, total: float, when: When) -> None:
         state.total = total
         kind = self._type or _type_for(total)
-        # The collector holds the total of a u64 counter, so it must hear even while not recording.
-        domain = (_handles.enabled if self._type is U64 else _handles.live)(self._domain)
+        domain = _handles.live(self._domain, stateful=self._type is U64)
         if domain and (handle := self._handle(state, kind, domain)):
-            if self._v3 and when is None:
-                _binding.itt.counter_set_value_v3(handle, kind.pack([total]))
-            else:
-                _clocks.call_at("counter_set_value", handle, when, kind.pack([total]))
+            entry_point = "counter_set_value_v3" if self._v3 and not when else "counter_set_value"
+            _clocks.call_at(entry_point, handle, when, kind.pack_one(total))
 
     def _handle(self, state: _Shared, kind: NumberType, domain: int) -> int:
-        if (kind, self._v3) not in state.handles:
+        handle = state.handles.get((kind, self._v3))
+        if handle is None:
             itt, name = _binding.itt, _arguments.encode(self.name)
             if self._v3:
                 handle = itt.counter_create_v3(domain, name, kind.code)
@@ -149,8 +147,8 @@ class Counter:
                 handle = itt.counter_create(name, _arguments.encode(self._key[0]))
             else:
                 handle = itt.counter_create_typed(name, _arguments.encode(self._key[0]), kind.code)
-            state.handles[kind, self._v3] = handle or 0
-        return state.handles[kind, self._v3]
+            handle = state.handles[kind, self._v3] = handle or 0
+        return handle
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "domain": self._domain, "type": self._key[2], "v3": self._v3}
@@ -166,4 +164,4 @@ def _type_for(total: float) -> NumberType:
     # A foreign collector may show each type as a counter of its own, so it gets one if possible.
     if not _binding.own and abs(total) <= _EXACT_IN_DOUBLE:
         return DOUBLE
-    return _numbers.exact_type([total])
+    return _numbers.exact_type(total)

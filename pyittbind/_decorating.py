@@ -83,10 +83,11 @@ def _plain(block: Wrapping, function: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         # Cheaper than `with`, which would have to look at the calling frame.
         token = block._begin()
+        # Passing on an empty `kwargs` would copy it.
         if token is None:
-            return function(*args, **kwargs)
+            return function(*args, **kwargs) if kwargs else function(*args)
         try:
-            result = function(*args, **kwargs)
+            result = function(*args, **kwargs) if kwargs else function(*args)
         except BaseException as error:
             block._end(token, error)
             raise

@@ -10,12 +10,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, overload
 
+    from pyittbind._blocks import Decorated
     from pyittbind._clocks import ClockDomain
     from pyittbind._handles import Name
     from pyittbind._ids import AnyId
     from pyittbind._markers import Scope
     from pyittbind._numbers import TypeName
-    from pyittbind._tasks import Decorated, Task
+    from pyittbind._tasks import Task
 
 
 class Domain(_handles.Switchable):
@@ -36,20 +37,17 @@ class Domain(_handles.Switchable):
         ) -> Task: ...
         @overload
         def task(self, name: Decorated) -> Decorated: ...
-        def task(self, *args: Any, **kwargs: Any) -> Any: ...
 
-    else:
-
-        @shortcut
-        def task(
-            self,
-            name: Any = None,
-            *,
-            id: AnyId | None = None,
-            parent: AnyId | None = None,
-            overlapped: bool | None = None,
-        ) -> Any:
-            return _tasks.make_task(name, self, id, parent, overlapped)
+    @shortcut
+    def task(
+        self,
+        name: Any = None,
+        *,
+        id: AnyId | None = None,
+        parent: AnyId | None = None,
+        overlapped: bool | None = None,
+    ) -> Any:
+        return _tasks.make_task(name, self, id, parent, overlapped)
 
     @shortcut
     def task_begin(
@@ -102,10 +100,26 @@ class Domain(_handles.Switchable):
     def counter(self, name: Name, *, type: TypeName | None = None, v3: bool = False) -> Counter:
         return Counter(name, domain=self, type=type, v3=v3)
 
-    def frame(self, name: Name | None = None, *, id: AnyId | None = None) -> _frames.Frame:
+    if TYPE_CHECKING:
+
+        @overload
+        def frame(self, name: Name | None = None, *, id: AnyId | None = None) -> _frames.Frame: ...
+        @overload
+        def frame(self, name: Decorated) -> Decorated: ...
+
+    def frame(self, name: Any = None, *, id: AnyId | None = None) -> Any:
         return _frames.frame(name, domain=self, id=id)
 
+    if TYPE_CHECKING:
+
+        @overload
+        def region(
+            self, name: Name | None = None, *, id: AnyId | None = None, parent: AnyId | None = None
+        ) -> _regions.Region: ...
+        @overload
+        def region(self, name: Decorated) -> Decorated: ...
+
     def region(
-        self, name: Name | None = None, *, id: AnyId | None = None, parent: AnyId | None = None
-    ) -> _regions.Region:
+        self, name: Any = None, *, id: AnyId | None = None, parent: AnyId | None = None
+    ) -> Any:
         return _regions.region(name, domain=self, id=id, parent=parent)

@@ -7,7 +7,9 @@ from pyittbind import _arguments, _binding, _blocks, _handles, _threads
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Any, overload
 
+    from pyittbind._blocks import Decorated
     from pyittbind._handles import Name
 
 _numbers: dict[str, int] = {}
@@ -25,11 +27,18 @@ class Event(_blocks.Block):
         _binding.itt.event_end(token)
 
 
-def event(name: Name | None = None) -> Event:
+if TYPE_CHECKING:
+
+    @overload
+    def event(name: Name | None = None) -> Event: ...
+    @overload
+    def event(name: Decorated) -> Decorated: ...
+
+
+def event(name: Any = None) -> Any:
     """An event as a context manager or decorator, named as `task` is."""
     label, target = _blocks.name_or_target(name)
-    result: Event = Event(label)._around(target)
-    return result
+    return Event(label)._around(target)
 
 
 def event_start(name: Name) -> None:

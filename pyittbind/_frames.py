@@ -7,7 +7,9 @@ from pyittbind import _arguments, _binding, _blocks, _handles, _ids, _spans
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Any, overload
 
+    from pyittbind._blocks import Decorated
     from pyittbind._clocks import When
     from pyittbind._handles import DomainName, Name
     from pyittbind._ids import AnyId
@@ -51,11 +53,20 @@ class Frame(_spans.SpanBlock):
         return _OpenFrame(self._name, self._domain, self._id)
 
 
-def frame(name: Name | None = None, *, domain: DomainName = None, id: AnyId | None = None) -> Frame:
+if TYPE_CHECKING:
+
+    @overload
+    def frame(
+        name: Name | None = None, *, domain: DomainName = None, id: AnyId | None = None
+    ) -> Frame: ...
+    @overload
+    def frame(name: Decorated, *, domain: DomainName = None) -> Decorated: ...
+
+
+def frame(name: Any = None, *, domain: DomainName = None, id: AnyId | None = None) -> Any:
     """A frame as a context manager or decorator. An unnamed block goes by its domain's name."""
     label, target = _blocks.name_or_target(name)
-    result: Frame = Frame(label, domain, id)._around(target)
-    return result
+    return Frame(label, domain, id)._around(target)
 
 
 def frame_begin(

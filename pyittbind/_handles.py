@@ -10,15 +10,19 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
+    from pyittbind._lib import IttDomain
+
     Name: TypeAlias = "str | StringHandle"
     DomainName: TypeAlias = "str | Switchable | None"
+    DomainState: TypeAlias = tuple[int, bool, IttDomain]
 
 DEFAULT_DOMAIN = "python"
 # The collector keeps every name anyway, so forgetting one here only costs a look-up.
 _MOST_CACHED_STRINGS = 1 << 16
 
 _strings: dict[str, int] = {}
-_domains: dict[str, tuple[int, Any]] = {}
+_domains: dict[str, int] = {}
+_domain_states: dict[DomainName, DomainState] = {}
 
 
 class Named:
@@ -53,7 +57,7 @@ class Named:
 
     def destroy(self) -> None:
         """Drops this object from the cache. References to it go on working."""
-        with _binding.lock:
+        with _binding.lock():
             if self._instances.get(self._name) is self:
                 del self._instances[self._name]
 
@@ -97,6 +101,8 @@ class Switchable(Named):
 
 
 def _domains_changed() -> None:
+    with _binding.lock():
+        _domain_states.clear()
     if _accelerator.available:
         _accelerator.native.forget_domains()
 
@@ -135,29 +141,32 @@ def string(name: Name) -> int:
     return handle
 
 
-def domain_state(domain: DomainName) -> tuple[int, bool]:
-    """The collector's handle for a domain, and whether Python has left it on."""
+def domain_state(domain: DomainName) -> DomainState:
+    """The collector's handle for a domain, whether Python has left it on, and its fields."""
+    return _domain_states.get(domain) or _look_up(domain)
+
+
+def _look_up(domain: DomainName) -> DomainState:
     name = domain_name(domain)
-    switch = domain if isinstance(domain, Switchable) else Switchable._instances.get(name)
-    handle, _ = _domains.get(name) or _create_domain(name)
-    return handle, switch is None or switch._enabled
+    with _binding.lock():
+        if name not in _domains:
+            _domains[name] = _binding.itt.domain_create(_arguments.encode(name)) or 0
+        handle, struct = _domains[name], _binding.lib.IttDomain
+        fields = struct.from_address(handle) if handle else struct()
+        switch = domain if isinstance(domain, Switchable) else Switchable._instances.get(name)
+        state = _domain_states[domain] = (handle, switch is None or switch._enabled, fields)
+    return state
 
 
-def _create_domain(name: str) -> tuple[int, Any]:
-    handle = _binding.itt.domain_create(_arguments.encode(name)) or 0
-    fields = _binding.lib.IttDomain.from_address(handle) if handle else _binding.lib.IttDomain()
-    return _domains.setdefault(name, (handle, fields))
+def live(domain: DomainName, *, stateful: bool = False) -> int:
+    """The domain's handle, or 0 if it is switched off or nothing would take the event.
 
-
-def enabled(domain: DomainName) -> int:
-    """The domain's handle, or 0 if Python or the collector has switched it off."""
-    handle, is_on = domain_state(domain)
-    if not (is_on and _domains[domain_name(domain)][1].flags):
+    The collector must hear a `stateful` call even between recordings, to keep its totals.
+    """
+    if not (stateful or _binding.listening.value):
+        return 0
+    handle, is_on, fields = domain_state(domain)
+    if not (is_on and fields.flags):
         return 0
     _threads.introduce()
     return handle
-
-
-def live(domain: DomainName) -> int:
-    """As `enabled`, but also 0 while nothing would take the event."""
-    return enabled(domain) if _binding.listening.value else 0

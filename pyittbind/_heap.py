@@ -44,7 +44,7 @@ class HeapFunction:
             _binding.itt.heap_free_end(function, address)
 
     def _function(self) -> int:
-        if not (_binding.attached and _handles.enabled(self._domain)):
+        if not (_binding.attached and _handles.live(self._domain, stateful=True)):
             return 0
         key = (self._name, _handles.domain_name(self._domain))
         if key not in _created:

@@ -179,6 +179,7 @@ SHIM: Prototypes = {
     "pyittbind_marker": (None, *_AT, IttId, _HANDLE, c_int),
     "pyittbind_clock_create": (_HANDLE, POINTER(ClockReading)),
     "pyittbind_begin": (None, _HANDLE, _HANDLE, c_void_p, c_void_p, POINTER(TaskDetails)),
+    "pyittbind_begin_again": (c_int, _HANDLE, _HANDLE, c_void_p),
     "pyittbind_end": (None, *_AT),
     "pyittbind_leave": (c_int, c_void_p),
     "pyittbind_find": (c_int, c_void_p, POINTER(OpenTask)),

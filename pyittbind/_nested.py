@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 
 from pyittbind import _arguments, _binding, _clocks, _handles, _ids, _threads, _values
-from pyittbind._accelerator import shortcut
+from pyittbind._accelerator import builtin
+from pyittbind._overlapped import overlapped_by_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from pyittbind._values import Checked
 
 
-@shortcut
+@builtin
 def task_begin(
     name: Name,
     *,
@@ -65,7 +66,7 @@ def task_begin_function(
         begin(address, domain, 0, _caller(), id, parent, when)
 
 
-@shortcut
+@builtin
 def task_end(
     *, domain: DomainName = None, timestamp: int | None = None, clock: ClockDomain | None = None
 ) -> None:
@@ -78,7 +79,9 @@ def task_end(
 
 
 def _caller() -> FrameType | None:
-    """The frame that called into this package."""
+    """The frame that called into this package, if there is an overlapped block to rank it with."""
+    if not overlapped_by_frame:
+        return None
     frame: FrameType | None = sys._getframe(2)
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
@@ -95,7 +98,7 @@ def begin(
     when: When = None,
 ) -> None:
     """Pushes a task with a name or a function's address. A dropped one still holds its place."""
-    handle, is_on = _handles.domain_state(domain)
+    handle, is_on, _ = _handles.domain_state(domain)
     text, details = 0, None
     if is_on and _binding.listening.value:
         _threads.introduce()

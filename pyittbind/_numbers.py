@@ -51,6 +51,9 @@ class NumberType:
         lowest, highest = self.bounds
         return (value - lowest) % (highest - lowest + 1) + lowest
 
+    def pack_one(self, value: float) -> bytes:
+        return struct.pack(self.format, value if self.bounds else as_float(value, self.format))
+
     def pack(self, values: Sequence[float]) -> bytes:
         if self.bounds is None:
             values = [as_float(value, self.format) for value in values]
@@ -98,9 +101,16 @@ def as_float(value: float, format: str = "d") -> float:
     return float(value)
 
 
-def exact_type(values: Sequence[float]) -> NumberType:
-    """The type that holds all of `values` exactly, or else double."""
-    for candidate in (S64, U64):
-        if all(map(candidate.holds, values)):
-            return candidate
-    return DOUBLE
+def exact_type(value: float) -> NumberType:
+    """The 64-bit integer type that holds `value`, or else double."""
+    if isinstance(value, float):
+        return DOUBLE
+    return S64 if S64.holds(value) else U64 if U64.holds(value) else DOUBLE
+
+
+def common_type(values: Sequence[float]) -> NumberType:
+    """As `exact_type`, for all of `values`."""
+    if not values or any(isinstance(value, float) for value in values):
+        return DOUBLE
+    kind = exact_type(max(values))
+    return kind if kind.holds(min(values)) else DOUBLE

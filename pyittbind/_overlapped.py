@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from pyittbind._ids import AnyId
     from pyittbind._values import Checked
 
+# The overlapped tasks of open `task` blocks, by the frame that holds each.
+overlapped_by_frame: dict[int, list[OverlappedTask]] = {}
+
 
 class OverlappedTask(_spans.Span):
     """The result of `task_begin_overlapped`."""

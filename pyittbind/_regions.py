@@ -7,7 +7,9 @@ from pyittbind import _binding, _blocks, _handles, _ids, _spans
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Any, overload
 
+    from pyittbind._blocks import Decorated
     from pyittbind._clocks import When
     from pyittbind._handles import DomainName, Name
     from pyittbind._ids import AnyId
@@ -38,17 +40,30 @@ class Region(_spans.SpanBlock):
         return _OpenRegion(self._label(frame), self._domain, self._id, self._parent)
 
 
+if TYPE_CHECKING:
+
+    @overload
+    def region(
+        name: Name | None = None,
+        *,
+        domain: DomainName = None,
+        id: AnyId | None = None,
+        parent: AnyId | None = None,
+    ) -> Region: ...
+    @overload
+    def region(name: Decorated, *, domain: DomainName = None) -> Decorated: ...
+
+
 def region(
-    name: Name | None = None,
+    name: Any = None,
     *,
     domain: DomainName = None,
     id: AnyId | None = None,
     parent: AnyId | None = None,
-) -> Region:
+) -> Any:
     """A region as a context manager or decorator, named as `task` is."""
     label, target = _blocks.name_or_target(name)
-    result: Region = Region(label, domain, id, parent)._around(target)
-    return result
+    return Region(label, domain, id, parent)._around(target)
 
 
 def region_begin(

@@ -48,7 +48,7 @@ class Span:
         if not _binding.attached:
             return 0
         # Even one that is not sent, so that its end cannot take another with the same id.
-        with _binding.lock:
+        with _binding.lock():
             _open.setdefault(self._key, []).append(self)
         handle = _handles.live(domain)
         if handle:
@@ -76,7 +76,7 @@ class Span:
                     _binding.itt.id_destroy(handle, self._native_id)
 
     def _withdraw(self) -> int:
-        with _binding.lock:
+        with _binding.lock():
             alike = _open.get(self._key, [])
             if alike and alike[-1] is self:
                 alike.pop()
@@ -94,7 +94,7 @@ class Span:
 def end_latest(kind: type[Span], domain: DomainName, id: AnyId | None, when: When = None) -> None:
     """Ends the latest open span of this kind, domain and id, if there is one."""
     if _binding.attached:
-        with _binding.lock:
+        with _binding.lock():
             if alike := _open.get((kind, _handles.domain_name(domain), id)):
                 alike[-1]._finish(when)
 

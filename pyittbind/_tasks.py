@@ -6,30 +6,24 @@ import sys
 
 from pyittbind import _binding, _blocks, _handles, _ids, _nested, _values
 from pyittbind._accelerator import shortcut
-from pyittbind._overlapped import OverlappedTask
+from pyittbind._overlapped import OverlappedTask, overlapped_by_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from types import FrameType, TracebackType
-    from typing import Any, Literal, TypeAlias, TypeVar, overload
+    from typing import Any, Literal, TypeAlias, overload
 
     from typing_extensions import Self
 
+    from pyittbind._blocks import Decorated
     from pyittbind._handles import DomainName, Name
     from pyittbind._ids import AnyId
     from pyittbind._values import Value
 
-    Decorated = TypeVar(
-        "Decorated", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]"
-    )
     # The id, the parent and `overlapped`; None if all are left out.
     Details: TypeAlias = "tuple[AnyId | None, AnyId | None, bool | None] | None"
     # True for a nested task. An overlapped one comes with its key in `overlapped_by_frame`.
     Token: TypeAlias = "Literal[True] | tuple[OverlappedTask, int]"
-
-# The overlapped tasks of open blocks, by the frame that holds each.
-overlapped_by_frame: dict[int, list[OverlappedTask]] = {}
 
 
 class Task(_blocks.Block):
@@ -41,7 +35,7 @@ class Task(_blocks.Block):
         self, name: str | None, domain: DomainName = None, details: Details = None
     ) -> None:
         self._name = name
-        self._open = {}
+        self._open = _blocks.NOTHING_OPEN
         self._domain = domain
         self._details = details
 
@@ -60,7 +54,7 @@ class Task(_blocks.Block):
             frame = _blocks.holder(sys._getframe(1))
             token = self._begin(frame)
             if token is not True:
-                self._open.setdefault(id(frame), []).append(token)
+                self._hold(frame, token)
         return self
 
     def __exit__(
@@ -108,8 +102,8 @@ class Task(_blocks.Block):
         try:
             if error is not None:
                 self._note(error)
-        except RecursionError:
-            pass
+        except Exception:
+            pass  # At the recursion limit not even the note can be made, but the task must end.
         finally:
             found = _binding.shim.pyittbind_leave(id(self))
         return bool(found)
@@ -143,25 +137,23 @@ if TYPE_CHECKING:
     ) -> Task: ...
     @overload
     def task(name: Decorated, *, domain: DomainName = None) -> Decorated: ...
-    def task(*args: Any, **kwargs: Any) -> Any: ...
 
-else:
 
-    @shortcut
-    def task(
-        name: Any = None,
-        *,
-        domain: DomainName = None,
-        id: AnyId | None = None,
-        parent: AnyId | None = None,
-        overlapped: bool | None = None,
-    ) -> Any:
-        """Measures a block or a function: `with task("load"):`, `@task("load")` or `@task`.
+@shortcut
+def task(
+    name: Any = None,
+    *,
+    domain: DomainName = None,
+    id: AnyId | None = None,
+    parent: AnyId | None = None,
+    overlapped: bool | None = None,
+) -> Any:
+    """Measures a block or a function: `with task("load"):`, `@task("load")` or `@task`.
 
-        Without a name, a block is named by its call site and a function by its `__qualname__`.
-        In a coroutine or generator the task is overlapped, unless `overlapped` says otherwise.
-        """
-        return make_task(name, domain, id, parent, overlapped)
+    Without a name, a block is named by its call site and a function by its `__qualname__`.
+    In a coroutine or generator the task is overlapped, unless `overlapped` says otherwise.
+    """
+    return make_task(name, domain, id, parent, overlapped)
 
 
 def make_task(first: object, domain: object, id: object, parent: object, overlapped: object) -> Any:

@@ -47,43 +47,48 @@ class ThreadState:
         return None if self._thread is None else str(self._thread.name)
 
     def __del__(self) -> None:
-        # The accelerator looks at a name only once, so a later change is caught as the thread ends.
+        # The name is sent before the first event, so a later change is caught as the thread ends.
         # A forked child drops every other thread's state from its only thread.
         if self._named is not None and not sys.is_finalizing() and self._ident == get_ident():
             self.update_collector()
 
 
-_states = _local()
+class _PerThread(_local):
+    state: ThreadState | None = None
+    introduced = False
+
+
+_this = _PerThread()
 
 
 def this_thread() -> ThreadState:
-    try:
-        state: ThreadState = _states.state
-    except AttributeError:
-        state = _states.state = ThreadState()
-    return state
+    if _this.state is None:
+        _this.state = ThreadState()
+    return _this.state
 
 
 def introduce() -> None:
-    """Tells the collector what it has not yet heard about this thread. Needs a collector."""
-    this_thread().update_collector()
+    """Tells the collector about this thread, before its first event."""
+    if not _this.introduced:
+        _this.introduced = True
+        this_thread().update_collector()
 
 
 def set_thread_name(name: str) -> None:
     """Names this thread in the trace. Without this call it has its `threading` name."""
     this_thread().chosen_name = _arguments.text(name, "name")
     if _binding.attached:
-        introduce()
+        this_thread().update_collector()
 
 
 def ignore_thread() -> None:
     """Leaves this thread out of the trace from now on."""
     this_thread().ignore = True
     if _binding.attached:
-        introduce()
+        this_thread().update_collector()
 
 
 @atexit.register
 def _catch_last_rename() -> None:
-    if _binding.attached and hasattr(_states, "state"):
-        introduce()
+    if _binding.attached and _this.introduced:
+        this_thread().update_collector()

@@ -74,7 +74,11 @@ def of_exception(error: BaseException) -> dict[str, Checked]:
 
 def packed(value: Checked) -> tuple[int, int, bytes]:
     """The type, the count and the data."""
-    if isinstance(value, int) and _numbers.exact_type([value]) is _numbers.DOUBLE:
+    if isinstance(value, (int, float)):
+        kind = _numbers.exact_type(value)
+        if kind.bounds or isinstance(value, float):
+            return kind.code, 1, kind.pack_one(value)
+        # No number type holds this integer exactly.
         value = _words(value)
     if isinstance(value, str):
         data = _arguments.encode(value)
@@ -83,9 +87,8 @@ def packed(value: Checked) -> tuple[int, int, bytes]:
         return _BYTES, len(value), value
     if isinstance(value, memoryview):
         return _BUFFER_TYPES[value.format].code, value.nbytes // value.itemsize, value.tobytes()
-    items = value if isinstance(value, list) else [value]
-    kind = _numbers.exact_type(items)
-    return kind.code, len(items), kind.pack(items)
+    kind = _numbers.common_type(value)
+    return kind.code, len(value), kind.pack(value)
 
 
 def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:

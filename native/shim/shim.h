@@ -64,6 +64,11 @@ typedef struct OpenTask {
 PYITTBIND_EXPORT void pyittbind_begin(const IttDomain* domain, IttString* name, uintptr_t owner,
                                       uintptr_t frame, const TaskDetails* details);
 
+/* The common case of that: a name, and no details. Does nothing and returns 0 unless this thread
+   has sent a task before, which spares the caller a check of its own for new threads. */
+PYITTBIND_EXPORT int pyittbind_begin_again(const IttDomain* domain, IttString* name,
+                                           uintptr_t owner);
+
 /* Ends the domain's innermost task, if a bare begin opened it. */
 PYITTBIND_EXPORT void pyittbind_end(const IttDomain* domain, IttClockDomain* clock,
                                     uint64_t timestamp);

@@ -32,6 +32,7 @@ typedef struct Stack {
   Entry* entries;
   int depth, capacity;
   int entries_waiting;
+  int has_sent;
   uint64_t refused; /* Begins that found no room, and whose ends are still to come. */
   IttTrack* track;
 } Stack;
@@ -82,7 +83,21 @@ __attribute__((cold)) static int grow(Stack* stack) {
   return 1;
 }
 
-static void send_detailed(const IttDomain* domain, IttString* name, const TaskDetails* details) {
+static inline Entry* push(Stack* stack, const IttDomain* domain, uintptr_t owner, int sent) {
+  Entry* entry = &stack->entries[stack->depth++];
+  /* Field by field, since an initializer compiles to a slow string instruction. */
+  entry->domain = domain;
+  entry->track = stack->track;
+  entry->owner = owner;
+  entry->frame = 0;
+  entry->id = NO_ID;
+  entry->first_waiting = NULL;
+  entry->summary = NULL;
+  entry->sent = sent;
+  return entry;
+}
+
+static void send_begin(const IttDomain* domain, IttString* name, const TaskDetails* details) {
   if (details->function) {
     ITT_CALL_AT(&bound_table, task_begin_fn, domain, details->clock, details->timestamp,
                 details->id, details->parent, details->function);
@@ -102,21 +117,20 @@ void pyittbind_begin(const IttDomain* domain, IttString* name, uintptr_t owner, 
   int sent =
       itt_domain_on(domain) &&
       (details && details->function ? !!bound_table.task_begin_fn : name && bound_table.task_begin);
-  Entry* entry = &stack->entries[stack->depth++];
-  entry->domain = domain;
-  entry->track = stack->track;
-  entry->owner = owner;
+  Entry* entry = push(stack, domain, owner, sent);
   entry->frame = frame;
-  entry->id = details ? details->id : (IttId){0, 0, 0};
-  entry->first_waiting = NULL;
-  entry->summary = NULL;
-  entry->sent = sent;
+  if (details) entry->id = details->id;
   if (!sent) return;
-  if (details) {
-    send_detailed(domain, name, details);
-  } else {
-    bound_table.task_begin(domain, NO_ID, NO_ID, name);
-  }
+  stack->has_sent |= !!bound_table.task_begin;
+  send_begin(domain, name, details ? details : &(TaskDetails){0});
+}
+
+int pyittbind_begin_again(const IttDomain* domain, IttString* name, uintptr_t owner) {
+  Stack* stack = this_stack();
+  if (!stack->has_sent || stack->depth == stack->capacity || !itt_domain_on(domain)) return 0;
+  push(stack, domain, owner, 1);
+  bound_table.task_begin(domain, NO_ID, NO_ID, name);
+  return 1;
 }
 
 /* Tasks nest separately in each domain and on each track. */
@@ -175,8 +189,7 @@ __attribute__((cold)) static void send_summary(const Entry* entry) {
 
 /* `entry` is the innermost of its domain and track, and that track is set. The domain's flags are
    not consulted: a begin that was sent needs its end. */
-static inline void close_entry(Stack* stack, Entry* entry, IttClockDomain* clock,
-                               uint64_t timestamp) {
+static void close_entry(Stack* stack, Entry* entry, IttClockDomain* clock, uint64_t timestamp) {
   const IttDomain* domain = entry->domain;
   const IttTrack* track = entry->track;
   if (entry->summary) send_summary(entry);
@@ -184,6 +197,17 @@ static inline void close_entry(Stack* stack, Entry* entry, IttClockDomain* clock
   Entry* last = &stack->entries[--stack->depth];
   if (entry != last) memmove(entry, entry + 1, (last - entry) * sizeof(Entry));
   if (stack->entries_waiting) send_waiting(stack, innermost(stack, domain, track));
+}
+
+/* Whether closing it takes nothing but the plain call. */
+static inline int is_plain_top(const Stack* stack, const Entry* entry) {
+  return entry == &stack->entries[stack->depth - 1] && entry->track == stack->track &&
+         entry->sent && !entry->summary && !stack->entries_waiting && bound_table.task_end;
+}
+
+static inline void close_plain_top(Stack* stack, const Entry* entry) {
+  stack->depth--;
+  bound_table.task_end(entry->domain);
 }
 
 static inline int was_refused(Stack* stack) {
@@ -196,7 +220,12 @@ void pyittbind_end(const IttDomain* domain, IttClockDomain* clock, uint64_t time
   Stack* stack = this_stack();
   if (was_refused(stack)) return;
   Entry* entry = innermost(stack, domain, stack->track);
-  if (entry && !entry->owner) close_entry(stack, entry, clock, timestamp);
+  if (!entry || entry->owner) return;
+  if (!clock && !timestamp && is_plain_top(stack, entry)) {
+    close_plain_top(stack, entry);
+  } else {
+    close_entry(stack, entry, clock, timestamp);
+  }
 }
 
 int pyittbind_leave(uintptr_t owner) {
@@ -204,6 +233,10 @@ int pyittbind_leave(uintptr_t owner) {
   if (was_refused(stack)) return 1;
   Entry* entry = owned_by(stack, owner);
   if (!entry) return 0;
+  if (is_plain_top(stack, entry)) {
+    close_plain_top(stack, entry);
+    return 1;
+  }
   IttTrack* track = entry->track;
   switch_track(stack->track, track);
   for (Entry* inner = &stack->entries[stack->depth - 1]; inner > entry; inner--) {

@@ -17,13 +17,15 @@ enum { SUSPENDABLE = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR };
 static struct {
   PyTypeObject *task_type, *domain_type, *string_type;
   Py_ssize_t name, domain, details, open; /* Offsets of a Task's slots. */
-  PyObject *string_handle, *domain_state, *introduce_thread, *note_exception, *overlapped;
+  PyObject *string_handle, *domain_state, *introduce_thread, *note_exception, *overlapped,
+      *nothing_open;
   PyObject *domain_keyword, *enter_name, *enter_context_name;
 } python;
 
 static struct {
   const volatile uint32_t* listening; /* NULL until a collector is attached. */
   __typeof__(pyittbind_begin)* begin;
+  __typeof__(pyittbind_begin_again)* begin_again;
   __typeof__(pyittbind_end)* end;
   __typeof__(pyittbind_leave)* leave;
   __typeof__(pyittbind_marker)* marker;
@@ -114,13 +116,23 @@ static inline PyObject* domain_keyword(PyObject* const* values, PyObject* keywor
   return valid || domain == Py_None ? domain : NULL;
 }
 
-static inline int begin(PyObject* name, PyObject* domain, PyObject* owner) {
+__attribute__((noinline)) static int begin_slowly(PyObject* name, PyObject* domain,
+                                                  PyObject* owner) {
   IttString* text;
   IttDomain* handle;
   if (resolve(name, domain, &text, &handle) < 0) return -1;
   void* frame = PyDict_GET_SIZE(python.overlapped) ? PyEval_GetFrame() : NULL;
   shim.begin(handle, text, (uintptr_t)owner, (uintptr_t)frame, NULL);
   return 0;
+}
+
+static inline int begin(PyObject* name, PyObject* domain, PyObject* owner) {
+  size_t slot = slot_of(domain, DOMAIN_SLOTS);
+  const Cached* text = &names[slot_of(name, NAME_SLOTS)];
+  int ready = text->key == name && text->handle && domains[slot].key == domain &&
+              domain_enabled[slot] && *shim.listening && !PyDict_GET_SIZE(python.overlapped);
+  if (ready && shim.begin_again(domains[slot].handle, text->handle, (uintptr_t)owner)) return 0;
+  return begin_slowly(name, domain, owner);
 }
 
 static inline PyObject* begin_bare(PyObject* name, PyObject* domain) {
@@ -142,8 +154,7 @@ static PyObject* new_task(PyObject* name, PyObject* domain) {
   SLOT(task, python.name) = Py_NewRef(name);
   SLOT(task, python.domain) = Py_NewRef(domain);
   SLOT(task, python.details) = Py_NewRef(Py_None);
-  SLOT(task, python.open) = PyDict_New();
-  if (!SLOT(task, python.open)) Py_CLEAR(task);
+  SLOT(task, python.open) = Py_NewRef(python.nothing_open);
   return task;
 }
 
@@ -288,10 +299,11 @@ static int find_slot(const char* name, Py_ssize_t* offset) {
 }
 
 PyObject* configure(PyObject* Py_UNUSED(module), PyObject* arguments) {
-  if (!PyArg_ParseTuple(arguments, "O!O!O!OOOOO!", &PyType_Type, &python.task_type, &PyType_Type,
+  if (!PyArg_ParseTuple(arguments, "O!O!O!OOOOO!O!", &PyType_Type, &python.task_type, &PyType_Type,
                         &python.domain_type, &PyType_Type, &python.string_type,
                         &python.string_handle, &python.domain_state, &python.introduce_thread,
-                        &python.note_exception, &PyDict_Type, &python.overlapped)) {
+                        &python.note_exception, &PyDict_Type, &python.overlapped, &PyDict_Type,
+                        &python.nothing_open)) {
     return NULL;
   }
   /* Kept for good, so that annotations work until the interpreter is gone. */
@@ -311,9 +323,9 @@ static int to_address(PyObject* number, void* address) {
 }
 
 PyObject* attach(PyObject* Py_UNUSED(module), PyObject* arguments) {
-  int done = PyArg_ParseTuple(arguments, "O&O&O&O&O&", to_address, &shim.begin, to_address,
-                              &shim.end, to_address, &shim.leave, to_address, &shim.marker,
-                              to_address, &shim.listening);
+  int done = PyArg_ParseTuple(arguments, "O&O&O&O&O&O&", to_address, &shim.begin, to_address,
+                              &shim.begin_again, to_address, &shim.end, to_address, &shim.leave,
+                              to_address, &shim.marker, to_address, &shim.listening);
   return done ? Py_NewRef(Py_None) : NULL;
 }
 

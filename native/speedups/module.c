@@ -38,12 +38,6 @@ static PyObject* shortcut_repr(PyObject* self) {
   return PyObject_Repr(((Shortcut*)self)->function);
 }
 
-/* Pickled by name, as a function is. */
-static PyObject* shortcut_reduce(PyObject* self, PyObject* Py_UNUSED(unused)) {
-  return PyObject_GetAttrString(self, "__qualname__");
-}
-
-static PyMethodDef shortcut_methods[] = {{"__reduce__", shortcut_reduce, METH_NOARGS, NULL}, {0}};
 static PyGetSetDef shortcut_attributes[] = {{"__dict__", PyObject_GenericGetDict, NULL, NULL, NULL},
                                             {0}};
 
@@ -61,7 +55,6 @@ static PyTypeObject shortcut_type = {
     .tp_dealloc = shortcut_dealloc,
     .tp_descr_get = shortcut_bind,
     .tp_repr = shortcut_repr,
-    .tp_methods = shortcut_methods,
     .tp_getset = shortcut_attributes,
 };
 
@@ -74,7 +67,23 @@ static PyObject* show_method(PyObject* Py_UNUSED(module), PyObject* arguments) {
   Py_RETURN_NONE;
 }
 
-static PyMethodDef functions[] = {{"configure", configure, METH_VARARGS, NULL},
+static PyObject* as_builtin(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject* shortcut;
+  const char *name, *documentation;
+  if (!PyArg_ParseTuple(arguments, "O!ss", &shortcut_type, &shortcut, &name, &documentation)) {
+    return NULL;
+  }
+  PyMethodDef* method = PyMem_RawMalloc(sizeof *method);
+  if (!method) return PyErr_NoMemory();
+  /* The definition and its texts stay for good. This convention is a vectorcall without flags. */
+  Py_INCREF(arguments);
+  PyCFunction function = (PyCFunction)(void (*)(void))((Shortcut*)shortcut)->vectorcall;
+  *method = (PyMethodDef){name, function, METH_FASTCALL | METH_KEYWORDS, documentation};
+  return PyCFunction_New(method, shortcut);
+}
+
+static PyMethodDef functions[] = {{"as_builtin", as_builtin, METH_VARARGS, NULL},
+                                  {"configure", configure, METH_VARARGS, NULL},
                                   {"attach", attach, METH_VARARGS, NULL},
                                   {"forget_domains", forget_domains, METH_NOARGS, NULL},
                                   {"show_method", show_method, METH_VARARGS, NULL},
