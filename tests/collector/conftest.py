@@ -1,0 +1,43 @@
+import pytest
+
+from collector.driving import OUTPUTS, SANITIZER, Driver
+from harness import COLLECTOR, ROOT, compile_native, need_itt_sdk, run
+
+HERE = ROOT / "tests" / "collector"
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("collector")
+    collector, flags = COLLECTOR, []
+    if SANITIZER:
+        build = ROOT / "build" / f"sanitize-{SANITIZER.partition(',')[0]}"
+        options = ["-GNinja", f"-DPYITTBIND_SANITIZE={SANITIZER}"]
+        run(["cmake", "-S", ROOT, "-B", build, *options], cwd=folder)
+        run(["cmake", "--build", build, "-t", "pyittbind-collector"], cwd=folder, timeout=900)
+        collector = build / "native" / "collector" / "libpyittbind-collector.so"
+        flags = [f"-fsanitize={SANITIZER}"]
+    return compile_native(HERE / "driver.cpp", folder / "driver", "-std=c++17", *flags), collector
+
+
+@pytest.fixture(scope="session")
+def plugin(tmp_path_factory):
+    sdk = need_itt_sdk()
+    flags = ["-shared", "-fPIC", f"-I{sdk}/include", sdk / "lib" / "libittnotify.a"]
+    return compile_native(HERE / "plugin.c", tmp_path_factory.mktemp("plugin") / "a.so", *flags)
+
+
+@pytest.fixture(params=OUTPUTS)
+def driver(request, programs, tmp_path):
+    """Runs the test once with each format."""
+    return Driver(*programs, tmp_path, request.param)
+
+
+@pytest.fixture
+def packed(programs, tmp_path):
+    return Driver(*programs, tmp_path, "packed")
+
+
+@pytest.fixture
+def sea(programs, tmp_path):
+    return Driver(*programs, tmp_path, "sea")

@@ -1,0 +1,46 @@
+from collector.driving import finished, only, unfinished
+
+
+def test_every_pause_works_and_shows(driver):
+    recorded = driver.record(
+        "repeat 3; task A seen; pause; pause; task A hidden; task New{i} hidden; marker A hidden;"
+        "resume; done; task A seen"
+    )
+    assert finished(recorded) == {"seen": 4, "PAUSE": 3}
+    assert not recorded.markers()
+
+
+def test_nesting_survives_a_pause(driver):
+    recorded = driver.record(
+        "begin A outer; begin A ends_paused; pause; end A; begin A begins_paused; resume;"
+        "task A inside; end A; task A last; end A"
+    )
+    assert finished(recorded) == {"outer": 1, "ends_paused": 1, "inside": 1, "last": 1, "PAUSE": 1}
+    assert only(recorded, "ends_paused").end_ns < only(recorded, "PAUSE").end_ns
+    assert only(recorded, "outer").end_ns > only(recorded, "last").end_ns
+
+
+def test_a_pause_holds_on_every_thread(driver):
+    recorded = driver.record("task A x; thread; pause; done; task A hidden; resume; task A x")
+    assert finished(recorded) == {"x": 2, "PAUSE": 1}
+
+
+def test_starting_paused(driver):
+    recorded = driver.record("task A hidden; sleep 0.02; resume; task A x", PYITTBIND_PAUSED=1)
+    assert finished(recorded) == {"x": 1, "PAUSE": 1}
+    assert only(recorded, "PAUSE").duration_ns >= 20_000_000
+
+
+def test_a_pause_that_lasts_to_the_exit_is_closed(driver):
+    recorded = driver.record("task A x; pause")
+    assert (finished(recorded), unfinished(recorded)) == ({"x": 1, "PAUSE": 1}, [])
+
+
+def test_a_counter_counts_through_a_pause(driver):
+    recorded = driver.record("add A n 1; pause; add A n 1; resume; add A n 1")
+    assert [sample.value for sample in recorded.counters()] == [1, 3]
+
+
+def test_detach_is_for_good(driver):
+    recorded = driver.record("begin A x; detach; resume; task A hidden; end A")
+    assert finished(recorded) == {"x": 1}
