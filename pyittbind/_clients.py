@@ -2,7 +2,10 @@
 
 import ctypes
 import os
+import sys
+import traceback
 import warnings
+from itertools import takewhile
 from pathlib import Path
 
 from pyittbind import _binding, _paths
@@ -15,6 +18,7 @@ _CLIENTS = {
 }
 
 _too_late: list[tuple[str, str]] = []
+_warned: set[str] = set()
 
 
 def invite() -> ctypes.CDLL:
@@ -28,11 +32,19 @@ def invite() -> ctypes.CDLL:
 
 
 def warn_of_latecomers(collector: ctypes.CDLL) -> None:
-    """Warns the caller of a public function, and the traces that are being written."""
+    """Warns the program once, and every trace that is being written."""
     for library, module in _too_late:
         message = (
             f"{library} was imported before a collector was named, so its annotations are missing; "
             f"call pyittbind.preload() before `import {module}`"
         )
         collector.pyittbind_collector_note(message.encode())
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if library not in _warned:
+            _warned.add(library)
+            warnings.warn(message, RuntimeWarning, stacklevel=_frames_in_package())
+
+
+def _frames_in_package() -> int:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    return len(list(ours))

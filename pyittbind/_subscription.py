@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _clients, _lib, _threads
+from pyittbind import _arguments, _binding, _clients, _lib
 from pyittbind._errors import Error
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Subscription:
 
     def _serve(self) -> None:
         # Or what the handler calls would be delivered to it, without end.
-        _threads.ignore_thread()
+        _binding.itt.thread_ignore()
         batch = _lib.Batch()
         while self._collector.pyittbind_collector_drain(self._number, batch):
             self._dropped = batch.dropped
