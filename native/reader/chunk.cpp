@@ -1,5 +1,7 @@
 #include "chunk.h"
 
+#include <utility>
+
 #include "file.h"
 
 namespace reader {
@@ -22,7 +24,7 @@ void ChunkDecoder::start(std::string_view chunk) {
 
 bool ChunkDecoder::next() {
   while (read_record()) {
-    if (join_pieces()) return true;
+    if (!has_long_fields_ || join_pieces()) return true;
   }
   return false;
 }
@@ -40,14 +42,12 @@ bool ChunkDecoder::read_record() {
   const size_t size = tag == kShortBegin ? 8 : 4;
   if (tag == kUnwritten || rest_.size() < size) return false;
 
-  record.fields = {};
+  if (std::exchange(has_long_fields_, false)) record.fields = {};
   record.shown = record.time += word >> kTagBits;
   record.become(tag == kShortBegin ? Kind::kTaskBegin : Kind::kTaskEnd);
-  if (tag == kShortBegin) {
-    const auto handles = load<uint32_t>(rest_.data() + 4);
-    record.fields.domain = handles % kShortDomainLimit;
-    record.fields.name = handles >> kShortDomainBits;
-  }
+  const uint32_t handles = tag == kShortBegin ? load<uint32_t>(rest_.data() + 4) : 0;
+  record.fields.domain = handles % kShortDomainLimit;
+  record.fields.name = handles >> kShortDomainBits;
   data = {};
   rest_.remove_prefix(size);
   return true;
@@ -68,6 +68,7 @@ bool ChunkDecoder::read_long(uint32_t word) {
     values[__builtin_ctz(bits)] = load<uint64_t>(value);
   }
   Fields& fields = record.fields = load<Fields>(reinterpret_cast<const char*>(values));
+  has_long_fields_ = true;
   if (fields.length > size - data_start) return false;
   fields.flags &= UINT32_MAX;  // The upper ones are the reader's own.
 

@@ -27,6 +27,7 @@ class ChunkDecoder {
   packed::ChunkHeader header_{};
   std::string_view rest_;
   std::string pieces_;
+  bool has_long_fields_ = false;  // Clearing them for each short record would be slow.
 };
 
 bool is_chunk(const packed::ChunkHeader& header);

@@ -18,12 +18,19 @@ bool is_span(const Record& record) {
 
 void Matcher::add(const Record& record, std::string_view data) {
   const packed::Fields& fields = record.fields;
+  ++batch.records_read;
   if (fields.flags & packed::kTruncated) ++status.truncated;
   if (record.kind < static_cast<uint32_t>(Kind::kTaskBegin)) {
     return append(batch.records, record, data);
   }
   last_call_ = std::max(last_call_, record.time);
   if (is_span(record) && fields.type > packed::kEvent) return;
+  if (options_.depth == Depth::kSkim && record.kind <= static_cast<uint32_t>(Kind::kTaskEnd)) {
+    const int64_t time =
+        status.ring_start ? std::max(record.shown, status.ring_start) : record.shown;
+    status.first = std::min(status.first, shifted(time));
+    return;
+  }
 
   switch (static_cast<Kind>(record.kind)) {
     case Kind::kTaskBegin:
@@ -122,7 +129,9 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
 
   const bool nested = open.nests && task != open.tasks.begin();
   if (nested) row.depth = static_cast<uint32_t>(open.tasks.size() - 1);
-  if (options_.paths) row.path = path_number(nested ? std::prev(task)->row.path : 0, row.site);
+  if (options_.depth == Depth::kCallTree) {
+    row.path = path_number(nested ? std::prev(task)->row.path : 0, row.site);
+  }
   if (row.parent1 || row.parent2) {
     auto group = groups_.find({row.parent1, row.parent2});
     if (group != groups_.end()) row.group = group->second;
@@ -254,9 +263,13 @@ void Matcher::append(std::vector<Record>& rows, const Record& record, std::strin
 }
 
 uint32_t Matcher::site_number(const Site& site) {
-  auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
-  if (added) batch.sites.push_back(site);
-  return entry->second;
+  auto& recent = recent_sites_[(site.name ^ site.name >> 8) % std::size(recent_sites_)];
+  if (!recent || !(recent->first == site)) {
+    auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
+    if (added) batch.sites.push_back(site);
+    recent = &*entry;
+  }
+  return recent->second;
 }
 
 uint32_t Matcher::path_number(uint32_t parent, uint32_t site) {

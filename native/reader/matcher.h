@@ -55,6 +55,7 @@ class Matcher {
   uint32_t current_stream_ = 0;
   int64_t last_call_ = 0;
   std::unordered_map<Site, uint32_t, SiteHash> sites_;
+  const decltype(sites_)::value_type* recent_sites_[1024] = {};
   std::unordered_map<uint64_t, uint32_t> paths_;
   std::map<std::pair<uint64_t, uint64_t>, uint32_t> groups_;
 };

@@ -42,6 +42,7 @@ class PackedFile : public Source {
   void find_ring_start();
   bool read_chunk(const Chunk& chunk, std::string& bytes);
   void load_next_chunk(Stream& stream);
+  bool is_stale_span(const Record& record) const;
   bool step(Stream& stream);
   bool is_ring() const { return header_.ring_ns || header_.evicted_until; }
 
@@ -181,14 +182,20 @@ void PackedFile::load_next_chunk(Stream& stream) {
   stream.decoder.start(stream.bytes);
 }
 
+// A span's begin whose end may be evicted, or the carried copy of one that is still there.
+bool PackedFile::is_stale_span(const Record& record) const {
+  return record.is(Kind::kSpanBegin) &&
+         (static_cast<uint64_t>(record.time) < header_.evicted_until ||
+          (record.fields.flags & kCarried && record.fields.began > header_.evicted_until));
+}
+
 // Passes on the stream's record, and finds its next. False at the stream's end.
 bool PackedFile::step(Stream& stream) {
   ChunkDecoder& decoder = stream.decoder;
   const Record& record = decoder.record;
   if (!stream.has_record) {
     load_next_chunk(stream);
-  } else if (!record.is(Kind::kSpanBegin) ||
-             static_cast<uint64_t>(record.time) >= header_.evicted_until) {
+  } else if (!is_stale_span(record)) {
     matcher_.add(record, decoder.data);
   }
   stream.has_record = !stream.bytes.empty() && decoder.next();

@@ -71,10 +71,16 @@ struct Task {
 };
 static_assert(sizeof(Task) == 104);
 
+enum class Depth : int64_t {
+  kSkim,  // Leaves out the tasks on threads, which is most of the work.
+  kTasks,
+  kCallTree,
+};
+
 struct Options {
   int64_t offset;    // Added to every time.
   int64_t from, to;  // The window, after the offset. It excludes `to`.
-  int64_t paths;     // Whether to build the call tree.
+  Depth depth;
 };
 
 // Totals since the start of the scan.
@@ -92,13 +98,17 @@ struct Batch {
   std::vector<Site> sites;  // Only the new ones, and likewise the paths.
   std::vector<Path> paths;
   std::string data;
+  size_t records_read = 0;
 
   bool full() const {
-    return tasks.size() + 2 * (records.size() + attached.size()) >= 32768 || data.size() > 4 << 20;
+    // Small enough for the processor's cache, and for Python to see Ctrl-C.
+    return tasks.size() + records.size() + attached.size() >= 8192 || data.size() > 4 << 20 ||
+           records_read > 1 << 20;
   }
   uint32_t next_order() const { return static_cast<uint32_t>(tasks.size() + records.size()); }
   void clear() {
     tasks.clear(), records.clear(), attached.clear(), sites.clear(), paths.clear(), data.clear();
+    records_read = 0;
   }
 };
 

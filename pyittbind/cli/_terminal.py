@@ -7,21 +7,24 @@ import json
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TextIO
-
-from rich.console import Console, RenderableType
+from typing import TYPE_CHECKING, Any, TextIO
 
 from pyittbind._text import printable
 from pyittbind.trace._source import Progress
 from pyittbind.trace._tables import UNBOUNDED_WIDTH
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _PATIENCE_SECONDS = 0.5
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
 
 
-def show(content: RenderableType, stream: TextIO) -> None:
+def show(content: "RenderableType", stream: TextIO) -> None:
     """Prints a `Summary` or a table: fitted to a terminal, or with each row on one line."""
+    from rich.console import Console
+
     _tolerate_any_text(stream)
     at_terminal = stream.isatty()
     console = Console(
@@ -55,6 +58,7 @@ def progress(description: str) -> Iterator[Progress | None]:
         yield None
         return
     import rich.progress
+    from rich.console import Console
 
     bar = rich.progress.Progress(
         console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False

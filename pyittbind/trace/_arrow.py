@@ -1,5 +1,6 @@
 """Tasks as Arrow tables, and so as Parquet."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import IO, Any
@@ -14,6 +15,7 @@ from pyittbind.trace._native import Rows
 from pyittbind.trace._scan import Batch
 from pyittbind.trace._source import Source
 
+_BATCHES_IN_ROW_GROUP = 16
 _COLUMNS = {
     "kind": "string",
     "domain": "string",
@@ -40,8 +42,9 @@ def table(source: Source) -> Any:
 
 def write_parquet(source: Source, file: IO[bytes]) -> None:
     with _pyarrow().parquet.ParquetWriter(file, _schema()) as writer:
-        for batch in _record_batches(source):
-            writer.write_batch(batch)
+        batches = _record_batches(source)
+        while group := list(itertools.islice(batches, _BATCHES_IN_ROW_GROUP)):
+            writer.write_table(_pyarrow().Table.from_batches(group))
 
 
 def _pyarrow() -> Any:

@@ -12,7 +12,6 @@ from pyittbind.trace import _values
 from pyittbind.trace import events as model
 from pyittbind.trace._native import Rows, columns
 from pyittbind.trace._prototypes import Kind
-from pyittbind.trace._recording import text
 from pyittbind.trace._scan import Batch
 from pyittbind.trace.events import Event, Id, Task, Value
 
@@ -54,6 +53,8 @@ def events_of(batch: Batch, event_type: type[_E]) -> list[_E]:
 
 
 def rows_and_events(batch: Batch, event_type: type[_E]) -> tuple[Rows, list[_E]]:
+    if not len(batch.records):
+        return batch.records, []
     kind, decode = _DECODERS[event_type]
     rows = batch.records[batch.records["kind"] == kind]
     if kind == Kind.SYNC:
@@ -244,7 +245,7 @@ def _syncs(batch: Batch, rows: Rows) -> Iterator[Any]:
             barrier = attribute == _BARRIER
             objects[address] = (name, type_name, barrier)
         elif action == "rename":
-            name = text(data) or recording.names[handle]
+            name = _values.text(data) or recording.names[handle]
             objects[address] = (name, type_name, barrier)
         elif action == "destroy":
             objects.pop(address, None)

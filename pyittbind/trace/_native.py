@@ -44,6 +44,8 @@ def columns(rows: Rows, names: str) -> Iterator[tuple[Any, ...]]:
 
 def translated(keys: Rows, translate: Callable[[int], int]) -> Rows:
     """`translate` of every key, with one call for each distinct key."""
+    if len(keys) and (keys == keys[0]).all():
+        return np.full(len(keys), translate(int(keys[0])))
     distinct, positions = np.unique(keys, return_inverse=True)
     return np.array([translate(key) for key in distinct.tolist()], np.int64)[positions]
 

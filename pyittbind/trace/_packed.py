@@ -7,7 +7,8 @@ from pathlib import Path
 from pyittbind._errors import Error
 from pyittbind.trace._native import library
 from pyittbind.trace._prototypes import TIME_LIMIT, Options
-from pyittbind.trace._recording import Recording, text
+from pyittbind.trace._recording import Recording
+from pyittbind.trace._values import text
 from pyittbind.trace.events import Process
 
 MAGIC = b"\x89ITT\r\n\x1a\n"

@@ -62,8 +62,14 @@ class Kind(enum.IntEnum):
     HEAP = 27
 
 
+class Depth(enum.IntEnum):
+    SKIM = 0
+    TASKS = 1
+    CALL_TREE = 2
+
+
 class Options(ctypes.Structure):
-    _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "paths"))
+    _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "depth"))
 
 
 class Status(ctypes.Structure):

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from pyittbind.trace._native import Handle, Rows, columns, library
 from pyittbind.trace._prototypes import Kind, Options, Status
 from pyittbind.trace._symbols import Module, Symbols
+from pyittbind.trace._values import text
 from pyittbind.trace.events import Process, Track
 
 _Key = TypeVar("_Key")
@@ -22,10 +23,6 @@ _PROBLEMS = {
     "too_deep": "tasks left out for nesting deeper than the limit of 100,000: {}",
     "backwards": "tasks that end before they begin, shown with no duration: {}",
 }
-
-
-def text(data: bytes) -> str:
-    return data.decode("utf-8", "backslashreplace")
 
 
 class Table(dict[_Key, _Item]):

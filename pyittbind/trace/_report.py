@@ -35,7 +35,7 @@ def build(source: Source, by: By | None, tree: bool, sort: Sort, top: int | None
         "heap": sections.Heap(),
         "memory": sections.Memory(),
     }
-    for batch in source.batches(paths=tree):
+    for batch in source.batches(depth=native.Depth.CALL_TREE if tree else native.Depth.TASKS):
         for totals in (flat, nested, overview, *others.values()):
             if totals:
                 totals.add(batch)

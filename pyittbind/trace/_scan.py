@@ -7,9 +7,10 @@ import numpy as np
 
 from pyittbind.trace import _prototypes as native
 from pyittbind.trace._native import Column, Rows, checked, columns, library
-from pyittbind.trace._prototypes import Kind
-from pyittbind.trace._recording import Recording, text
+from pyittbind.trace._prototypes import Depth, Kind
+from pyittbind.trace._recording import Recording
 from pyittbind.trace._selection import ALL_TIME, Selection, Window
+from pyittbind.trace._values import text
 from pyittbind.trace.events import TaskKind, ThreadName
 
 _KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
@@ -44,11 +45,12 @@ class Scan:
         selection: Selection = _EVERYTHING,
         window: Window = ALL_TIME,
         *,
-        paths: bool = False,
+        depth: Depth = Depth.TASKS,
     ) -> None:
         self.recording = recording
         self.selection = selection
-        self.handle = recording.open_scan(native.Options(recording.offset, *window, paths))
+        self.handle = recording.open_scan(native.Options(recording.offset, *window, depth))
+        self._is_whole = depth != Depth.SKIM
         self.status = native.Status()
         self.sites: list[Site] = []
         # By address: the name, the type's name, and whether it is a barrier.
@@ -62,7 +64,7 @@ class Scan:
             view = native.BatchView()
             more = bool(checked(library().pyittbind_reader_next(self.handle, finish, view)))
             self.status = view.status
-            if not more:
+            if not more and self._is_whole:
                 self.recording.status = view.status
             yield self._batch(view)
 

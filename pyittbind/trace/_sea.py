@@ -9,10 +9,11 @@ from pathlib import Path
 
 from pyittbind.trace import _decode
 from pyittbind.trace._native import library
-from pyittbind.trace._prototypes import Options, SeaFileName
-from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table, text
+from pyittbind.trace._prototypes import Depth, Options, SeaFileName
+from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table
 from pyittbind.trace._scan import Scan
 from pyittbind.trace._symbols import Module
+from pyittbind.trace._values import text
 from pyittbind.trace.events import Metadata, Process, Track
 
 _RECORDS = re.compile(r"(\d{1,9})(?:!(.*?))?(-[01])?\.sea", re.ASCII | re.DOTALL)
@@ -104,10 +105,9 @@ class SeaRecording(Recording):
             for file in every_file
             if self.domains[file.domain] == _OWN_DOMAIN and file.tid == self.process.pid
         ]
-        scan = Scan(self)
+        scan = Scan(self, depth=Depth.SKIM)
         self._files = every_file
         events = _decode.events_of(next(scan.batches()), Metadata)
-        self.status = None
         return tuple(str(event.value) for event in events if event.key == "__process__")[:1]
 
     def _open(self, options: Options) -> int | None:

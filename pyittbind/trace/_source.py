@@ -1,10 +1,11 @@
 """The selected part of some recordings, as batches: what reports and exports are made from."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from pyittbind.trace._prototypes import Kind
+from pyittbind.trace._prototypes import TIME_LIMIT, Depth, Kind
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._scan import Batch, Scan
 from pyittbind.trace._selection import Selection
@@ -33,32 +34,35 @@ class Source:
     def size(self) -> int:
         return sum(recording.size for recording in self.recordings)
 
-    def batches(self, *, paths: bool = False) -> Iterator[Batch]:
+    def batches(self, *, depth: Depth = Depth.TASKS) -> Iterator[Batch]:
         if self.selection.cuts:
             self.survey()
         for recording, *sizes in self._with_sizes():
-            yield from self._told(self.batches_of(recording, paths=paths), *sizes)
+            yield from self._told(self.batches_of(recording, depth=depth), *sizes)
 
-    def batches_of(self, recording: Recording, *, paths: bool = False) -> Iterator[Batch]:
+    def batches_of(self, recording: Recording, *, depth: Depth = Depth.TASKS) -> Iterator[Batch]:
         for window in self.selection.windows(recording.cuts):
-            yield from Scan(recording, self.selection, window, paths=paths).batches()
+            yield from Scan(recording, self.selection, window, depth=depth).batches()
 
     def survey(self) -> list[Survey]:
         for recording, *sizes in self._with_sizes():
             if recording not in self.surveys:
-                scan, has_relations = Scan(recording), False
+                scan, has_relations = Scan(recording, depth=Depth.SKIM), False
                 for batch in self._told(scan.batches(), *sizes):
                     has_relations |= bool((batch.records["kind"] == Kind.RELATION).any())
-                first, last = scan.status.first, scan.status.last
-                self.surveys[recording] = Survey(first if first <= last else None, has_relations)
+                first = scan.status.first
+                self.surveys[recording] = Survey(
+                    first if first < TIME_LIMIT else None, has_relations
+                )
         return [self.surveys[recording] for recording in self.recordings]
 
     def first_ns(self) -> int:
         return min((one.first_ns for one in self.survey() if one.first_ns is not None), default=0)
 
     def warnings(self) -> list[str]:
-        if any(recording.status is None for recording in self.recordings):
-            self.survey()
+        for recording, *sizes in self._with_sizes():
+            if recording.status is None:
+                collections.deque(self._told(Scan(recording).batches(), *sizes), maxlen=0)
         # Many ranks tend to have the same trouble.
         affected: dict[str, list[Recording]] = {}
         for recording in self.recordings:

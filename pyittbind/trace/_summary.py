@@ -2,14 +2,15 @@
 
 import io
 from collections.abc import Iterator, Mapping
-
-from rich.console import Console, Group, RenderableType
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from pyittbind._text import printable
 from pyittbind.trace._report import Report
 from pyittbind.trace._tables import UNBOUNDED_WIDTH, Table, cell, duration, escaped
 from pyittbind.trace._task_totals import Row
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 _NAMED = {"name": "Name", "domain": "Domain"}
 _OWNERS = {"rank": "Rank", "host": "Host", "pid": "Pid", "tid": "Tid", "thread": "Thread"}
@@ -61,6 +62,8 @@ class Summary:
         self._report, self._top = report, top
 
     def __str__(self) -> str:
+        from rich.console import Console
+
         text = io.StringIO()
         console = Console(
             file=text, width=UNBOUNDED_WIDTH, force_terminal=False, force_jupyter=False
@@ -70,7 +73,10 @@ class Summary:
 
     __repr__ = __str__
 
-    def __rich__(self) -> Group:
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.text import Text
+
         parts: list[RenderableType] = [Text(self._headline())]
         for table in self._tables():
             parts += (Text(), Text(table.caption, "bold"), table)

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from pyittbind.trace._values import text
+
 _COLLECTOR = "libpyittbind-collector.so"
 _TIMEOUT_SECONDS = 120
 
@@ -50,8 +52,8 @@ class Symbols:
         for module, inside in by_module.items():
             offsets = [address - module.bias for address in inside]
             symbols = self._symbols(module.path, offsets)
+            name = text(os.fsencode(os.path.basename(module.path)))
             for address, offset in zip(inside, offsets, strict=True):
-                name = os.path.basename(module.path)
                 self._located[address] = _Location(name, offset, symbols.get(offset, ""))
 
     def look_up_stacks(self, stacks: Iterable[Iterable[int]]) -> None:

@@ -2,13 +2,13 @@
 
 import html
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-from rich import box
-from rich.table import Table as RichTable
-from rich.text import Text
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyittbind._text import printable
+
+# Importing rich takes as long as reading a few hundred thousand tasks, so it waits for a table.
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 # Wide enough that no row is folded where there is no screen to fit.
 UNBOUNDED_WIDTH = 2000
@@ -24,7 +24,11 @@ class Table(NamedTuple):
     rows: Sequence[Mapping[str, Any]]
     omitted: int = 0
 
-    def __rich__(self) -> RichTable:
+    def __rich__(self) -> "RenderableType":
+        from rich import box
+        from rich.table import Table as RichTable
+        from rich.text import Text
+
         table = RichTable(
             box=box.SIMPLE_HEAD,
             show_edge=False,

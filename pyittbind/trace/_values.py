@@ -3,13 +3,16 @@
 import re
 import struct
 
-from pyittbind.trace._recording import text
 from pyittbind.trace.events import Number, Value
 
 # ITT's number types.
 _CODES = dict(enumerate("QqIiHhfd", start=1))
 _TEXT, FORMATTED, _TEXT_OR_BYTES = 9, 10, 11
-_ONLY_CONVERSIONS = re.compile(r"(?:%[^%a-zA-Z]*[hlzjtL]*[a-zA-Z]|[\s,;:])*")
+_ONLY_CONVERSIONS = re.compile(r"(?:%[^%a-zA-Z]*[hlzjtL]*[a-zA-Z]|[\s,;:\[\]])*")
+
+
+def text(data: bytes) -> str:
+    return data.decode("utf-8", "backslashreplace")
 
 
 def numbers(number_type: int, data: bytes, limit: int = 1 << 64) -> tuple[Number, ...]:

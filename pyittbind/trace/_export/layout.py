@@ -43,6 +43,13 @@ class Layout(Generic[Extra]):
         return len(self._extras) - 1
 
     def add(self, slices: Rows) -> None:
+        # Perfetto's clock has no negative times.
+        np.maximum(slices["start"], 0, out=slices["start"])
+        np.maximum(slices["end"], 0, out=slices["end"])
+        if self._is_large and not self._pending and not (slices["flags"] & native.IRREGULAR).any():
+            self._draw(_untied(slices))
+            del self._extras[1:]
+            return
         self._pending.append(slices)
         self._pending_count += len(slices)
         if self._pending_count > _SLICES_AT_ONCE:
@@ -54,12 +61,9 @@ class Layout(Generic[Extra]):
             return
         slices = np.concatenate(self._pending)
         self._pending, self._pending_count = [], 0
-        # Perfetto's clock has no negative times.
-        np.maximum(slices["start"], 0, out=slices["start"])
-        np.maximum(slices["end"], 0, out=slices["end"])
         if self._is_large:
             irregular = slices["flags"] & native.IRREGULAR != 0
-            self._draw(_untied(slices[~irregular] if irregular.any() else slices))
+            self._draw(_untied(slices[~irregular]))
             slices = self._placed(slices[irregular])
             slices["lane"] += translated(
                 slices["row"], lambda row: self.rows.keys[row].kind == "thread"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from pyittbind._text import printable
+from pyittbind.trace._prototypes import Depth
 from pyittbind.trace._recording import MAX_PATH_DEPTH
 from pyittbind.trace._source import Source
 from pyittbind.trace._task_totals import ROOT, Numbering, TaskTotals
@@ -40,7 +41,7 @@ def write_speedscope(source: Source, file: IO[bytes]) -> None:
 def _stacks(source: Source) -> Iterator[tuple[list[str], int]]:
     """Each path of names with its self time, that of unfinished tasks included."""
     totals = TaskTotals(tree=True)
-    for batch in source.batches(paths=True):
+    for batch in source.batches(depth=Depth.CALL_TREE):
         totals.add(batch)
 
     # Paths that differ only in kinds or domains, or below the deepest level, become one.
