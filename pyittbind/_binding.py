@@ -13,15 +13,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
     from types import SimpleNamespace
+    from typing import Literal
 
     from pyittbind import _lib as lib
+    from pyittbind._compiling import Attached
     from pyittbind._loader import Outcome
 
 __all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector"]
 
 VARIABLE = "INTEL_LIBITTNOTIFY64"
 
-attached = False
+attached: Literal[False] | Attached = False
 # Whether the collector is ours, and so takes more than VTune is known to.
 own = False
 # What came of the variable, or of attaching directly. None while nothing was tried.
@@ -80,12 +82,14 @@ def _publish(result: Outcome) -> None:
     import ctypes
 
     from pyittbind import _lib as lib
+    from pyittbind import _loader
+    from pyittbind._compiling import Attached
 
     shim = lib.shim()
     itt = lib.entry_points(shim.pyittbind_table())
     listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
     own = result.own is not None
-    attached = True
+    attached = Attached(lambda message: _loader.warn(message, result.own))
     if _accelerator.available:
         names = ("begin", "begin_again", "end", "leave", "marker")
         calls = [ctypes.cast(shim[f"pyittbind_{name}"], ctypes.c_void_p).value for name in names]

@@ -55,7 +55,7 @@ class Block:
 
     def _wanted(self) -> bool:
         """False if `_begin` would certainly do nothing, which saves looking at frames."""
-        return _binding.attached
+        return bool(_binding.attached)
 
     def _label(self, frame: FrameType | None) -> str:
         """The name, or else the call site."""

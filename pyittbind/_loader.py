@@ -55,7 +55,7 @@ def bind_named(named: str) -> Outcome:
         return _bind_named(named, static_part)
     except (Error, OSError) as error:
         reason = f"INTEL_LIBITTNOTIFY64 names {named}, but {error}"
-        _warn(f"{reason}; annotations are off")
+        warn(f"{reason}; annotations are off")
         return Outcome(named, static_part, reason=reason)
 
 
@@ -64,7 +64,7 @@ def bind_own(*, instead_of: Outcome | None) -> Outcome:
     path = _paths.collector()
     outcome = Outcome(None, _DIRECT, path, _bind_directly(path))
     if instead_of:
-        _warn(f"recording with pyittbind's own collector in place of {instead_of.named}")
+        warn(f"recording with pyittbind's own collector in place of {instead_of.named}")
     return outcome
 
 
@@ -131,7 +131,10 @@ def _has(shim: ctypes.CDLL, library: int, symbol: str) -> bool:
     return bool(shim.pyittbind_symbol(library, symbol.encode()))
 
 
-def _warn(message: str) -> None:
+def warn(message: str, collector: ctypes.CDLL | None = None) -> None:
+    """Writes to stderr, and into the traces that our `collector` is writing."""
+    if collector:
+        collector.pyittbind_collector_note(os.fsencode(message))
     # Not `warnings.warn`, which a program's filters can turn into an exception.
     with contextlib.suppress(OSError):
         os.write(2, os.fsencode(f"pyittbind: {message}\n"))

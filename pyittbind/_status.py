@@ -42,7 +42,7 @@ def status() -> Status:
         reason = f"{_binding.VARIABLE} {state}"
         outcome = _loader.Outcome(None, _loader.find_static_part(), reason=reason)
     return Status(
-        attached=_binding.attached,
+        attached=bool(_binding.attached),
         collector=outcome.collector,
         own_collector=_binding.own,
         route=outcome.static_part.route,
