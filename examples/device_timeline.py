@@ -1,0 +1,27 @@
+"""A device's work, submitted afterwards on its own track and in its own clock."""
+
+import time
+
+import pyittbind as itt
+
+TICKS_PER_SECOND = 19_200_000
+
+
+def device_ticks() -> int:
+    """Stands for a read of the device's timer."""
+    return time.perf_counter_ns() * TICKS_PER_SECOND // 10**9
+
+
+clock = itt.ClockDomain(lambda: (TICKS_PER_SECOND, device_ticks()))
+
+kernels = []
+with itt.task("wait for the device"):
+    for name in ("upload", "multiply", "download"):
+        began = device_ticks()
+        time.sleep(0.002)
+        kernels.append((name, began, device_ticks()))
+
+with itt.track("GPU", "queue 0"):
+    for name, began, ended in kernels:
+        itt.task_begin(name, timestamp=began, clock=clock)
+        itt.task_end(timestamp=ended, clock=clock)

@@ -1,0 +1,27 @@
+"""Time spent waiting for a lock and holding it, and the bytes in use in a pool."""
+
+import threading
+import time
+
+import pyittbind as itt
+
+lock = threading.Lock()
+described = itt.SyncObject("pool lock")
+pool = itt.HeapFunction("pool")
+
+
+@itt.task
+def work(size: int) -> None:
+    with described.holding(lock):
+        buffer = bytearray(size)
+        pool.allocate(id(buffer), size)
+        time.sleep(0.002)
+    time.sleep(0.003)
+    pool.free(id(buffer))
+
+
+threads = [threading.Thread(target=work, args=[size << 20]) for size in (1, 2, 4)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()

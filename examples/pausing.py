@@ -1,0 +1,26 @@
+"""Leaving out a phase or a thread."""
+
+import threading
+import time
+
+import pyittbind as itt
+
+
+@itt.task
+def step() -> None:
+    time.sleep(0.002)
+
+
+def heartbeat() -> None:
+    itt.ignore_thread()
+    step()
+
+
+itt.set_thread_name("trainer")
+step()
+with itt.paused():
+    step()
+background = threading.Thread(target=heartbeat)
+background.start()
+background.join()
+step()

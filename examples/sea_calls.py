@@ -1,0 +1,10 @@
+"""The flat functions of Intel's SEA collector, for code that was written against them."""
+
+from pyittbind import capi
+
+domain = capi.itt_create_domain(b"legacy")
+now = capi.itt_get_timestamp()
+
+capi.itt_task_begin(domain, 1, 0, capi.itt_create_string(b"solve"), now)
+capi.itt_metadata_add(domain, 1, capi.itt_create_string(b"iterations"), 12)
+capi.itt_task_end(domain, now + 1_000_000)
