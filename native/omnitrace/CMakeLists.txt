@@ -1,0 +1,17 @@
+pyittbind_library(pyittbind-omnitrace
+  SOURCES bridge.c connection.c copies.c generations.c loaded.c metadata.c open_regions.c
+          roctx.c values.c
+  EXPORTS pyittbind_omnitrace_*)
+target_include_directories(pyittbind-omnitrace PRIVATE ${PROJECT_SOURCE_DIR}/native/shim)
+
+# In a folder of its own, which can go on LD_LIBRARY_PATH without our user libraries hiding AMD's.
+add_library(pyittbind-omnitrace-preload MODULE preload.c)
+pyittbind_compile_options(pyittbind-omnitrace-preload)
+target_link_libraries(pyittbind-omnitrace-preload PRIVATE pyittbind-omnitrace)
+set_target_properties(pyittbind-omnitrace-preload PROPERTIES INSTALL_RPATH $ORIGIN/..)
+install(TARGETS pyittbind-omnitrace-preload LIBRARY DESTINATION lib/preload)
+
+pyittbind_library(pyittbind-omnitrace-gate
+  SOURCES gate/admission.cpp gate/call.cpp gate/entries.cpp gate/queues.cpp values.c
+  EXPORTS pyittbind_gate_*)
+target_include_directories(pyittbind-omnitrace-gate PRIVATE .)

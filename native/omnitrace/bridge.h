@@ -1,0 +1,19 @@
+/* What the rest of the hub needs of the bridge, beside its exports. */
+#ifndef PYITTBIND_OMNITRACE_BRIDGE_H
+#define PYITTBIND_OMNITRACE_BRIDGE_H
+
+#include "calls.h"
+
+/* While this is not 0, the thread's calls came from ITT, and the bridge ignores them. */
+extern _Thread_local int bridge_suspended;
+
+/* A region of a coroutine or generator, which need not nest or stay on its thread. It travels
+   beside its push and pop, since callbacks on the way to the bridge have no room for it. */
+typedef struct Overlapped {
+  const char* name; /* Tells the call from others that a callback makes meanwhile. */
+  uint64_t* id;     /* Set by the push if that is recorded, and cleared by the pop. */
+} Overlapped;
+
+extern _Thread_local Overlapped bridge_overlapped;
+
+#endif

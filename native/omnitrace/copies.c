@@ -1,0 +1,137 @@
+/* The loaded copies of the user library, and which of them gets a call. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bridge.h"
+#include "generations.h"
+#include "hub.h"
+#include "loaded.h"
+
+static const char* const USER_LIBRARIES[] = {"libomnitrace-user", "librocprof-sys-user", NULL};
+
+/* Filled from the front and never emptied, so that neither readers nor writers lock. */
+static _Atomic(Copy*) copies[OMNI_MAX_COPIES];
+static atomic_ullong loads_searched;
+
+static int count_copies(void) {
+  int count = 0;
+  while (count < OMNI_MAX_COPIES && copies[count]) count++;
+  return count;
+}
+
+static int insert(Copy* copy) {
+  for (int index = 0; index < OMNI_MAX_COPIES; index++) {
+    Copy* occupant = NULL;
+    if (atomic_compare_exchange_strong(&copies[index], &occupant, copy)) return 1;
+    if (occupant->handle == copy->handle) return 0;
+  }
+  static atomic_flag warned = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&warned))
+    fprintf(stderr, "pyittbind: only the first %d omnitrace user libraries are served\n",
+            OMNI_MAX_COPIES);
+  return 0;
+}
+
+static void add_copy(void* handle, void* context) {
+  (void)context;
+  Copy* copy = malloc(sizeof *copy);
+  if (copy && copy_recognise(handle, copy) && insert(copy)) return;
+  free(copy);
+  dlclose(handle);
+}
+
+int pyittbind_omnitrace_copies(void) {
+  const unsigned long long loads = loaded_count();
+  if (loads != loads_searched) {
+    loaded_find(USER_LIBRARIES, add_copy, NULL);
+    loads_searched = loads;
+  }
+  return count_copies();
+}
+
+int pyittbind_omnitrace_is_ours(int copy) { return copies[copy]->is_configured != NULL; }
+
+void pyittbind_omnitrace_read(int copy, OmniTable* callbacks) {
+  copy_read(copies[copy], callbacks);
+}
+
+static int is_bridge(const OmniTable* callbacks) {
+  return callbacks->entries[OMNI_PUSH_REGION] ==
+         pyittbind_omnitrace_bridge_callbacks()->entries[OMNI_PUSH_REGION];
+}
+
+void pyittbind_omnitrace_write(int copy, const OmniTable* callbacks) {
+  if (is_bridge(callbacks)) copies[copy]->was_bridged = 1;
+  copy_write(copies[copy], callbacks);
+}
+
+void pyittbind_omnitrace_adopt(void) {
+  static atomic_bool considered[OMNI_MAX_COPIES];
+  const int count = pyittbind_omnitrace_copies();
+  for (int index = 0; index < count; index++) {
+    if (pyittbind_omnitrace_is_ours(index) || atomic_exchange(&considered[index], 1)) continue;
+    OmniTable callbacks;
+    copy_read(copies[index], &callbacks);
+    if (omni_is_empty(&callbacks))
+      pyittbind_omnitrace_write(index, pyittbind_omnitrace_bridge_callbacks());
+  }
+}
+
+static int leads_back_to_itt(const Copy* copy) {
+  if (!bridge_suspended || !copy->was_bridged) return 0;
+  OmniTable callbacks;
+  copy_read(copy, &callbacks);
+  return is_bridge(&callbacks);
+}
+
+static int offer_to(const Copy* copy, const OmniCall* call) {
+  if ((copy->is_configured && !copy->is_configured()) || leads_back_to_itt(copy))
+    return OMNI_NO_BINDING;
+  const int result = copy_call(copy, *call);
+  return result != OMNI_NO_BINDING && copy->keeps_names ? result | OMNI_KEEP_NAME : result;
+}
+
+static int offer(const OmniCall* call, int first, int end) {
+  int result = OMNI_NO_BINDING;
+  for (int ours = 0; ours <= 1; ours++)
+    for (int index = first; index < end && result == OMNI_NO_BINDING; index++)
+      if (pyittbind_omnitrace_is_ours(index) == ours) result = offer_to(copies[index], call);
+  return result;
+}
+
+/* Searching takes a lock, so it waits until no known copy wants a call. */
+static int offer_to_all(const OmniCall* call) {
+  const int known = count_copies();
+  const int result = offer(call, 0, known);
+  return result == OMNI_NO_BINDING ? offer(call, known, pyittbind_omnitrace_copies()) : result;
+}
+
+static int ours_have_callbacks(void) {
+  for (int index = 0; index < count_copies(); index++)
+    if (pyittbind_omnitrace_is_ours(index) && copies[index]->is_configured()) return 1;
+  return 0;
+}
+
+int pyittbind_omnitrace_emit(OmniOperation operation, const char* name, OmniAnnotation* annotations,
+                             size_t count, uint64_t* overlapped) {
+  const OmniCall call = {operation, name, annotations, count};
+  const Overlapped outer = bridge_overlapped;
+  bridge_overlapped = (Overlapped){name, overlapped};
+  int result = offer_to_all(&call);
+  if (result == OMNI_NO_BINDING && !ours_have_callbacks())
+    result = pyittbind_omnitrace_bridge(&call);
+  else if (operation == OMNI_POP_REGION && overlapped && *overlapped)
+    pyittbind_omnitrace_bridge(&call); /* Callbacks were set while its task was open. */
+  bridge_overlapped = outer;
+  return result;
+}
+
+int pyittbind_omnitrace_forward(OmniOperation operation, const char* name) {
+  const OmniCall call = {operation, name, NULL, 0};
+  bridge_suspended++;
+  const int result = offer_to_all(&call);
+  bridge_suspended--;
+  return result != OMNI_NO_BINDING;
+}

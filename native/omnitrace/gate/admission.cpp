@@ -1,0 +1,127 @@
+#include "admission.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <thread>
+
+#include "gate.h"
+
+namespace gate {
+namespace {
+
+std::atomic<bool> finalized{false};
+std::atomic<bool> forked_behind_python{false};
+
+// A thread's first step into Python takes a lock of CPython's without the GIL. A fork at that
+// moment would leave the child waiting for it.
+std::mutex newcomers;
+
+// Never destroyed: threads arrive during exit.
+struct Visitors {
+  std::mutex mutex;
+  std::vector<pthread_t> inside;  // Once per level of nesting.
+  bool closed = false;
+  pthread_t closer{};
+}& visitors = *new Visitors;
+
+class Visit {
+ public:
+  Visit() {
+    const std::lock_guard lock(visitors.mutex);
+    admitted_ = !visitors.closed || pthread_equal(visitors.closer, pthread_self());
+    if (admitted_) visitors.inside.push_back(pthread_self());
+  }
+  ~Visit() {
+    if (!admitted_) return;
+    const std::lock_guard lock(visitors.mutex);
+    visitors.inside.erase(
+        std::find(visitors.inside.begin(), visitors.inside.end(), pthread_self()));
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+  bool admitted() const { return admitted_; }
+
+ private:
+  bool admitted_;
+};
+
+std::vector<pthread_t> others_inside() {
+  const std::lock_guard lock(visitors.mutex);
+  std::vector<pthread_t> others = visitors.inside;
+  others.erase(std::remove(others.begin(), others.end(), pthread_self()), others.end());
+  return others;
+}
+
+int take_gil() {
+  if (PyGILState_GetThisThreadState()) return PyGILState_Ensure();
+  const std::lock_guard lock(newcomers);
+  return PyGILState_Ensure();
+}
+
+void start_child() {
+  auto& inside = visitors.inside;
+  inside.assign(std::count(inside.begin(), inside.end(), pthread_self()), pthread_self());
+  visitors.mutex.unlock();
+  forget_thread_id();
+  // Until Python's own hook says otherwise, the GIL may belong to a thread that is gone.
+  forked_behind_python = true;
+}
+
+}  // namespace
+
+bool interpreter_is_usable() {
+  if (forked_behind_python) {
+    static std::atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (!warned.test_and_set())
+      fputs("pyittbind: omnitrace callbacks are skipped in a child that native code forked\n",
+            stderr);
+    return false;
+  }
+  return !finalized && Py_IsInitialized();
+}
+
+bool admit(const Call& call, PyObject* routes) {
+  const Visit visit;
+  if (!visit.admitted()) return true;
+  const int state = take_gil();
+  const bool succeeded = serve(call, routes);
+  PyGILState_Release(state);
+  return succeeded;
+}
+
+void open_admission() {
+  pthread_atfork([] { visitors.mutex.lock(); }, [] { visitors.mutex.unlock(); }, start_child);
+  // A host may start a second interpreter, to which our objects mean nothing.
+  Py_AtExit([] { finalized = true; });
+}
+
+}  // namespace gate
+
+void pyittbind_gate_before_fork() { gate::newcomers.lock(); }
+
+void pyittbind_gate_after_fork() {
+  gate::forked_behind_python = false;
+  gate::newcomers.unlock();
+}
+
+int pyittbind_gate_close(int timeout_ms) {
+  {
+    const std::lock_guard lock(gate::visitors.mutex);
+    gate::visitors.closed = true;
+    gate::visitors.closer = pthread_self();
+  }
+  for (int waited = 0; waited < timeout_ms && !gate::others_inside().empty(); waited++)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return gate::others_inside().empty();
+}
+
+void pyittbind_gate_evict() {
+  for (const pthread_t visitor : gate::others_inside())
+    PyThreadState_SetAsyncExc((unsigned long)visitor, PyExc_SystemExit);
+}

@@ -1,0 +1,184 @@
+// No Python object is released by a destructor here: CPython may end a thread by unwinding it, and
+// the GIL is not held then.
+#include "call.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+
+#include "gate.h"
+
+namespace gate {
+namespace {
+
+constexpr int kMaxDepth = 64;
+
+struct Exception {
+  PyObject *type, *value, *traceback;
+
+  static Exception fetch() {
+    Exception exception;
+    PyErr_Fetch(&exception.type, &exception.value, &exception.traceback);
+    return exception;
+  }
+  void restore() const { PyErr_Restore(type, value, traceback); }
+};
+
+struct Thread {
+  int tid;
+  int depth;
+  bool too_deep;
+  const Call* serving;
+  Exception deferred;  // Only ever on the main thread, which runs the pending calls.
+};
+
+thread_local Thread thread;
+PyObject* exception_judge;
+
+int raise_deferred(void*) {
+  const Exception exception = thread.deferred;
+  thread.deferred = {};
+  if (!exception.type) return 0;
+  exception.restore();
+  return -1;
+}
+
+// An exception cannot cross the C frames, so Ctrl-C is raised again once Python code runs.
+void defer_or_report(const Exception& exception, bool defer, PyObject* callable) {
+  if (defer && Py_AddPendingCall(raise_deferred, nullptr) == 0) {
+    thread.deferred = exception;
+  } else {
+    exception.restore();
+    PyErr_WriteUnraisable(callable);
+  }
+}
+
+void handle_exception(PyObject* callable) {
+  Exception exception = Exception::fetch();
+  PyErr_NormalizeException(&exception.type, &exception.value, &exception.traceback);
+  // With no traceback the second argument ends the list.
+  PyObject* verdict =
+      PyObject_CallFunctionObjArgs(exception_judge, exception.value, exception.traceback, nullptr);
+  // Ctrl-C may as well land in the judge.
+  const bool interrupted = !verdict && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
+  const Exception interruption = interrupted ? Exception::fetch() : Exception{};
+  PyErr_Clear();
+  defer_or_report(exception, verdict && PyObject_IsTrue(verdict) == 1, callable);
+  if (interrupted) defer_or_report(interruption, true, callable);
+  Py_DecRef(verdict);
+}
+
+PyObject* to_python(const std::string& text) {
+  return PyUnicode_DecodeUTF8(text.data(), static_cast<ssize_t>(text.size()), "backslashreplace");
+}
+
+PyObject* to_python(const Annotation& annotation) {
+  switch (annotation.value.kind) {
+    case OMNI_SIGNED:
+      return PyLong_FromLongLong(annotation.value.as_signed);
+    case OMNI_UNSIGNED:
+      return PyLong_FromUnsignedLongLong(annotation.value.as_unsigned);
+    case OMNI_REAL:
+      return PyFloat_FromDouble(annotation.value.real);
+    default:
+      return to_python(annotation.text);
+  }
+}
+
+PyObject* to_python(const std::vector<Annotation>& annotations) {
+  PyObject* dict = PyDict_New();
+  for (size_t index = 0; dict && index < annotations.size(); index++) {
+    PyObject* key = to_python(annotations[index].key);
+    PyObject* value = key ? to_python(annotations[index]) : nullptr;
+    if (!value || PyDict_SetItem(dict, key, value) != 0) {
+      Py_DecRef(dict);
+      dict = nullptr;
+    }
+    Py_DecRef(key);
+    Py_DecRef(value);
+  }
+  return dict;
+}
+
+bool invoke(PyObject* callable, const Call& call) {
+  const bool named = omni_is_named(call.operation), annotated = omni_is_annotated(call.operation);
+  PyObject* name = named ? to_python(call.name) : nullptr;
+  PyObject* annotations = name && annotated ? to_python(call.annotations) : nullptr;
+  const bool complete = (name || !named) && (annotations || !annotated);
+  PyObject* result =
+      complete ? PyObject_CallFunctionObjArgs(callable, name, annotations, nullptr) : nullptr;
+  Py_DecRef(name);
+  Py_DecRef(annotations);
+  Py_DecRef(result);
+  if (!result) handle_exception(callable);
+  return result != nullptr;
+}
+
+bool invoke_route(const Call& call, PyObject* routes) {
+  // Our own reference keeps the callables alive if they are replaced meanwhile.
+  PyObject* route = PySequence_GetItem(routes, call.operation);
+  bool succeeded = true;
+  for (ssize_t index = 0; index < PyTuple_Size(route) && !thread.deferred.type; index++)
+    succeeded &= invoke(PyTuple_GetItem(route, index), call);
+  Py_DecRef(route);
+  return succeeded;
+}
+
+// Refusing until the outermost callback returns stops a runaway from branching at every level.
+void refuse_nesting() {
+  thread.too_deep = true;
+  static std::atomic_flag warned = ATOMIC_FLAG_INIT;
+  if (!warned.test_and_set())
+    fprintf(stderr, "pyittbind: omnitrace callbacks nested %d deep; deeper calls are skipped\n",
+            kMaxDepth);
+}
+
+}  // namespace
+
+Call::Call(const OmniCall& call) : operation(call.operation), name(call.name ? call.name : "") {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  time_ns = static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
+  if (!thread.tid) thread.tid = static_cast<int>(syscall(SYS_gettid));
+  tid = thread.tid;
+  for (size_t index = 0; call.annotations && index < call.count; index++) {
+    const OmniValue value = omni_value(&call.annotations[index]);
+    if (value.kind != OMNI_SKIPPED)
+      annotations.push_back(
+          {call.annotations[index].name, value, value.kind == OMNI_TEXT ? value.text : ""});
+  }
+}
+
+bool serve(const Call& call, PyObject* routes) {
+  if (thread.depth == kMaxDepth) refuse_nesting();
+  if (is_unwinding()) return false;
+  // An extension may pop its region on the way out of a function that has failed.
+  const Exception callers = Exception::fetch();
+  const Call* outer = thread.serving;
+  thread.serving = &call;
+  thread.depth++;
+  const bool succeeded = invoke_route(call, routes);
+  if (--thread.depth == 0) thread.too_deep = false;
+  thread.serving = outer;
+  callers.restore();
+  return succeeded;
+}
+
+bool is_unwinding() { return thread.too_deep || thread.deferred.type; }
+
+void set_exception_judge(PyObject* stops_program) { exception_judge = stops_program; }
+
+void forget_thread_id() { thread.tid = 0; }
+
+}  // namespace gate
+
+int pyittbind_gate_origin(uint64_t* time_ns, int* tid) {
+  const gate::Call* call = gate::thread.serving;
+  if (!call) return 0;
+  *time_ns = call->time_ns;
+  *tid = call->tid;
+  return 1;
+}

@@ -1,0 +1,38 @@
+// A call that owns its data, and its delivery to Python callables.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "calls.h"
+#include "python_abi.h"
+
+namespace gate {
+
+struct Annotation {
+  std::string key;
+  OmniValue value;
+  std::string text;
+};
+
+struct Call {
+  explicit Call(const OmniCall& call);
+
+  OmniOperation operation;
+  int tid;
+  uint64_t time_ns;
+  std::string name;
+  std::vector<Annotation> annotations;
+};
+
+// Runs the call's route, with the GIL held. Returns whether every callable returned.
+bool serve(const Call& call, PyObject* routes);
+
+// Whether this thread's callbacks are held back: an exception is on its way to the program, or they
+// have nested too deeply.
+bool is_unwinding();
+
+void set_exception_judge(PyObject* stops_program);
+void forget_thread_id();
+
+}  // namespace gate

@@ -1,0 +1,50 @@
+// The gate: the only way from a C caller into a Python callback. Its entries outlive every
+// callback and the interpreter, so a caller never holds a pointer to anything that can be freed.
+#pragma once
+
+#include "hub.h"
+#include "python_abi.h"
+
+namespace gate {
+struct Queue;
+}
+
+// `routes` is a list with a tuple of callables per operation. A mask has a bit per operation.
+extern "C" {
+
+// These need the GIL.
+
+// `stops_program(exception, traceback)` says whether to raise a callback's exception in the program
+// rather than report it.
+PYITTBIND_EXPORT void pyittbind_gate_open(PyObject* routes, PyObject* stops_program);
+// Passes some of the waiting calls to `routes`.
+PYITTBIND_EXPORT void pyittbind_gate_deliver(gate::Queue* queue, PyObject* routes);
+// Raises SystemExit in the callbacks that other threads are running.
+PYITTBIND_EXPORT void pyittbind_gate_evict();
+
+// These do not, and those that wait must be called without it.
+
+// The entries to give to one copy of the user library.
+PYITTBIND_EXPORT const OmniTable* pyittbind_gate_entries(int copy);
+// What that copy's entries call after Python.
+PYITTBIND_EXPORT void pyittbind_gate_chain(int copy, const OmniTable* next);
+PYITTBIND_EXPORT void pyittbind_gate_route(uint32_t synchronous_mask, gate::Queue* const* queues,
+                                           size_t count);
+// When and on which thread the call now being served was made. Returns 0 outside a callback.
+PYITTBIND_EXPORT int pyittbind_gate_origin(uint64_t* time_ns, int* tid);
+
+PYITTBIND_EXPORT gate::Queue* pyittbind_gate_queue_create(uint32_t mask, uint64_t capacity);
+// Waits for a call. Returns 0 once the queue is closed and empty.
+PYITTBIND_EXPORT int pyittbind_gate_queue_wait(gate::Queue* queue);
+PYITTBIND_EXPORT void pyittbind_gate_queue_close(gate::Queue* queue);
+PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_waiting(gate::Queue* queue);
+PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_dropped(gate::Queue* queue);
+// Only once it is closed, and its thread has ended.
+PYITTBIND_EXPORT void pyittbind_gate_queue_destroy(gate::Queue* queue);
+
+PYITTBIND_EXPORT void pyittbind_gate_before_fork();
+PYITTBIND_EXPORT void pyittbind_gate_after_fork();
+
+// From now on admits only the calling thread. Waits for the others, and returns whether all left.
+PYITTBIND_EXPORT int pyittbind_gate_close(int timeout_ms);
+}
