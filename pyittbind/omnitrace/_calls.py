@@ -1,0 +1,150 @@
+"""The calls of omnitrace's user interface, made from Python."""
+
+import ctypes
+import enum
+import operator
+from collections.abc import Mapping
+from typing import SupportsFloat
+
+from pyittbind import _arguments, _binding, _handles, _numbers, _threads
+from pyittbind.omnitrace import _prototypes
+from pyittbind.omnitrace._operations import Operation
+
+Annotations = Mapping[str, SupportsFloat | str]
+Checked = dict[str, float | str]
+
+_TEXT, _INT64, _UINT64, _FLOAT64 = 1, 3, 4, 5
+_KEEP_NAME = 0x100
+_kept_names: dict[str, list[bytes]] = {}
+
+
+class Result(enum.IntEnum):
+    """What a call returns, with the numbers of the C interface."""
+
+    SUCCESS = 0
+    NO_BINDING = 1
+    BAD_VALUE = 2
+    INVALID_CATEGORY = 3
+    INTERNAL = 4
+
+
+_RESULTS = {result.value: result for result in Result}
+
+
+def start_trace() -> Result:
+    """Starts tracing in the whole process."""
+    return emit(Operation.START_TRACE)
+
+
+def stop_trace() -> Result:
+    """Stops tracing in the whole process."""
+    return emit(Operation.STOP_TRACE)
+
+
+def start_thread_trace() -> Result:
+    """Starts tracing on this thread."""
+    return emit(Operation.START_THREAD_TRACE)
+
+
+def stop_thread_trace() -> Result:
+    """Stops tracing on this thread."""
+    return emit(Operation.STOP_THREAD_TRACE)
+
+
+def push_region(name: str) -> Result:
+    """Opens a region on this thread."""
+    return emit(Operation.PUSH_REGION, _handles.checked_name(name))
+
+
+def pop_region(name: str) -> Result:
+    """Closes this thread's newest open region of that name."""
+    return emit(Operation.POP_REGION, _handles.checked_name(name))
+
+
+def progress(name: str) -> Result:
+    """Marks one unit of work as done."""
+    return emit(Operation.PROGRESS, _handles.checked_name(name))
+
+
+def push_annotated_region(name: str, annotations: Annotations) -> Result:
+    """`push_region`, with numbers and text."""
+    return emit(Operation.PUSH_ANNOTATED_REGION, _handles.checked_name(name), checked(annotations))
+
+
+def pop_annotated_region(name: str, annotations: Annotations) -> Result:
+    """`pop_region`, with numbers and text."""
+    return emit(Operation.POP_ANNOTATED_REGION, _handles.checked_name(name), checked(annotations))
+
+
+def annotated_progress(name: str, annotations: Annotations) -> Result:
+    """`progress`, with numbers and text."""
+    return emit(Operation.ANNOTATED_PROGRESS, _handles.checked_name(name), checked(annotations))
+
+
+def error_string(result: int) -> str:
+    """A result in words."""
+    # Any number outside a C int would wrap around.
+    known = _RESULTS.get(operator.index(result), -1)
+    text: bytes = _prototypes.user_library().omnitrace_user_error_string(known)
+    return text.decode()
+
+
+def checked(annotations: Mapping[str, object]) -> Checked:
+    if not isinstance(annotations, Mapping):
+        raise _arguments.wrong_type("annotations", "a mapping", annotations)
+    return {
+        _arguments.text(key, "an annotation's name"): _checked_value(key, value)
+        for key, value in annotations.items()
+    }
+
+
+def _checked_value(key: str, value: object) -> float | str:
+    what = f"the value of {key!r}"
+    if isinstance(value, str):
+        return _arguments.text(value, what)
+    try:
+        return _numbers.number(value, what)
+    except TypeError:
+        raise _arguments.wrong_type(what, "a number or a str", value) from None
+
+
+def emit(
+    operation: Operation,
+    name: str = "",
+    annotations: Checked | None = None,
+    overlapped: ctypes.c_uint64 | None = None,
+) -> Result:
+    """Makes one call. `overlapped` pairs the push and pop of a region that need not nest."""
+    if _binding.attached:
+        _threads.introduce()
+    kept = _kept_names.get(name)
+    encoded = kept[0] if kept else _arguments.encode(name)
+    array, _buffers = _packed(annotations) if annotations else (None, None)
+    result: int = _prototypes.hub().pyittbind_omnitrace_emit(
+        operation, encoded, array, len(annotations or ()), overlapped
+    )
+    if result & _KEEP_NAME and not kept:
+        # A list, since two threads may each have handed over a copy.
+        _kept_names.setdefault(name, []).append(encoded)
+    return _RESULTS.get(result & ~_KEEP_NAME, Result.INTERNAL)
+
+
+def _packed(annotations: Checked) -> tuple[ctypes.Array[_prototypes.Annotation], list[object]]:
+    """The C array, and the buffers that it points into."""
+    array = (_prototypes.Annotation * len(annotations))()
+    buffers: list[object] = []
+    for index, (key, value) in enumerate(annotations.items()):
+        kind, data = _typed(value)
+        buffer = ctypes.create_string_buffer(data)
+        array[index] = _prototypes.Annotation(
+            _arguments.encode(key), kind, ctypes.addressof(buffer)
+        )
+        buffers.append(buffer)
+    return array, buffers
+
+
+def _typed(value: float | str) -> tuple[int, bytes]:
+    if isinstance(value, str):
+        return _TEXT, _arguments.encode(value)
+    kind = _numbers.exact_type([value])
+    return {_numbers.S64: _INT64, _numbers.U64: _UINT64}.get(kind, _FLOAT64), kind.pack([value])

@@ -1,0 +1,173 @@
+"""The stack of configurations, and the callbacks that it gives each copy of the user library."""
+
+import atexit
+import ctypes
+import dataclasses
+import os
+import sys
+import threading
+from collections.abc import Iterable
+
+from pyittbind import _lib
+from pyittbind.omnitrace import _files, _gate, _operations, _prototypes
+from pyittbind.omnitrace._operations import Operation
+from pyittbind.omnitrace._queue import Queue
+
+_Callbacks = list[int | None]
+
+
+@dataclasses.dataclass(eq=False)
+class Layer:
+    """What one `configure` asked for."""
+
+    routes: _operations.Routes
+    chain: bool
+    queue: Queue | None
+    # Nobody can close it any more, so whatever it hides stays hidden.
+    permanent: bool = False
+    # Each copy's callbacks as they were before.
+    found: dict[int, _Callbacks] = dataclasses.field(default_factory=dict)
+
+
+_stack: list[Layer] = []
+_lock = threading.RLock()
+_started = False
+
+
+def add(layer: Layer) -> None:
+    with _lock:
+        _start()
+        hidden = _drop_hidden()
+        copies = range(_prototypes.hub().pyittbind_omnitrace_copies())
+        layer.found = {copy: _read(copy) for copy in copies}
+        _stack.append(layer)
+        _install()
+    for old in hidden:
+        if old.queue:
+            old.queue.stop_taking()
+
+
+def remove(layer: Layer) -> None:
+    """Layers may be removed in any order."""
+    with _lock:
+        if layer not in _stack:
+            return
+        index = _stack.index(layer)
+        del _stack[index]
+        if index < len(_stack):
+            _stack[index].found |= layer.found
+            _install()
+        else:
+            for copy, callbacks in layer.found.items():
+                _prototypes.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
+            _route(layer.found)
+
+
+def _drop_hidden() -> list[Layer]:
+    """Keeps a program that reconfigures for ever from keeping every old callback."""
+    covers = [index for index, layer in enumerate(_stack) if layer.permanent and not layer.chain]
+    hidden = _stack[: max(covers, default=0)]
+    del _stack[: len(hidden)]
+    return hidden
+
+
+def _visible() -> list[Layer]:
+    """The layers that get calls, newest first."""
+    visible = []
+    for layer in reversed(_stack):
+        visible.append(layer)
+        if not layer.chain:
+            break
+    return visible
+
+
+def _install() -> None:
+    copies = _stack[-1].found
+    served = _route(copies)
+    for copy in copies:
+        entries, beneath = _entries(copy), _beneath(copy)
+        # An operation that Python does not want never comes near the interpreter.
+        callbacks = [(entries if served >> at & 1 else beneath)[at] for at in Operation]
+        _prototypes.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
+
+
+def _route(copies: Iterable[int]) -> int:
+    """Points the gate at the visible layers. Returns the mask of the operations that they want."""
+    gate, visible = _prototypes.gate(), _visible()
+    for copy in copies:
+        gate.pyittbind_gate_chain(copy, _table(_beneath(copy)))
+    direct = [layer.routes for layer in visible if not layer.queue]
+    _gate.routes[:] = [sum((routes[at] for routes in direct), ()) for at in Operation]
+    queues = [layer.queue.handle for layer in visible if layer.queue]
+    handles = (ctypes.c_void_p * len(queues))(*queues)
+    gate.pyittbind_gate_route(_operations.mask(_gate.routes), handles, len(queues))
+    served = 0
+    for layer in visible:
+        served |= _operations.mask(layer.routes)
+    return served
+
+
+def _beneath(copy: int) -> _Callbacks:
+    """The native callbacks to which the visible layers chain."""
+    hub, entries = _prototypes.hub(), _entries(copy)
+    # The gate's own entry stands for "whatever is further down".
+    callbacks = entries
+    for layer in _visible():
+        if not layer.chain or copy not in layer.found:
+            break
+        found = layer.found[copy]
+        if not any(found) and hub.pyittbind_omnitrace_is_ours(copy):
+            found = list(hub.pyittbind_omnitrace_bridge_callbacks().contents)
+        callbacks = [(found if callbacks[at] == entries[at] else callbacks)[at] for at in Operation]
+    return [None if callbacks[at] == entries[at] else callbacks[at] for at in Operation]
+
+
+def _entries(copy: int) -> _Callbacks:
+    return list(_prototypes.gate().pyittbind_gate_entries(copy).contents)
+
+
+def _read(copy: int) -> _Callbacks:
+    table = _prototypes.Table()
+    _prototypes.hub().pyittbind_omnitrace_read(copy, table)
+    return list(table)
+
+
+def _table(callbacks: _Callbacks) -> ctypes.Array[ctypes.c_void_p]:
+    return _prototypes.Table(*callbacks)
+
+
+def _queues() -> list[Queue]:
+    return [layer.queue for layer in _stack if layer.queue]
+
+
+def _start() -> None:
+    global _started
+    if _started:
+        return
+    _started = True
+    # Loaded now, so that a library which is linked to one of them later finds it configured.
+    for path in _files.user_libraries().values():
+        _lib.load(path, {})
+    _gate.open_once()
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
+    )
+    atexit.register(_finish)
+
+
+def _continue_in_child() -> None:
+    _lock.release()
+    for queue in _queues():
+        queue.start()
+    _route(())
+    if util := sys.modules.get("multiprocessing.util"):
+        # Its forked workers leave without exit handlers, and clear finalizers made before now.
+        util.register_after_fork(
+            _finish, lambda finish: util.Finalize(None, finish, exitpriority=0)
+        )
+
+
+def _finish() -> None:
+    for queue in _queues():
+        queue.close_at_exit()
+    _gate.close_to_other_threads()
