@@ -57,6 +57,8 @@ void detach() {
   detached = true;
 }
 
+bool is_detached() { return detached; }
+
 void start_paused() {
   if (set_paused(true)) unshown_since = read_clock();
 }

@@ -8,6 +8,8 @@ struct Thread;
 void pause(Thread& thread);
 void resume(Thread& thread);
 void detach();
+// Hold the Lock.
+bool is_detached();
 
 // Writes nothing yet, so that a process which never records leaves no file. Hold the Lock.
 void start_paused();

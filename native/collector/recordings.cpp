@@ -150,6 +150,7 @@ uint64_t start_recording(const Settings& settings, std::vector<std::string> prob
   }
   update_features();
   if (settings.paused) start_paused();
+  if (is_detached()) problems.push_back("nothing can be recorded after detach()");
   for (const std::string& problem : problems) warn(problem);
   write_time_sync_to(settings.ftrace_marker);
   if (recording.packed) explain("recording into " + settings.output);

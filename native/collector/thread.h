@@ -77,7 +77,9 @@ struct ThreadSlot {
   // How many calls into the collector are under way on this thread.
   unsigned depth;
 };
-inline thread_local ThreadSlot this_thread;
+// Any other model allocates on a thread's first access, and an instrumented malloc would call us
+// again before `depth` could stop it.
+[[gnu::tls_model("initial-exec")]] inline thread_local ThreadSlot this_thread;
 
 // Creates the calling thread's state, which is freed when it exits.
 Thread& current_thread();

@@ -24,7 +24,8 @@ class Driver:
         """Runs a script whose lines may also be parted by semicolons."""
         options = {
             # A forked child holds what the parent's other threads had, and cannot free it.
-            "ASAN_OPTIONS": f"detect_leaks={int('fork' not in script)}",
+            # The leak checker itself crashes on a live thread's dynamic TLS, if it tracks that.
+            "ASAN_OPTIONS": f"detect_leaks={int('fork' not in script)} intercept_tls_get_addr=0",
             "TSAN_OPTIONS": "halt_on_error=1 report_thread_leaks=0 atexit_sleep_ms=0",
         }
         self.result = run(

@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 
 from collector.driving import SANITIZER, finished, only, shell, unfinished
-from harness import need_program, run, unavailable
+from harness import ROOT, compile_native, need_program, run, unavailable
 from pyittbind import trace
+from pyittbind.trace.events import Allocation
 
 MANY = "repeat 150000; task A x; done; say result"
 CHURN = "repeat 1000000; task A x; start A y {i}; finish A {i}; add A n 1; task A z{i}; done"
@@ -76,9 +77,7 @@ def test_a_fork_inside_a_task(driver):
     assert not unfinished(recorded)
 
 
-@pytest.mark.skipif(
-    bool(SANITIZER), reason="the sanitizers' allocators can deadlock in such a child"
-)
+@pytest.mark.unsanitized  # Their allocators can deadlock in such a child.
 def test_forks_while_other_threads_record(driver):
     recorded = driver.record(
         "repeat 2; spawn; repeat 3000; task A x; add A n 1; start A y {i}; finish A {i}; done; done;"
@@ -98,6 +97,7 @@ def test_a_file_size_limit(driver):
     assert_stopped_cleanly(driver, recorded, "File too large")
 
 
+@pytest.mark.unsanitized  # ThreadSanitizer writes a file as it starts.
 def test_a_file_size_limit_of_nothing(driver):
     assert driver.run(MANY, under=shell("ulimit -f 0")).stdout == "result\n"
     assert len(driver.warnings) == 1
@@ -261,3 +261,14 @@ def test_files_follow_the_umask(driver):
     driver.run("task A x", under=shell("umask 027"))
     modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in driver.out.rglob("*")}
     assert modes <= {(False, 0o640), (True, 0o750)} and (False, 0o640) in modes
+
+
+@pytest.mark.unsanitized  # They replace malloc themselves.
+def test_a_malloc_that_reports_to_the_collector(packed):
+    source = ROOT / "tests" / "collector" / "annotated_malloc.c"
+    packed.program = compile_native(source, packed.folder / "program")
+    recorded = packed.record("", INTEL_SEA_FEATURES="memstat,memcount", INTEL_SEA_SAVE_TO="sea/pid")
+    blocks = [event for event in recorded.events() if isinstance(event, Allocation)]
+    actions = Counter(block.action for block in blocks if block.size == 12345)
+    assert actions == {"allocate": 2000, "free": 2000}
+    assert finished(recorded) == {"work": 2}
