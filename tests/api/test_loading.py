@@ -111,6 +111,7 @@ def test_recording_under_a_foreign_collector_is_refused(program):
 
 def test_the_static_part_is_shared_with_ittapi_until_the_very_end(programs):
     source = """
+        import sys
         import ittapi
 
         class Late:
@@ -119,9 +120,12 @@ def test_the_static_part_is_shared_with_ittapi_until_the_very_end(programs):
                     pass
 
         with ittapi.task("theirs"), itt.task("ours"):
-            late = Late()
-        ittapi.task.late = late
-        del late
+            pass
+
+        # A module that outlives `sys.modules` is emptied after the unreferenced ones are gone.
+        sys.survivor = sys.modules["survivor"] = type(sys)("survivor")
+        sys.survivor.late = Late()
+        del ittapi
     """
     calls = programs.foreign(source, env={"PYITTBIND_STATIC_PART": "ittapi"})
     assert calls[-2:] == CALLS and "task_begin ittapi theirs 0 0" in calls
