@@ -94,10 +94,11 @@ class Block:
             self._close(self._key(sys._getframe(1)), error)
 
     def _hold(self, frame: FrameType, token: object) -> None:
-        with _binding.lock():
-            if self._open is NOTHING_OPEN:
-                self._open = {}
-            self._open.setdefault(id(frame), []).append(token)
+        if self._open is NOTHING_OPEN:
+            with _binding.lock():
+                if self._open is NOTHING_OPEN:
+                    self._open = {}
+        self._open.setdefault(id(frame), []).append(token)
 
     def _key(self, frame: FrameType | None) -> int:
         """The key in `_open` of the statement around `frame`, or else of the latest."""

@@ -22,9 +22,8 @@ class _OpenFrame(_spans.Span):
     __slots__ = ("_sent_id",)
 
     def __init__(self, name: str | None, domain: DomainName, id: AnyId | None) -> None:
-        super().__init__(domain, id)
-        # So that `frame_end()` finds it without an id.
-        self._key = (_OpenFrame, self._key[1], id)
+        super().__init__(id)
+        # A foreign collector is never shown an id that we made up.
         self._generated = False
         if handle := self._start(domain):
             self._sent_id = _identify(handle, self._native_id, name, chosen=id is not None)
@@ -74,7 +73,8 @@ def frame_begin(
 ) -> _spans.Span:
     """Begins a frame that any thread may end, by the result's `end()` or by `frame_end`."""
     label = None if name is None else _handles.checked_name(name)
-    return _OpenFrame(label, _handles.checked_domain(domain), _ids.checked(id))
+    domain, id = _handles.checked_domain(domain), _ids.checked(id)
+    return _OpenFrame(label, domain, id)._listed(domain, id)
 
 
 def frame_end(*, domain: DomainName = None, id: AnyId | None = None) -> None:

@@ -26,7 +26,7 @@ class OverlappedTask(_spans.Span):
         self, name: str, domain: DomainName, id: AnyId | None, parent: AnyId | None, when: When
     ) -> None:
         # ITT requires a real id here.
-        super().__init__(domain, None if id == _ids.Id.NULL else id)
+        super().__init__(None if id == _ids.Id.NULL else id)
         self._notes: dict[str, str] = {}
         self._summary = b""
         if handle := self._start(domain):
@@ -61,13 +61,10 @@ def task_begin_overlapped(
     clock: ClockDomain | None = None,
 ) -> OverlappedTask:
     """Begins a task that any thread may end, by the result's `end()` or by its id."""
-    return OverlappedTask(
-        _handles.checked_name(name),
-        _handles.checked_domain(domain),
-        _ids.checked(id),
-        _ids.checked(parent, "parent"),
-        _clocks.checked(timestamp, clock),
-    )
+    name, domain = _handles.checked_name(name), _handles.checked_domain(domain)
+    id, parent = _ids.checked(id), _ids.checked(parent, "parent")
+    task = OverlappedTask(name, domain, id, parent, _clocks.checked(timestamp, clock))
+    return task._listed(domain, task.id)
 
 
 def task_end_overlapped(

@@ -21,7 +21,7 @@ class _OpenRegion(_spans.Span):
     def __init__(
         self, name: str, domain: DomainName, id: AnyId | None, parent: AnyId | None
     ) -> None:
-        super().__init__(domain, id)
+        super().__init__(id)
         if handle := self._start(domain):
             _binding.itt.region_begin(
                 handle, self._native_id, _ids.native(parent, handle), _handles.string(name)
@@ -71,7 +71,8 @@ def region_begin(
 ) -> _spans.Span:
     """Begins a region that any thread may end, by the result's `end()` or by its id."""
     name, domain = _handles.checked_name(name), _handles.checked_domain(domain)
-    return _OpenRegion(name, domain, _ids.checked(id), _ids.checked(parent, "parent"))
+    span = _OpenRegion(name, domain, _ids.checked(id), _ids.checked(parent, "parent"))
+    return span._listed(domain, span.id)
 
 
 def region_end(id: AnyId, *, domain: DomainName = None) -> None:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, TypeAlias
 
+    from typing_extensions import Self
+
     from pyittbind._clocks import When
     from pyittbind._handles import DomainName
     from pyittbind._ids import AnyId
@@ -20,7 +22,8 @@ if TYPE_CHECKING:
 
     Key: TypeAlias = "tuple[type[Span], str, AnyId | None]"
 
-_open: dict[Key, list[Span]] = {}
+# The spans that were begun by a call, oldest first. A block's span is its own to end.
+_open: dict[Key, dict[Span, None]] = {}
 
 
 class Span:
@@ -28,10 +31,10 @@ class Span:
 
     __slots__ = ("_generated", "_handle", "_key", "_native_id", "id")
 
-    def __init__(self, domain: DomainName, id: AnyId | None) -> None:
+    def __init__(self, id: AnyId | None) -> None:
         self._generated = id is None
         self.id: AnyId = _ids.Id.unique() if id is None else id
-        self._key: Key = (type(self), _handles.domain_name(domain), self.id)
+        self._key: Key | None = None
         # The domain's handle while the collector holds this open, or else 0.
         self._handle = 0
 
@@ -44,13 +47,8 @@ class Span:
         self._finish(None)
 
     def _start(self, domain: DomainName) -> int:
-        """Registers it. Returns the domain's handle if the begin is to be sent, or else 0."""
-        if not _binding.attached:
-            return 0
-        # Even one that is not sent, so that its end cannot take another with the same id.
-        with _binding.lock():
-            _open.setdefault(self._key, []).append(self)
-        handle = _handles.live(domain)
+        """Returns the domain's handle if the begin is to be sent, or else 0."""
+        handle = _handles.live(domain) if _binding.attached else 0
         if handle:
             self._native_id = _ids.native(self.id, handle, zero_is_none=False)
             if self._generated and not _binding.own:
@@ -58,14 +56,20 @@ class Span:
         self._handle = handle
         return handle
 
+    def _listed(self, domain: DomainName, id: AnyId | None) -> Self:
+        """Lets `end_latest` find it. Even if it was not sent, or its end would take another."""
+        if _binding.attached:
+            self._key = (type(self), _handles.domain_name(domain), id)
+            with _binding.lock():
+                _open.setdefault(self._key, {})[self] = None
+        return self
+
     def _attach(self, values: Mapping[str, Checked]) -> None:
         if handle := self._handle:
             for key, value in values.items():
                 _values.send(handle, self._native_id, key, value)
 
     def _finish(self, when: When, error: BaseException | None = None) -> None:
-        if not _binding.attached:
-            return
         try:
             if error is not None and self._handle:
                 self._attach(_values.of_exception(error))
@@ -76,12 +80,13 @@ class Span:
                     _binding.itt.id_destroy(handle, self._native_id)
 
     def _withdraw(self) -> int:
+        """The domain's handle, for the one caller that is to send the end."""
+        if self._key is None:
+            handle, self._handle = self._handle, 0
+            return handle
         with _binding.lock():
-            alike = _open.get(self._key, [])
-            if alike and alike[-1] is self:
-                alike.pop()
-            elif self in alike:
-                alike.remove(self)
+            alike = _open.get(self._key, {})
+            alike.pop(self, None)
             if not alike:
                 _open.pop(self._key, None)
             handle, self._handle = self._handle, 0
@@ -96,7 +101,7 @@ def end_latest(kind: type[Span], domain: DomainName, id: AnyId | None, when: Whe
     if _binding.attached:
         with _binding.lock():
             if alike := _open.get((kind, _handles.domain_name(domain), id)):
-                alike[-1]._finish(when)
+                next(reversed(alike))._finish(when)
 
 
 class SpanBlock(Block):

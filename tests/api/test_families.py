@@ -140,6 +140,7 @@ def test_a_counter_takes_any_number_from_any_thread(program):
 def test_frames_regions_and_events(program):
     trace = program.record("""
         with itt.frame(), itt.frame("step", domain="d"), itt.region("warm-up"), itt.event("io"):
+            itt.frame_end()
             itt.marker("blocks")
         itt.frame_begin(domain="video")
         region = itt.region_begin("by object")
