@@ -11,7 +11,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import need_modules, need_program
-
 from pyittbind.cli._viewer import Viewer, installed_ui
 
 _LOADED = "() => globalThis.app?.trace !== undefined && !app.isLoadingTrace"
@@ -26,6 +25,11 @@ _QUERY = """async (sql) => {
     }
     return [names, table];
 }"""
+
+
+def need_browser():
+    need_modules("playwright", "viztracer")
+    return need_program("chromium")
 
 
 class Timeline:
@@ -67,8 +71,7 @@ class Timeline:
 @contextlib.contextmanager
 def tab(*urls, size=(1500, 800), scale=1):
     """An empty tab in a browser that can reach the loopback ports of `urls`, and nothing else."""
-    need_modules("playwright", "viztracer")
-    chromium = need_program("chromium")
+    chromium = need_browser()
     from playwright.sync_api import sync_playwright
 
     allowed = [f"MAP {urlsplit(url).netloc} {urlsplit(url).netloc}" for url in urls]

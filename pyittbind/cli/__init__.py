@@ -39,9 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(words: list[str]) -> int:
     if words == ["--version"]:
-        from importlib.metadata import version
-
-        print("pyittbind", version("pyittbind"))
+        print("pyittbind", _version())
         return 0
     # Only help needs every command, and some import large libraries.
     parser = _parser(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
@@ -53,11 +51,21 @@ def _dispatch(words: list[str]) -> int:
     return status
 
 
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("pyittbind")
+    except metadata.PackageNotFoundError:
+        return "(from a checkout that is not installed)"
+
+
 def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pyittbind",
         description="Record ITT annotations into one timeline, and see where the time went.",
         epilog="Start with: pyittbind run script.py",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -69,6 +77,7 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
             help=description.partition("\n")[0],
             description=description,
             formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
         module.configure(subparser)
         subparser.set_defaults(execute=module.execute)

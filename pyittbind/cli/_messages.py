@@ -3,12 +3,13 @@
 import os
 import sys
 
+from pyittbind._text import printable
+
 
 def say(message: str) -> None:
     """Prints one line. Control characters, which a path may hold, are shown as escapes."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
     if sys.stderr:
-        print(f"pyittbind: {shown}", file=sys.stderr, flush=True)
+        print(f"pyittbind: {printable(message)}", file=sys.stderr, flush=True)
 
 
 def cause(error: Exception) -> str:

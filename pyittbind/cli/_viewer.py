@@ -89,6 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         if path == self.server.root:
             self._begin("text/html; charset=utf-8", len(self.server.page))
+            self.send_header("X-Frame-Options", "DENY")
             self.end_headers()
             self.wfile.write(self.server.page)
         elif path.startswith(self.server.root) and (
@@ -114,7 +115,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Cross-Origin-Resource-Policy", "same-origin")
         self.send_header("Referrer-Policy", "no-referrer")
         self.send_header("X-Content-Type-Options", "nosniff")
-        self.send_header("X-Frame-Options", "SAMEORIGIN")
 
     def log_message(self, format: str, *args: object) -> None:
         """The terminal is for the address alone."""

@@ -1,0 +1,54 @@
+"""The options of `run` that reach the collector, through the variables of `_settings`."""
+
+import argparse
+from functools import partial
+
+from pyittbind import _settings
+
+# Option: its value's name, and its help.
+_VALUES = {
+    "ring": ("SECONDS", "keep only the last SECONDS, like a flight recorder"),
+    "ring_size": ("SIZE", "keep only the last SIZE of each process, such as 64M (at least 1M)"),
+    "max_size": ("SIZE", "stop recording a process at SIZE (default: 4G)"),
+    "autocut": ("MIB", "start a new part of the recording every MIB mebibytes"),
+    "filter_file": ("FILE", "SEA's list of domains, where # switches one off; updated at exit"),
+    "sea": ("PREFIX", "also write SEA's format, into folders named PREFIX-<pid>"),
+    "ftrace_marker": ("FILE", "write time-sync lines to FILE, the kernel's trace_marker"),
+    "forward": ("TO", "also send tasks and markers to omnitrace, rocprof-sys, roctx or auto"),
+}
+_LISTS = {
+    "include": ("PATTERNS", "record only these domains, such as 'python,dnnl*'"),
+    "exclude": ("PATTERNS", "leave these domains out"),
+    "features": ("NAMES", "any of stack, memcount and memstat, with commas between"),
+}
+_SWITCHES = {
+    "paused": "start paused, until the program resumes",
+    "verbose": "let the collector say what it does, on stderr",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what is recorded")
+    for action, options in (("store", _VALUES), ("append", _LISTS)):
+        for option, (metavar, text) in options.items():
+            check = partial(_checked, option)
+            group.add_argument(_flag(option), action=action, type=check, metavar=metavar, help=text)
+    for option, text in _SWITCHES.items():
+        group.add_argument(_flag(option), action="store_true", help=text)
+
+
+def variables(args: argparse.Namespace) -> dict[str, str]:
+    return _settings.variables({name: getattr(args, name) for name in _VALUES | _LISTS | _SWITCHES})
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _checked(option: str, text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("must not be empty")
+    try:
+        return _settings.checked(option, text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).removeprefix(f"{option} ")) from None

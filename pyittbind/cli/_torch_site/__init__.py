@@ -1,0 +1,1 @@
+"""The folder that `run --torch` puts on PYTHONPATH."""

@@ -1,0 +1,94 @@
+"""Makes PyTorch send its operators to ITT, in each Python process that imports it.
+
+Python imports this at start-up under `pyittbind run --torch`. The process may be another
+interpreter, with no pyittbind installed, so only the standard library is used.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+
+class _Operators:
+    """Keeps `emit_itt` on in every thread, except while the program runs a profiler of its own."""
+
+    def __init__(self, autograd: Any) -> None:
+        import threading
+
+        self._autograd = autograd
+        self._thread = threading.local()
+        self._switch_on()
+        # PyTorch allows one profiler a thread, and raises an error for a second.
+        self._give_way(autograd.profiler, "_enable_profiler", "_disable_profiler")
+        self._give_way(autograd, "_enable_profiler_legacy", "_disable_profiler_legacy")
+        self._next_hook = threading.getprofile()
+        threading.setprofile(self._on_new_thread)
+
+    def _on_new_thread(self, *event: Any) -> None:
+        sys.setprofile(self._next_hook)
+        self._switch_on()
+        if self._next_hook:
+            self._next_hook(*event)
+
+    def _switch_on(self) -> None:
+        if not self._autograd._profiler_enabled():
+            self._autograd.profiler.emit_itt().__enter__()
+            self._thread.is_on = True
+
+    def _give_way(self, module: ModuleType, enable_name: str, disable_name: str) -> None:
+        enable, disable = getattr(module, enable_name), getattr(module, disable_name)
+
+        def enable_theirs(*args: Any, **keywords: Any) -> Any:
+            if vars(self._thread).pop("is_on", False):
+                self._autograd._disable_profiler()
+            return enable(*args, **keywords)
+
+        def disable_theirs(*args: Any, **keywords: Any) -> Any:
+            result = disable(*args, **keywords)
+            self._switch_on()
+            return result
+
+        setattr(module, enable_name, enable_theirs)
+        setattr(module, disable_name, disable_theirs)
+
+
+class _TorchFinder:
+    """Finds torch as the other finders do, and acts once it has been imported."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _TorchLoader(spec.loader.name, spec.loader.path)
+        return spec
+
+
+class _TorchLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        try:
+            _Operators(module.autograd)
+        except Exception as error:  # Another release of PyTorch must still run the program.
+            print(f"pyittbind: cannot record PyTorch's operators: {error!r}", file=sys.stderr)
+
+
+def _import_hidden_namesake() -> None:
+    """Imports the sitecustomize that Python would have found without this one."""
+    here = os.path.dirname(__file__)
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    spec = PathFinder.find_spec(__name__)
+    if spec and spec.loader:
+        sys.modules[__name__] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[__name__])
+
+
+if __name__ == "sitecustomize":
+    sys.meta_path.insert(0, _TorchFinder())
+    _import_hidden_namesake()

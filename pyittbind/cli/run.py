@@ -1,0 +1,142 @@
+"""Record a program and its children.
+
+  pyittbind run script.py ARGS...
+  pyittbind run -m module ARGS...
+  pyittbind run -o trace -- mpirun -n 4 ./solver
+
+The program keeps its input, output, signals and exit status. Afterwards a summary is printed on
+stderr, and DIR/timeline.pftrace opens in Perfetto.
+"""
+
+import argparse
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from pyittbind import _binding, _folders, _paths, _settings
+from pyittbind._errors import Error
+from pyittbind.cli import _child, _job, _output, _recording_options
+from pyittbind.cli._messages import cause, say
+from pyittbind.omnitrace import _files
+
+_CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # As in a shell.
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] (script.py | -m module | -- COMMAND) [ARGS ...]"
+    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.add_argument("-m", dest="module", action="store_true", help="run a Python module")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help=f"the folder to record into (default: {_folders.DEFAULT_NAME}, numbered if taken)",
+    )
+    old = parser.add_mutually_exclusive_group()
+    old.add_argument("--overwrite", action="store_true", help="delete a recording found in DIR")
+    old.add_argument("--append", action="store_true", help="add to a recording found in DIR")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only warnings")
+    parser.add_argument(
+        "--torch", action="store_true", help="record PyTorch's operators, with no annotation"
+    )
+    parser.add_argument(
+        "--bridge-omnitrace",
+        action="store_true",
+        help="also record programs linked to AMD's own omnitrace or rocprof-sys user library",
+    )
+    _recording_options.configure(parser)
+    parser.set_defaults(usage_error=parser.error)
+
+
+def execute(args: argparse.Namespace) -> int:
+    command = _command(args)
+    environment = os.environ | _variables(args)
+    output = _join_output(args)
+    environment |= _settings.variables({"output": output.folder})
+    try:
+        status = _child.run(command, environment)
+    except OSError as error:
+        output.leave()
+        missing = isinstance(error, FileNotFoundError) and not shutil.which(command[0])
+        say(f"cannot run {command[0]}: {'command not found' if missing else error.strerror}")
+        return _NOT_FOUND if missing else _CANNOT_EXECUTE
+    # Nothing that goes wrong from here on may hide the command's status.
+    with contextlib.suppress(OSError, KeyboardInterrupt):
+        try:
+            _conclude(output, args)
+        except (Error, OSError) as error:
+            say(cause(error))
+    return _child.end_like(status)
+
+
+def _command(args: argparse.Namespace) -> list[str]:
+    is_command = args.words[:1] == ["--"]
+    words: list[str] = args.words[is_command:]
+    if not words:
+        args.usage_error("name a script, a module or a command to run")
+    if args.module:
+        return [sys.executable, "-m", *words]
+    if not words[0].endswith(".py") or (is_command and shutil.which(words[0])):
+        return words
+    if not os.path.exists(words[0]):
+        raise Error(f"cannot run {words[0]}: no such file")
+    return [sys.executable, *words]
+
+
+def _variables(args: argparse.Namespace) -> dict[str, str]:
+    ours = _paths.collector()
+    named = os.environ.get(_binding.VARIABLE)
+    if named and os.path.realpath(named) != os.path.realpath(ours):
+        raise Error(
+            f"{_binding.VARIABLE} already names another collector, {named}; run the program "
+            "without pyittbind to use that one, or unset the variable to record"
+        )
+    variables = {_binding.VARIABLE: ours, **_recording_options.variables(args)}
+    if args.torch:
+        entries = [str(Path(__file__).with_name("_torch_site")), os.environ.get("PYTHONPATH")]
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
+    if args.bridge_omnitrace:
+        variables |= _files.bridge_variables(os.environ)
+    return variables
+
+
+def _join_output(args: argparse.Namespace) -> _output.Output:
+    job = _job.current()
+    if args.output is None and not (args.overwrite or args.append):
+        return _output.join_default(job)
+    output = _output.Output(args.output or Path(_folders.DEFAULT_NAME), job)
+    output.join(overwrite=args.overwrite, append=args.append)
+    return output
+
+
+def _conclude(output: _output.Output, args: argparse.Namespace) -> None:
+    absent_ranks = output.leave()
+    if absent_ranks is None:
+        return
+    if absent_ranks:
+        if not args.quiet:
+            folder = shlex.quote(str(output.folder))
+            ranks = f"{absent_ranks} of {output.job.size} ranks"
+            say(f"{ranks} have yet to run; for the others: pyittbind report {folder}")
+        return
+    if _folders.packed_files(output.folder):
+        # Late, since its libraries are slow to load and start threads that would take signals.
+        from pyittbind.cli._results import present
+
+        if present(output.folder, quiet=args.quiet):
+            return
+    say(f"nothing was recorded: {_why_nothing(args)}")
+
+
+def _why_nothing(args: argparse.Namespace) -> str:
+    if args.paused:
+        return "the program started paused, and made no ITT call after a resume"
+    if args.include or args.exclude or args.filter_file:
+        return "the program made no ITT call in a domain that the filter lets through"
+    if args.torch:
+        return "the program ran no PyTorch operator (python -E, -I and -S switch --torch off)"
+    return "the program made no ITT call; annotate it with pyittbind.task, or pass --torch"

@@ -1,0 +1,122 @@
+import contextlib
+import http.client
+import http.server
+import signal
+import socket
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+import browser
+from cli.support import one_task, only_line, started
+from harness import run_cli
+from pyittbind.cli import _viewer
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("view")
+    run_cli("run", "-o", "<b>out", one_task(folder), "shown", cwd=folder)
+    return folder / "<b>out"
+
+
+@contextlib.contextmanager
+def viewing(*arguments, cwd, **options):
+    with started("view", "--no-browser", *arguments, cwd=cwd, **options) as process:
+        yield process, process.stdout.readline().strip()
+
+
+def get(url, path, **headers):
+    with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read()
+
+
+def test_the_timeline_opens_offline_and_no_other_page_reads_it(recording, tmp_path):
+    files = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with (
+        viewing(recording, cwd=tmp_path) as (_, url),
+        browser.serving(http.server.ThreadingHTTPServer(("127.0.0.1", 0), files)) as other,
+        browser.tab(url, other_url := f"http://127.0.0.1:{other.server_port}/") as page,
+    ):
+        answered = []
+        page.on("response", lambda response: answered.append(response.url))
+        page.goto(url)
+        timeline = browser.Timeline(page)
+        assert timeline.query("select name from slice") == [{"name": "shown"}]
+        assert timeline.import_errors() == {}
+        assert page.title() == "<b>out"
+        assert {urlsplit(address).netloc for address in answered} - {""} == {urlsplit(url).netloc}
+
+        attempt = "address => fetch(address).then(() => 'read', () => 'refused')"
+        assert page.evaluate(attempt, f"{url}trace") == "read"
+        page.goto(other_url)
+        assert page.evaluate(attempt, f"{url}trace") == "refused"
+
+
+def test_a_ui_from_another_origin_gets_the_trace(recording, monkeypatch):
+    """As ui.perfetto.dev does, which the tests cannot reach."""
+    timeline = recording / "timeline.pftrace"
+    browser.need_browser()
+    with browser.serving(_viewer.Viewer(timeline, "", _viewer.installed_ui())) as host:
+        monkeypatch.setattr(_viewer, "HOSTED_UI", f"{host.url}ui/index.html")
+        with (
+            browser.serving(_viewer.Viewer(timeline, "online", None)) as viewer,
+            browser.tab(viewer.url, host.url) as page,
+        ):
+            page.goto(viewer.url)
+            assert browser.Timeline(page).query("select name from slice") == [{"name": "shown"}]
+
+
+def test_only_the_trace_and_the_ui_are_served(recording, tmp_path):
+    (tmp_path / "ui").mkdir()
+    (tmp_path / "ui" / "index.html").write_text("the UI")
+    (tmp_path / "private").write_text("private")
+    timeline = recording / "timeline.pftrace"
+    with viewing(timeline, "--ui", "ui", cwd=tmp_path) as (_, url):
+        root = urlsplit(url).path
+        status, headers, body = get(url, f"{root}trace")
+        assert (status, body) == (200, timeline.read_bytes())
+        assert "Access-Control-Allow-Origin" not in headers
+        assert get(url, f"{root}ui/index.html")[2] == b"the UI"
+        assert get(url, root, Host="localhost:8000")[0] == 200
+
+        for path in ("/", "/trace", "trace", f"{root}ui/../private", f"{root}ui/%2e%2e/private"):
+            assert get(url, path)[0] == 404
+        assert get(url, f"{root}trace", Host="rebound.example")[0] == 403
+
+        port = f":{urlsplit(url).port:04X}"
+        sockets = [row.split() for row in Path("/proc/net/tcp").read_text().splitlines()]
+        assert {row[1] for row in sockets if row[1].endswith(port)} == {f"0100007F{port}"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_removes_the_export(recording, tmp_path, number):
+    with viewing(recording, cwd=tmp_path, env={"TMPDIR": tmp_path}) as (process, url):
+        assert list(tmp_path.glob("*/*.pftrace"))
+        process.send_signal(number)
+        assert f"ssh -L {urlsplit(url).port}:127.0.0.1:" in process.communicate()[1]
+        assert process.returncode == 0
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_browser_is_opened(recording, tmp_path):
+    with started("view", "--online", recording, cwd=tmp_path, env={"BROWSER": "echo %s"}) as view:
+        url = view.stdout.readline()
+        assert view.stdout.readline() == url
+        assert b'src="https://ui.perfetto.dev/' in get(url, urlsplit(url).path)[2]
+
+
+def test_bad_input_gets_one_line(recording, tmp_path):
+    def refusal(*arguments):
+        return only_line(run_cli("view", *arguments, cwd=tmp_path, status=1))
+
+    (tmp_path / "empty.pftrace").touch()
+    assert "missing" in refusal("missing")
+    assert "empty.pftrace is empty" in refusal("empty.pftrace")
+    assert "no index.html" in refusal(recording, "--ui", ".")
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "already in use" in refusal(recording, "--port", busy.getsockname()[1])
