@@ -68,8 +68,8 @@ def test_exec_reuses_the_pid_and_keeps_both_traces(driver):
 
 def test_a_fork_inside_a_task(driver):
     recorded = driver.record(
-        "begin A parent; start A apart 1; fork; task A child; end A; finish A 1; task A child; done;"
-        "wait; repeat 10000; task A later; done; finish A 1; end A"
+        "begin A parent; start A apart 1; fork; task A child; end A; finish A 1; task A child;"
+        "done; wait; repeat 10000; task A later; done; finish A 1; end A"
     )
     assert finished(recorded) == {"parent": 1, "apart": 1, "child": 2, "later": 10_000}
     pids = {task.name: task.pid for task in recorded.tasks()}
@@ -80,8 +80,8 @@ def test_a_fork_inside_a_task(driver):
 @pytest.mark.unsanitized  # Their allocators can deadlock in such a child.
 def test_forks_while_other_threads_record(driver):
     recorded = driver.record(
-        "repeat 2; spawn; repeat 3000; task A x; add A n 1; start A y {i}; finish A {i}; done; done;"
-        "done; repeat 20; fork; task A child{i}; add A n 1; done; done; join; wait"
+        "repeat 2; spawn; repeat 3000; task A x; add A n 1; start A y {i}; finish A {i}; done;"
+        "done; done; repeat 20; fork; task A child{i}; add A n 1; done; done; join; wait"
     )
     children = {f"child{number}": 1 for number in range(20)}
     assert finished(recorded) == {"x": 6000, "y": 6000} | children
