@@ -15,8 +15,8 @@ def work(size: int) -> None:
     with described.holding(lock):
         buffer = bytearray(size)
         pool.allocate(id(buffer), size)
-        time.sleep(0.002)
-    time.sleep(0.003)
+        time.sleep(0.01)
+    time.sleep(0.015)
     pool.free(id(buffer))
 
 

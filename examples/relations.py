@@ -11,7 +11,7 @@ build = itt.task_group("build")
 def compile_file(name: str) -> itt.Id:
     task_id = itt.Id.unique().create()
     with itt.task(f"compile {name}", id=task_id, parent=build):
-        time.sleep(0.003)
+        time.sleep(0.01)
     return task_id
 
 

@@ -24,7 +24,9 @@ class Submodule(ModuleType):
 
     def __getattribute__(self, attribute: str) -> Any:
         contents = ModuleType.__getattribute__(self, "__dict__")
-        contents.update(vars(_imported(contents["__name__"])))
+        real = _imported(contents["__name__"])
+        # With `__getattr__`, for whatever the real one gains later.
+        contents.update(vars(real), __getattr__=real.__getattribute__)
         self.__class__ = ModuleType  # type: ignore[assignment]
         return getattr(self, attribute)
 

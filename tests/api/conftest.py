@@ -3,9 +3,9 @@
 import textwrap
 from pathlib import Path
 
-import harness
 import pytest
 
+import harness
 from pyittbind import _accelerator, trace
 
 

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import harness
-
 from pyittbind import _lib, capi
 
 SHIM = harness.ROOT / "native" / "shim"

@@ -5,7 +5,6 @@ from collections import Counter
 
 import harness
 from api.support import outline
-
 from pyittbind import trace as traces
 
 

@@ -3,10 +3,10 @@
 import re
 import sys
 
-import harness
 import pytest
-from api.support import of_type
 
+import harness
+from api.support import of_type
 from pyittbind import trace as traces
 from pyittbind.trace import events
 

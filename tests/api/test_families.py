@@ -3,8 +3,8 @@
 import math
 
 import pytest
-from api.support import by_name, covered, of_type, outline
 
+from api.support import by_name, covered, of_type, outline
 from pyittbind.trace import events
 
 

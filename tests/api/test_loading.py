@@ -7,8 +7,9 @@ import sys
 import textwrap
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 from api.support import outline
 
 STATUS = """

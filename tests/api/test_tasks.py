@@ -2,7 +2,6 @@
 
 import harness
 from api.support import by_name, covered, of_type, outline
-
 from pyittbind import trace as traces
 from pyittbind.trace import events
 
