@@ -1,0 +1,1 @@
+"""Measures pyittbind beside its peers: python -m benchmarks --help."""

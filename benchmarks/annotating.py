@@ -1,0 +1,98 @@
+"""What an annotation costs in Python. The peers use the same collector as we do, or none."""
+
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import pyittbind
+from benchmarks.measuring import Bench, Result, python
+
+_UNROLLED = 10
+_NATIVE_PAIR = (
+    "from {}.native import Domain, StringHandle, task_begin, task_end\n"
+    "domain, name = Domain('python'), StringHandle('x')"
+)
+_DECORATED = "from {} import task\n@task\ndef work(): pass"
+
+# Contender: its set-up, and its statement.
+_Contenders = dict[str, tuple[str, str]]
+_PAIRS: _Contenders = {
+    "ours": ("from pyittbind import task_begin, task_end", "task_begin('x'); task_end()"),
+    **{
+        f"{peer}.native": (_NATIVE_PAIR.format(peer), "task_begin(domain, name); task_end(domain)")
+        for peer in ("pyitt", "ittapi")
+    },
+}
+
+
+def _block(package: str, name: str = "task") -> tuple[str, str]:
+    return f"from {package} import {name}", f"with {name}('x'): pass"
+
+
+def _costs(bench: Bench, contenders: _Contenders, calls: int) -> dict[str, float]:
+    loops = bench.count(calls // _UNROLLED)
+
+    def nanoseconds(setup: str, statement: str) -> Callable[[], float]:
+        timer = timeit.Timer("\n".join([statement] * _UNROLLED), setup)
+        return lambda: timer.timeit(loops) * 1e9 / (loops * _UNROLLED)
+
+    return bench.take_turns({name: nanoseconds(*code) for name, code in contenders.items()})
+
+
+def _against_fastest(work: str, costs: dict[str, float], at_most: float | None) -> Result:
+    ours = costs.pop("ours")
+    peer = min(costs, key=costs.__getitem__)
+    return Result(work, "ns", ours, peer, costs[peer], at_most)
+
+
+def _pair(state: str, at_most: float | None, bench: Bench) -> Result:
+    return _against_fastest(f"{state}: begin and end", _costs(bench, _PAIRS, 200_000), at_most)
+
+
+def _with(state: str, peers: _Contenders, at_most: float | None, bench: Bench) -> Result:
+    costs = _costs(bench, {"ours": _block("pyittbind"), **peers}, 50_000)
+    return _against_fastest(f"{state}: with task", costs, at_most)
+
+
+def _decorator(state: str, at_most: float | None, bench: Bench) -> Result:
+    contenders = {
+        "ours": (_DECORATED.format("pyittbind"), "work()"),
+        "ittapi": (_DECORATED.format("ittapi"), "work()"),
+        "bare": ("def work(): pass", "work()"),
+    }
+    costs = _costs(bench, contenders, 100_000)
+    bare = costs.pop("bare")
+    added = {name: cost - bare for name, cost in costs.items()}
+    return _against_fastest(f"{state}: decorator adds", added, at_most)
+
+
+def _targets(state: str, *limits: float) -> tuple[str, tuple[float | None, ...]]:
+    if pyittbind.status().accelerator:
+        return state, limits
+    return f"{state}, ctypes only", (None,) * len(limits)
+
+
+def idle(bench: Bench) -> Iterator[Result]:
+    state, (pair, block, decorator) = _targets("No collector", 0.25, 0.3, 0.3)
+    yield _pair(state, pair, bench)
+    yield _with(state, {"nvtx": _block("nvtx", "annotate")}, block, bench)
+    yield _decorator(state, decorator, bench)
+
+
+def recording(bench: Bench) -> Iterator[Result]:
+    state, (pair, block, decorator) = _targets("Recording", 0.5, 0.12, 0.3)
+    yield _pair(state, pair, bench)
+    yield _with(state, {peer: _block(peer) for peer in ("pyitt", "ittapi")}, block, bench)
+    yield _decorator(state, decorator, bench)
+
+
+def importing(bench: Bench) -> Iterator[Result]:
+    source = "from time import perf_counter as now; t = now(); import {}; print(now() - t)"
+
+    def milliseconds(package: str) -> float:
+        # With compiled files, as after an installation.
+        return 1e3 * float(python("-c", source.format(package), PYTHONDONTWRITEBYTECODE=""))
+
+    contenders = {"ours": "pyittbind", "ittapi": "ittapi"}
+    costs = bench.take_turns({k: partial(milliseconds, v) for k, v in contenders.items()}, 15)
+    yield Result("import", "ms", costs["ours"], "ittapi", costs["ittapi"], at_most=0.5)

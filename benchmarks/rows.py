@@ -1,0 +1,40 @@
+"""The groups of rows. As a script, measures one group and prints its results as JSON."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import annotating, callbacks, collecting, reading, training
+from benchmarks.measuring import Bench, Result
+
+
+class Group(NamedTuple):
+    """Rows that share a process, which is started with or without a collector and accelerator."""
+
+    measure: Callable[[Bench], Iterator[Result]]
+    needs: tuple[str, ...] = ()
+    records: bool = False
+    accelerated: bool = True
+
+
+_BINDINGS = ("pyitt", "ittapi")
+GROUPS = {
+    "idle": Group(annotating.idle, (*_BINDINGS, "nvtx")),
+    "recording": Group(annotating.recording, _BINDINGS, records=True),
+    "collector": Group(collecting.collector, records=True),
+    "look-up": Group(collecting.look_up, records=True),
+    "import": Group(annotating.importing, ("ittapi",)),
+    "reading": Group(reading.speed, ("viztracer",)),
+    "growth": Group(reading.growth),
+    "ctypes-idle": Group(annotating.idle, (*_BINDINGS, "nvtx"), accelerated=False),
+    "ctypes-recording": Group(annotating.recording, _BINDINGS, records=True, accelerated=False),
+    "omnitrace": Group(callbacks.round_trip),
+    "subscribe": Group(callbacks.subscriber),
+    "pytorch": Group(training.slowdown, ("torch",)),
+}
+
+if __name__ == "__main__":
+    name, scratch, mode = sys.argv[1:]
+    print(json.dumps(list(GROUPS[name].measure(Bench(Path(scratch), mode == "quick")))))
