@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -87,7 +88,7 @@ def tasks(batch: Batch) -> list[Task]:
         args[position], stacks[position] = found
     sites = _looked_up(batch.scan.sites, rows["site"])
     fields = (
-        *([site[field] for site in sites] for field in range(3)),
+        *(map(itemgetter(field), sites) for field in range(3)),
         *(rows[name].tolist() for name in ("start", "duration", "self", "depth")),
         repeat(process.pid),
         rows["tid"].tolist(),

@@ -1,5 +1,8 @@
 """Decodes what the collector sends to a subscriber."""
 
+from collections.abc import Iterator
+from itertools import chain
+
 from pyittbind.trace import _decode
 from pyittbind.trace._native import library
 from pyittbind.trace._packed import HEADER, PackedRecording
@@ -20,23 +23,23 @@ class LiveDecoder:
     def __init__(self) -> None:
         self._scan: Scan | None = None
 
-    def feed(self, data: bytes) -> list[Event]:
-        """Takes whole chunks; the first batch starts with the header."""
-        if not data:
-            return []
+    def batches(self, data: bytes) -> Iterator[list[Event]]:
+        """Takes whole chunks, the first time after the header. Must be run to its end.
+
+        Lists of a few thousand events, each dropped before the next is made, spare the garbage
+        collector half of all the work.
+        """
         if self._scan is None:
             header, data = data[: HEADER.size], data[HEADER.size :]
             self._scan = Scan(_LiveRecording(header, "the live stream", 0))
         library().pyittbind_reader_feed(self._scan.handle, data, len(data))
-        return self._events(finish=False)
+        yield from map(_decode.events, self._scan.batches(finish=False))
+
+    def feed(self, data: bytes) -> list[Event]:
+        """`batches` in one list."""
+        return list(chain.from_iterable(self.batches(data))) if data else []
 
     def finish(self) -> list[Event]:
         """The tasks that are still open, as unfinished."""
-        return self._events(finish=True)
-
-    def _events(self, *, finish: bool) -> list[Event]:
-        events: list[Event] = []
-        if self._scan:
-            for batch in self._scan.batches(finish=finish):
-                events += _decode.events(batch)
-        return events
+        batches = self._scan.batches() if self._scan else ()
+        return list(chain.from_iterable(map(_decode.events, batches)))

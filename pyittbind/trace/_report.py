@@ -19,36 +19,50 @@ Report = dict[str, Any]
 _MAX_OPEN_TASKS = 10_000
 
 
-def build(source: Source, by: By | None, tree: bool, sort: Sort, top: int | None) -> Report:
-    _check(by, sort, top)
-    flat = TaskTotals(by)
-    nested = TaskTotals(by, tree=True) if tree else None
-    overview = _Overview()
-    others: dict[str, sections.Section] = {
-        "markers": sections.Counts(events.Marker),
-        "counters": sections.Counters(),
-        "histograms": sections.Histograms(),
-        "groups": sections.Groups(),
-        "relations": sections.Counts(events.Relation),
-        "metadata": sections.LooseMetadata(),
-        "sync": sections.SyncObjects(),
-        "heap": sections.Heap(),
-        "memory": sections.Memory(),
-    }
-    for batch in source.batches(depth=native.Depth.CALL_TREE if tree else native.Depth.TASKS):
-        for totals in (flat, nested, overview, *others.values()):
-            if totals:
-                totals.add(batch)
+class Analysis:
+    """The sums of one pass, from which a report or a summary takes the rows that it needs."""
 
-    tasks = TaskRows(flat, sort)
-    report: Report = {"tasks": tasks.flat(top)}
-    if nested:
-        report["tree"] = TaskRows(nested, sort).tree(top)
-    if by:
-        ranks = {recording.process.rank for recording in source.recordings if by == "rank"}
-        report["imbalance"] = tasks.imbalance(sorted(n for n in ranks if n is not None))[:top]
-    report |= {name: section.rows()[:top] for name, section in others.items()}
-    return report | overview.facts(source) | {"warnings": source.warnings()}
+    def __init__(
+        self, source: Source, by: By | None, tree: bool, sort: Sort, top: int | None
+    ) -> None:
+        _check(by, sort, top)
+        flat, nested, overview = TaskTotals(by), TaskTotals(by, tree=True), _Overview()
+        others: dict[str, sections.Section] = {
+            "markers": sections.Counts(events.Marker),
+            "counters": sections.Counters(),
+            "histograms": sections.Histograms(),
+            "groups": sections.Groups(),
+            "relations": sections.Counts(events.Relation),
+            "metadata": sections.LooseMetadata(),
+            "sync": sections.SyncObjects(),
+            "heap": sections.Heap(),
+            "memory": sections.Memory(),
+        }
+        for batch in source.batches(depth=native.Depth.CALL_TREE if tree else native.Depth.TASKS):
+            flat.add(batch)
+            overview.add(batch)
+            if tree:
+                nested.add(batch)
+            for section in others.values():
+                section.add(batch)
+
+        self.top = top
+        self.tasks = TaskRows(flat, sort)
+        self.tree = TaskRows(nested, sort) if tree else None
+        self.sections = {name: section.rows() for name, section in others.items()}
+        if by:
+            ranks = {recording.process.rank for recording in source.recordings if by == "rank"}
+            imbalance = self.tasks.imbalance(sorted(rank for rank in ranks if rank is not None))
+            self.sections = {"imbalance": imbalance} | self.sections
+        self.facts: Report = overview.facts(source) | {"warnings": source.warnings()}
+
+    def report(self) -> Report:
+        report: Report = {"tasks": self.tasks.flat(self.top)}
+        if self.tree:
+            report["tree"], _ = self.tree.tree(self.top)
+        return (
+            report | {name: rows[: self.top] for name, rows in self.sections.items()} | self.facts
+        )
 
 
 def _check(by: By | None, sort: Sort, top: int | None) -> None:

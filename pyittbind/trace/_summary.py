@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pyittbind._text import printable
-from pyittbind.trace._report import Report
+from pyittbind.trace._report import Analysis, Report
 from pyittbind.trace._tables import UNBOUNDED_WIDTH, Table, cell, duration, escaped
 from pyittbind.trace._task_totals import Row
 
@@ -58,8 +58,9 @@ _MAX_INDENT = 30
 class Summary:
     """Prints as plain text, and displays as tables in Jupyter and in rich."""
 
-    def __init__(self, report: Report, top: int | None = None) -> None:
-        self._report, self._top = report, top
+    def __init__(self, analysis: Analysis) -> None:
+        self._report, self._top = analysis.facts, analysis.top
+        self._tables = [table for table in self._every_table(analysis) if table.rows]
 
     def __str__(self) -> str:
         from rich.console import Console
@@ -78,7 +79,7 @@ class Summary:
         from rich.text import Text
 
         parts: list[RenderableType] = [Text(self._headline())]
-        for table in self._tables():
+        for table in self._tables:
             parts += (Text(), Text(table.caption, "bold"), table)
         if lines := notes(self._report):
             parts += (Text(), *(Text(printable(line), "yellow") for line in lines))
@@ -86,7 +87,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         lines = (f"<p>{escaped(printable(line))}</p>" for line in notes(self._report))
-        tables = (table.html() for table in self._tables())
+        tables = (table.html() for table in self._tables)
         return f"<div><p>{self._headline()}</p>{''.join(tables)}{''.join(lines)}</div>"
 
     def _headline(self) -> str:
@@ -95,26 +96,23 @@ class Summary:
         processes = _counted(len(report["processes"]), "process", "processes")
         return f"{tasks} in {processes} over {duration(report['end_ns'] - report['start_ns'])}"
 
-    def _tables(self) -> Iterator[Table]:
-        return (table for table in self._every_table() if table.rows)
-
-    def _every_table(self) -> Iterator[Table]:
-        report = self._report
-        if "tree" in report:
-            rows = [_indented(row) for row in report["tree"]]
-            yield Table("Call tree", self._task_columns(rows), rows)
+    def _every_table(self, analysis: Analysis) -> Iterator[Table]:
+        if analysis.tree:
+            rows, omitted = analysis.tree.tree(self._top)
+            yield self._task_table("Call tree", list(map(_indented, rows)), omitted)
         else:
             # Apart, since OpenMP sends a frame for each parallel region.
-            for title, frames in (("Tasks", False), ("Frames", True)):
-                rows = [row for row in report["tasks"] if (row["kind"] == "frame") == frames]
-                yield self._task_table(title, rows)
-        rows = report.get("imbalance", [])
+            yield self._task_table("Tasks", *analysis.tasks.part(self._top, frames=False))
+            yield self._task_table("Frames", *analysis.tasks.part(self._top, frames=True))
+        rows = analysis.sections.get("imbalance", [])
         slowest = {key: f"Slowest {key}" for key in self._owner_columns(rows)}
         yield self._cut("Imbalance", _NAMED | _IMBALANCE | slowest, rows)
         for section, (title, columns) in _SECTIONS.items():
-            rows = [_readable(row) for row in report[section] if _worth_showing(section, row)]
+            rows = [
+                _readable(row) for row in analysis.sections[section] if _worth_showing(section, row)
+            ]
             yield self._cut(title, columns, rows)
-        rows = [_indented(row) for row in report["open_tasks"]]
+        rows = [_indented(row) for row in self._report["open_tasks"]]
         columns = _NAMED | {"duration_ns": "Open for"} | self._owner_columns(rows)
         yield self._cut("Unfinished tasks", columns, rows)
 
@@ -122,12 +120,8 @@ class Summary:
         shown = rows[: self._top]
         return Table(title, columns, shown, len(rows) - len(shown))
 
-    def _task_table(self, title: str, rows: list[Row]) -> Table:
-        """Cuts between tasks, so that one shows with all of its threads, processes or ranks."""
-        sites = [(row["kind"], row["domain"], row["name"]) for row in rows]
-        kept = set(list(dict.fromkeys(sites))[: self._top])
-        shown = [row for row, site in zip(rows, sites, strict=True) if site in kept]
-        return Table(title, self._task_columns(shown), shown, len(rows) - len(shown))
+    def _task_table(self, title: str, rows: list[Row], omitted: int) -> Table:
+        return Table(title, self._task_columns(rows), list(map(_timed, rows)), omitted)
 
     def _task_columns(self, rows: list[Row]) -> dict[str, str]:
         columns = _NAMED | {"kind": "Kind"} | self._owner_columns(rows) | _TIMES
@@ -169,6 +163,11 @@ def notes(report: Report) -> list[str]:
 
 def _counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def _timed(row: Row) -> Row:
+    """Without the times, if no run of the task finished."""
+    return row if row["count"] else {key: row[key] for key in row if not key.endswith("_ns")}
 
 
 def _indented(row: Row) -> Row:

@@ -65,7 +65,7 @@ class Table(NamedTuple):
     def caption(self) -> str:
         if not self.omitted:
             return self.title
-        return f"{self.title} (the first {len(self.rows):,}; {self.omitted:,} more)"
+        return f"{self.title} ({len(self.rows):,} of {len(self.rows) + self.omitted:,} rows)"
 
 
 def escaped(text: str) -> str:
@@ -76,6 +76,8 @@ def escaped(text: str) -> str:
 def cell(key: str, value: Any) -> str:
     if value is None:
         return ""
+    if key == "name" and not value:
+        return '""'
     if key.endswith("_ns"):
         return duration(value)
     if key.endswith("_bytes"):

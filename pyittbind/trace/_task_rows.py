@@ -1,10 +1,15 @@
 """Arranges summed-up tasks as a report shows them: flat, as a tree, or compared between owners."""
 
+import heapq
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
+
+from pyittbind.trace._native import Rows
 from pyittbind.trace._scan import Site
-from pyittbind.trace._task_totals import ROOT, Owner, Row, TaskTotals
+from pyittbind.trace._task_totals import ROOT, Row, TaskTotals
 
 Sort = Literal["total", "self", "count", "mean", "median", "p99", "max", "name"]
 
@@ -19,22 +24,32 @@ def figure_of(metric: str) -> str:
 
 
 class TaskRows:
+    """Makes only the rows that are asked for, since a trace can have a million names."""
+
     def __init__(self, totals: TaskTotals, sort: Sort) -> None:
-        self._totals, self._sort = totals, sort
-        self._nodes = totals.nodes.keys
-        self._owned: dict[int, list[tuple[Owner, Row]]] = defaultdict(list)
-        for node, owner, figures in totals.totals():
-            self._owned[node].append((owner, figures))
-        self._ranking = sorted(self._owned, key=self._sort_key)
+        self._totals, self._nodes = totals, totals.nodes.keys
+        nodes, self._figures = totals.figures()
+        used = np.flatnonzero(self._figures["count"] + self._figures["unfinished"])
+        # A node's groups, one for each owner, lie between its bound and the next.
+        self._groups = used[np.argsort(nodes[used], kind="stable")]
+        self._bounds = np.searchsorted(nodes[self._groups], np.arange(len(self._nodes) + 1))
+        self._used_nodes: list[int] = np.flatnonzero(np.diff(self._bounds)).tolist()
+        self._scores: list[int] = self._score(nodes, sort).tolist()
 
     def flat(self, top: int | None) -> list[Row]:
-        return [row for node in self._ranking[:top] for row in self._rows(node)]
+        return [row for node in self._first(self._used_nodes, top) for row in self._rows(node)]
 
-    def tree(self, top: int | None) -> list[Row]:
-        """Parents before their children. The `top` nodes bring their ancestors with them."""
+    def part(self, top: int | None, *, frames: bool) -> tuple[list[Row], int]:
+        """The rows of the `top` frames, or of the other tasks, and how many more rows there are."""
+        nodes = [node for node in self._used_nodes if (self._site(node).kind == "frame") == frames]
+        rows = [row for node in self._first(nodes, top) for row in self._rows(node)]
+        return rows, int(np.diff(self._bounds)[nodes].sum()) - len(rows)
+
+    def tree(self, top: int | None) -> tuple[list[Row], int]:
+        """Parents before children, and how many more rows there are. Ancestors are always kept."""
         children: dict[int, list[int]] = defaultdict(list)
         shown = {ROOT}
-        for node in self._ranking[:top]:
+        for node in self._first(self._used_nodes, top):
             while node not in shown:
                 shown.add(node)
                 children[self._nodes[node][0]].append(node)
@@ -45,18 +60,18 @@ class TaskRows:
             node, depth = pending.pop()
             if node != ROOT:
                 rows += ({"depth": depth} | row for row in self._rows(node))
-            ordered = sorted(children[node], key=self._sort_key, reverse=True)
-            pending += ((child, depth + 1) for child in ordered)
-        return rows
+            pending += ((child, depth + 1) for child in self._first(children[node], None)[::-1])
+        return rows, len(self._groups) - sum(1 for row in rows if row["count"] or row["unfinished"])
 
     def imbalance(self, ranks: list[int]) -> list[Row]:
         """How unevenly owners share each task's time. Any of `ranks` that lacks it counts as 0."""
         rows = []
-        for node, owned in self._owned.items():
-            times = {owner: row["total_ns"] + row["unfinished_ns"] for owner, row in owned}
+        spent = self._figures["total_ns"] + self._figures["unfinished_ns"]
+        for node in self._used_nodes:
+            times = {self._totals.owner(group): int(spent[group]) for group in self._of(node)}
             if ranks:
                 times = {(rank,): times.get((rank,), 0) for rank in ranks}
-            if len(times) < 2 or not any(times.values()):
+            if len(times) < 2 or not sum(times.values()):
                 continue
             slowest = max(times, key=times.__getitem__)
             mean = sum(times.values()) / len(times)
@@ -64,22 +79,41 @@ class TaskRows:
                 "min_ns": min(times.values()),
                 "mean_ns": round(mean),
                 "max_ns": times[slowest],
-                "max_over_mean": round(times[slowest] / mean, 3) if mean else 1.0,
+                "max_over_mean": round(times[slowest] / mean, 3),
             }
-            rows.append(self._nodes[node][1]._asdict() | spread | self._totals.describe(slowest))
+            rows.append(self._site(node)._asdict() | spread | self._totals.describe(slowest))
         return sorted(rows, key=lambda row: row["mean_ns"] - row["max_ns"])
 
-    def _rows(self, node: int) -> list[Row]:
-        site = self._nodes[node][1]._asdict()
-        owned = self._owned.get(node) or [((), dict.fromkeys(FIGURES, 0))]
-        described = [(self._totals.describe(owner), figures) for owner, figures in owned]
-        described.sort(key=lambda pair: [(value is None, value) for value in pair[0].values()])
-        return [site | owner | {name: row[name] for name in FIGURES} for owner, row in described]
+    def _site(self, node: int) -> Site:
+        return self._nodes[node][1]
 
-    def _sort_key(self, node: int) -> tuple[int, str, Site]:
-        site = self._nodes[node][1]
-        if self._sort == "name":
-            return 0, site.name, site
-        values = [row[figure_of(self._sort)] for _, row in self._owned.get(node, ())]
-        adds_up = self._sort in ("total", "self", "count")
-        return -(sum(values) if adds_up else max(values, default=0)), site.name, site
+    def _of(self, node: int) -> list[int]:
+        groups: list[int] = self._groups[self._bounds[node] : self._bounds[node + 1]].tolist()
+        return groups
+
+    def _rows(self, node: int) -> list[Row]:
+        site, totals = self._site(node)._asdict(), self._totals
+        owners = {group: totals.describe(totals.owner(group)) for group in self._of(node)}
+        order = sorted(owners, key=lambda one: [(v is None, v) for v in owners[one].values()])
+        return [
+            site | owners[group] | {name: self._figures[name].item(group) for name in FIGURES}
+            for group in order
+        ] or [site | dict.fromkeys(FIGURES, 0)]
+
+    def _score(self, nodes: Rows, sort: Sort) -> Rows:
+        scores = np.zeros(len(self._nodes), np.int64)
+        if sort == "name":
+            return scores
+        values = self._figures[figure_of(sort)]
+        if sort == "total" and self._totals.is_tree:
+            # Or an unfinished root would sink, with everything that it called.
+            values = values + self._figures["unfinished_ns"]
+        (np.add if sort in ("total", "self", "count") else np.maximum).at(scores, nodes, values)
+        return scores
+
+    def _first(self, nodes: Iterable[int], top: int | None) -> list[int]:
+        def key(node: int) -> tuple[int, str, Site]:
+            site = self._nodes[node][1]
+            return -self._scores[node], site.name, site
+
+        return sorted(nodes, key=key) if top is None else heapq.nsmallest(top, nodes, key=key)

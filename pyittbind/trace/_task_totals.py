@@ -1,9 +1,11 @@
 """Sums up tasks by name or by call path, and optionally by thread, process or rank."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, Generic, Literal, TypeVar
 
-from pyittbind.trace._native import Column, paired, translated
+import numpy as np
+
+from pyittbind.trace._native import Column, Rows, paired, translated
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._scan import Batch, Scan, Site
 from pyittbind.trace._statistics import Statistics
@@ -39,7 +41,7 @@ class TaskTotals:
 
     def __init__(self, by: By | None = None, *, tree: bool = False) -> None:
         self.nodes: Numbering[tuple[int, Site]] = Numbering()
-        self._by, self._tree = by, tree
+        self._by, self.is_tree = by, tree
         self._groups: Numbering[tuple[int, Owner]] = Numbering()
         self._statistics = Statistics()
         self._scan: Scan | None = None
@@ -48,7 +50,7 @@ class TaskTotals:
     def add(self, batch: Batch) -> None:
         self._number_nodes(batch)
         tasks, recording = batch.tasks, batch.scan.recording
-        groups = self._scan_nodes.values[tasks["path"] - 1 if self._tree else tasks["site"]]
+        groups = self._scan_nodes.values[tasks["path"] - 1 if self.is_tree else tasks["site"]]
         if self._by == "thread":
             groups = translated(
                 paired(groups, tasks["tid"]),
@@ -59,14 +61,13 @@ class TaskTotals:
             groups = translated(groups, lambda node: self._groups((node, owner)))
         self._statistics.add(groups, tasks, len((self._groups if self._by else self.nodes).keys))
 
-    def totals(self) -> Iterator[tuple[int, Owner, Row]]:
-        """The node, the owner and the figures, wherever there was a task."""
-        figures = {name: values.tolist() for name, values in self._statistics.columns().items()}
-        for group, values in enumerate(zip(*figures.values(), strict=True)):
-            row = dict(zip(figures, values, strict=True))
-            if row["count"] or row["unfinished"]:
-                node, owner = self._groups.keys[group] if self._by else (group, ())
-                yield node, owner, row
+    def figures(self) -> tuple[Rows, dict[str, Rows]]:
+        """The node and the figures of each group: of a node's tasks that have one owner."""
+        nodes = (node for node, _ in self._groups.keys) if self._by else range(len(self.nodes.keys))
+        return np.fromiter(nodes, np.int64), self._statistics.columns()
+
+    def owner(self, group: int) -> Owner:
+        return self._groups.keys[group][1] if self._by else ()
 
     def describe(self, owner: Owner) -> Row:
         if not owner:
@@ -79,7 +80,7 @@ class TaskTotals:
         if batch.scan is not self._scan:
             self._scan, self._scan_nodes = batch.scan, Column()
         known = self._scan_nodes
-        if not self._tree:
+        if not self.is_tree:
             known.extend([self.nodes((ROOT, site)) for site in batch.new_sites])
             return
         first = len(known.values)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pyittbind._errors import Error
-from pyittbind.trace import _arrow, _decode, _export, _report
+from pyittbind.trace import _arrow, _decode, _export
 from pyittbind.trace._discover import discover
+from pyittbind.trace._report import Analysis
 from pyittbind.trace._selection import ALL_TIME, FIRST_CUT
 from pyittbind.trace._source import Progress, Source
 from pyittbind.trace._summary import Summary
@@ -103,7 +104,8 @@ class Trace:
             recording = batch.scan.recording
             if recording not in named:
                 named.add(recording)
-                time = min(batch.scan.status.first, max(batch.scan.status.last, 0))
+                status = batch.scan.status
+                time = status.first if status.first <= status.last else 0
                 for tid, name in recording.stored_thread_names().items():
                     yield ThreadName(name, time, recording.process.pid, tid)
             yield from _decode.events(batch)
@@ -135,7 +137,7 @@ class Trace:
         top: int | None = None,
     ) -> dict[str, Any]:
         """What `pyittbind report --format json` prints."""
-        return _report.build(self._source, by, tree, sort, top)
+        return Analysis(self._source, by, tree, sort, top).report()
 
     def summary(
         self,
@@ -146,8 +148,7 @@ class Trace:
         top: int | None = 20,
     ) -> Summary:
         """The report as tables, for a terminal or a notebook."""
-        report = self.report(by=by, tree=tree, sort=sort, top=top if tree else None)
-        return Summary(report, top)
+        return Summary(Analysis(self._source, by, tree, sort, top))
 
     def to_arrow(self) -> Any:
         """A `pyarrow.Table` with a row for each task, as in the Parquet export."""

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class Arrows:
         # For each head: "child_of" and the like, with the names of the tails.
         self.args: dict[Key, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self.loose: list[Relation] = []
-        self._began: Rows = np.empty(0, np.int64)
+        self._began: Rows = _sorted(())
 
     def find(self, source: Source, recording: Recording, numbers: Iterator[int]) -> None:
         relations: list[tuple[Relation, int]] = []
@@ -63,11 +63,11 @@ class Arrows:
             for end in (head, tail):
                 self.ends[end.key].append(Arrow(number, end is min(head, tail), has_width))
             self.args[head.key][relation.name].append(tail.name)
-        self._began = np.array([began for _, began in self.ends if began >= 0], np.uint64)
+        self._began = _sorted(began for _, began in self.ends if began >= 0)
 
     def touching(self, tasks: Rows) -> Rows:
         """A mask that has every task with an arrow, and few others."""
-        return np.isin(tasks["began"], self._began.astype(np.uint64))
+        return _among(tasks["began"], self._began)
 
     def args_of(self, key: Key) -> dict[str, str]:
         return {name: ", ".join(tails) for name, tails in self.args.get(key, {}).items()}
@@ -77,19 +77,29 @@ def marker_key(marker: Marker) -> Key:
     return marker.tid, -marker.time_ns
 
 
+def _sorted(numbers: Iterable[int]) -> Rows:
+    return np.sort(np.fromiter(numbers, np.uint64))
+
+
+def _among(values: Rows, known: Rows) -> Rows:
+    """Unlike `np.isin`, this does not sort `known` again for each batch."""
+    found: Rows = np.searchsorted(known, values) < np.searchsorted(known, values, "right")
+    return found
+
+
 def _candidates(
     source: Source, recording: Recording, relations: list[tuple[Relation, int]]
 ) -> tuple[dict[Id | None, list[_End]], dict[int, list[_End]]]:
     ids = {id for relation, _ in relations for id in (relation.head, relation.tail) if id}
-    mixed_ids = np.array([first ^ second for first, second in ids], np.uint64)
-    current = np.array([began for _, began in relations if began], np.uint64)
+    mixed_ids = _sorted(first ^ second for first, second in ids)
+    current = _sorted(began for _, began in relations if began)
     by_id: dict[Id | None, list[_End]] = defaultdict(list)
     by_began: dict[int, list[_End]] = defaultdict(list)
     for batch in source.batches_of(recording):
         tasks = batch.tasks
         has_id = (tasks["id1"] | tasks["id2"]) != 0
-        named = has_id & np.isin(tasks["id1"] ^ tasks["id2"], mixed_ids)
-        tasks = tasks[named | np.isin(tasks["began"], current)]
+        named = has_id & _among(tasks["id1"] ^ tasks["id2"], mixed_ids)
+        tasks = tasks[named | _among(tasks["began"], current)]
         fields = "start duration site tid began id1 id2 flags"
         for start, duration, site, tid, began, *id, flags in columns(tasks, fields):
             name = batch.scan.sites[site].name

@@ -17,6 +17,8 @@ from pyittbind.trace.events import Number
 
 # The format has only threads, so other lanes pose as threads with tids from here on.
 _FIRST_POSING_TID = 1 << 30
+# Viewers read times as doubles, which after months of uptime lose the nanoseconds that nest slices.
+_ORIGIN_STEP = 10**15
 
 
 class _Extra(NamedTuple):
@@ -31,8 +33,10 @@ class _Lane(NamedTuple):
 
 
 def write(source: Source, file: IO[bytes] | gzip.GzipFile) -> None:
-    file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
-    Timeline(source, _ChromeCanvas(file)).draw()
+    origin = max(source.first_ns(), 0) // _ORIGIN_STEP * _ORIGIN_STEP
+    head = _members({"displayTimeUnit": "ns", "otherData": {"origin_ns": str(origin)}})
+    file.write(f'{{{head},"traceEvents":['.encode())
+    Timeline(source, _ChromeCanvas(file, origin)).draw()
     file.write(b"\n]}\n")
 
 
@@ -42,8 +46,8 @@ def write_gzipped(source: Source, file: IO[bytes]) -> None:
 
 
 class _ChromeCanvas:
-    def __init__(self, file: IO[bytes] | gzip.GzipFile) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes] | gzip.GzipFile, origin: int) -> None:
+        self._file, self._origin = file, origin
         self._separator = "\n"
         self._pid = 0
         self._lanes: dict[int, _Lane] = {}
@@ -80,10 +84,10 @@ class _ChromeCanvas:
             self._write(*lines)
 
     def _slice(self, lane: int, start: int, end: int, named: str, extra: _Extra) -> list[str]:
-        begin = f'"ts":{_microseconds(start)}' + (f',"args":{{{extra.args}}}' if extra.args else "")
+        begin = f"{self._time(start)}" + (f',"args":{{{extra.args}}}' if extra.args else "")
         if self._lanes[lane].row.kind == "overlapped" and not extra.arrows:
             common = f'{named},"pid":{self._pid},"tid":{self._pid},"id":"{lane:#x}"'
-            last = f'{{"ph":"e",{common},"ts":{_microseconds(end)}}}'
+            last = f'{{"ph":"e",{common},{self._time(end)}}}'
             return [f'{{"ph":"b",{common},{begin}}}', *([last] if end != NEVER_ENDS else [])]
         place = self._place(lane)
         phase = '"B"' if end == NEVER_ENDS else f'"X","dur":{_microseconds(end - start)}'
@@ -91,12 +95,12 @@ class _ChromeCanvas:
         for arrow in extra.arrows:
             phase = '"s"' if arrow.is_source else '"f","bp":"e"'
             identity = f'"name":"relation","cat":"itt","id":{arrow.number}'
-            lines.append(f'{{"ph":{phase},{identity},{place},"ts":{_microseconds(start)}}}')
+            lines.append(f'{{"ph":{phase},{identity},{place},{self._time(start)}}}')
         return lines
 
     def instant(self, lane: int, time: int, name: str, category: str, extra: _Extra) -> None:
         members = _members({"ph": "i", "s": "t", "name": name, "cat": category})
-        when = f'{self._place(lane)},"ts":{_microseconds(time)}'
+        when = f"{self._place(lane)},{self._time(time)}"
         self._write(f'{{{members},{when},"args":{{{extra.args}}}}}')
 
     def counter(self, lane: int, time: int, value: Number, stack: Sequence[str]) -> None:
@@ -106,7 +110,10 @@ class _ChromeCanvas:
             self.instant(lane, time, name, "counter", self.extra({"value": value}, ()))
             return
         members = _members({"ph": "C", "name": name, "pid": self._pid, "args": {"value": value}})
-        self._write(f'{{{members},"tid":{self._pid},"ts":{_microseconds(time)}}}')
+        self._write(f'{{{members},"tid":{self._pid},{self._time(time)}}}')
+
+    def _time(self, time: int) -> str:
+        return f'"ts":{_microseconds(max(time - self._origin, 0))}'
 
     def _place(self, lane: int) -> str:
         row, tid, place = self._lanes[lane]

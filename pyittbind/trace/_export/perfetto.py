@@ -4,6 +4,7 @@ Protobuf's own Python classes would be many times slower. The field numbers are 
 perfetto_trace.proto.
 """
 
+import functools
 import itertools
 import struct
 from collections.abc import Sequence
@@ -46,6 +47,7 @@ class _Interned:
     IID, TEXT = 1, 2
 
 
+_PACKET = 1
 _INT64 = range(-(1 << 63), 1 << 63)
 _SLICES_AT_ONCE = 32768
 
@@ -99,7 +101,7 @@ class _PerfettoCanvas:
 
     def extra(self, args: Args, arrows: Sequence[Arrow]) -> bytes:
         fields = [
-            _nested(_Event.ANNOTATION, _text(_Annotation.NAME, key) + _annotation(value))
+            _nested(_Event.ANNOTATION, _common_text(_Annotation.NAME, key) + _annotation(value))
             for key, value in args.items()
         ]
         fields += (_fixed(_Event.FLOW, "<Q", arrow.number) for arrow in arrows)
@@ -116,7 +118,7 @@ class _PerfettoCanvas:
             self._file.write(encoded.copy())
 
     def instant(self, lane: int, time: int, name: str, category: str, extra: bytes) -> None:
-        fields = _text(_Event.NAME, name) + _text(_Event.CATEGORY, category) + extra
+        fields = _common_text(_Event.NAME, name) + _common_text(_Event.CATEGORY, category) + extra
         self._event(_Event.INSTANT, lane, time, fields)
 
     def counter(self, lane: int, time: int, value: Number, stack: Sequence[str]) -> None:
@@ -140,11 +142,13 @@ class _PerfettoCanvas:
         self._packet(_nested(_Packet.TRACK, _number(_Track.UUID, uuid) + fields))
 
     def _event(self, event_type: int, lane: int, time: int, fields: bytes) -> None:
-        event = _number(_Event.TYPE, event_type) + _number(_Event.TRACK, lane) + fields
+        event = (
+            _common_number(_Event.TYPE, event_type) + _common_number(_Event.TRACK, lane) + fields
+        )
         self._packet(_number(_Packet.TIMESTAMP, time) + _nested(_Packet.EVENT, event))
 
     def _packet(self, fields: bytes) -> None:
-        self._file.write(_nested(1, _number(_Packet.SEQUENCE, 1) + fields))
+        self._file.write(_nested(_PACKET, _common_number(_Packet.SEQUENCE, 1) + fields))
 
 
 def _annotation(value: Value) -> bytes:
@@ -177,16 +181,21 @@ def _varint(value: int) -> bytes:
 
 
 def _number(field: int, value: int) -> bytes:
-    return _varint(field << 3) + _varint(value % (1 << 64))
+    return _key(field << 3) + _varint(value % (1 << 64))
 
 
 def _fixed(field: int, layout: str, value: Number) -> bytes:
-    return _varint(field << 3 | 1) + struct.pack(layout, value)
+    return _key(field << 3 | 1) + struct.pack(layout, value)
 
 
 def _nested(field: int, content: bytes) -> bytes:
-    return _varint(field << 3 | 2) + _varint(len(content)) + content
+    return _key(field << 3 | 2) + _varint(len(content)) + content
 
 
 def _text(field: int, text: str) -> bytes:
     return _nested(field, text.encode())
+
+
+_key = functools.cache(_varint)
+_common_number = functools.lru_cache(4096)(_number)
+_common_text = functools.lru_cache(4096)(_text)

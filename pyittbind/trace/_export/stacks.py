@@ -53,8 +53,9 @@ def _stacks(source: Source) -> Iterator[tuple[list[str], int]]:
             path, depth = paths((path, site.name)), depth + 1
         placed[node] = (path, depth)
     times = [0] * len(paths.keys)
-    for node, _, figures in totals.totals():
-        times[placed[node][0]] += figures["self_ns"] + figures["unfinished_self_ns"]
+    _, figures = totals.figures()
+    for node, time in enumerate((figures["self_ns"] + figures["unfinished_self_ns"]).tolist()):
+        times[placed[node][0]] += time
 
     for path, nanoseconds in enumerate(times):
         names = []

@@ -43,6 +43,7 @@ class _Identifiers:
 class Timeline(Generic[Extra]):
     def __init__(self, source: Source, canvas: Canvas[Extra]) -> None:
         self.source, self.canvas = source, canvas
+        self.several_hosts = len({one.process.host for one in source.recordings}) > 1
         self.identifiers = _Identifiers()
         self.lane_numbers, self.arrow_numbers = itertools.count(1), itertools.count(1)
         self._labels: Numbering[str] = Numbering()
@@ -73,8 +74,7 @@ class _ProcessTimeline(Generic[Extra]):
         self.arrows = Arrows()
         self._timeline, self._canvas, self._recording = timeline, timeline.canvas, recording
         self._pid = timeline.identifiers.claim(recording.process.pid)
-        several_hosts = len({one.process.host for one in timeline.source.recordings}) > 1
-        self._canvas.process(self._pid, _process_name(recording, self._pid, several_hosts))
+        self._canvas.process(self._pid, _process_name(recording, self._pid, timeline.several_hosts))
         self._layout = Layout(self._canvas, timeline.lane_numbers)
         self._threads = Table(self._thread_row)
         self._counter_lanes = Table(self._counter_lane)
@@ -152,7 +152,9 @@ class _ProcessTimeline(Generic[Extra]):
         tasks, details = batch.tasks, _decode.details(batch)
         noted = tasks["flags"] & (native.UNFINISHED | native.BEGAN_BEFORE)
         has_extra = (noted | tasks["attached"] | tasks["group"]) != 0
-        positions = np.flatnonzero(has_extra | self.arrows.touching(tasks))
+        if self.arrows.ends:
+            has_extra |= self.arrows.touching(tasks)
+        positions = np.flatnonzero(has_extra)
         fields = columns(tasks[positions], "flags group tid began")
         numbers = []
         for position, (flags, group, tid, began) in zip(positions.tolist(), fields, strict=True):
