@@ -53,11 +53,11 @@ def close_to_other_threads() -> None:
         return
     _prototypes.gate(keep_gil=True).pyittbind_gate_evict()
     if not gate.pyittbind_gate_close(_EVICTION_MS):
-        _loader._warn("an omnitrace callback is still blocked; exiting without it")
+        _loader.warn("an omnitrace callback is still blocked; exiting without it")
 
 
 def _stops_program(error: BaseException, trace: TracebackType | None = None) -> bool:
-    """Whether an exception is not the callback's own, but a signal's that happened to land in it."""
+    """Whether an exception is a signal's, and only happened to land in the callback."""
     if threading.get_ident() != threading.main_thread().ident:
         if isinstance(error, KeyboardInterrupt):
             _thread.interrupt_main()

@@ -48,7 +48,7 @@ class Queue:
         while self._thread.is_alive():
             waiting = self._gate.pyittbind_gate_queue_waiting(self.handle)
             if waiting == before:
-                _loader._warn(f"an omnitrace callback is blocked; {waiting} queued calls are lost")
+                _loader.warn(f"an omnitrace callback is blocked; {waiting} queued calls are lost")
                 return
             before = waiting
             self._thread.join(_STALL_SECONDS)
@@ -56,7 +56,7 @@ class Queue:
     def stop_taking(self) -> None:
         self._gate.pyittbind_gate_queue_close(self.handle)
         if not self._closed and self.dropped:
-            _loader._warn(
+            _loader.warn(
                 f"{self.dropped} omnitrace calls found the queue full; "
                 f"give configure() a capacity above {self._capacity}"
             )

@@ -41,7 +41,7 @@ class Region(_blocks.Block):
 
 
 @overload
-def region(name: str | None = None, **annotations: SupportsFloat | str) -> Region: ...  # type: ignore[overload-overlap]
+def region(name: str | None = None, **annotations: SupportsFloat | str) -> Region: ...
 @overload
 def region(name: _Target, /) -> _Target: ...
 def region(name: Any = None, **annotations: SupportsFloat | str) -> Any:
