@@ -13,6 +13,7 @@
 #include "lock.h"
 #include "pauses.h"
 #include "registry.h"
+#include "sinks/forward.h"
 #include "sinks/packed_sink.h"
 #include "sinks/queue_sink.h"
 #include "sinks/sea_sink.h"
@@ -43,7 +44,7 @@ void for_each_sink_of(uint64_t number, Visit visit) {
     if (output.owner == number) visit(*output.sink);
 }
 
-bool open_outputs(uint64_t number, const Recording& recording) {
+bool open_files(uint64_t number, const Recording& recording) {
   const Settings& settings = recording.settings;
   std::vector<std::shared_ptr<Sink>> sinks;
   if (!settings.output.empty()) sinks.push_back(make_packed_sink(settings));
@@ -52,6 +53,16 @@ bool open_outputs(uint64_t number, const Recording& recording) {
     if (!recording.cut.empty()) sink->cut(recording.cut, read_clock());
     return add_output(number, sink, recording.filter);
   });
+}
+
+// The bridge has an owner of its own, so that it stays when the files move.
+uint64_t bridge_of(uint64_t number) { return ~number; }
+
+bool open_outputs(uint64_t number, const Recording& recording) {
+  const std::string& target = recording.settings.forward;
+  return open_files(number, recording) &&
+         (target.empty() ||
+          add_output(bridge_of(number), make_forward_sink(target), recording.filter));
 }
 
 void update_features() {
@@ -172,6 +183,7 @@ void stop_recording(uint64_t number) {
     Lock lock;
     if (auto stopped = recordings().extract(number)) wind_up(stopped.mapped());
     close_outputs(number);
+    close_outputs(bridge_of(number));
     update_features();
   });
   // Lets go of this thread's part of the files now, not at its next event.
@@ -209,7 +221,7 @@ void move_output(const std::string& path) {
   if (recording.packed) recording.settings.output = absolute_path(path);
   if (recording.sea) recording.settings.sea = absolute_path(path);
   close_outputs(number);
-  if (!open_outputs(number, recording)) warn("cannot move the output: there are too many outputs");
+  if (!open_files(number, recording)) warn("cannot move the output: there are too many outputs");
   explain(path.empty() ? "stopped recording" : "moved the output to " + path);
 }
 

@@ -97,7 +97,7 @@ bool take_paused(Settings& settings, Text value) {
 }
 
 bool take_forward(Settings& settings, Text value) {
-  if (!is_one_of(lowered(value), {"auto", "omnitrace", "roctx"})) return false;
+  if (!is_one_of(lowered(value), {"auto", "omnitrace", "rocprof-sys", "roctx"})) return false;
   settings.forward = lowered(value);
   return true;
 }
@@ -125,7 +125,7 @@ constexpr Variable kVariables[] = {
      [](Settings& s, Text v) { return take(s.max_size, byte_count(v), kMiB / 16); }},
     {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
     {"PYITTBIND_PAUSED", "1 or 0", take_paused},
-    {"PYITTBIND_FORWARD", "auto, omnitrace or roctx", take_forward},
+    {"PYITTBIND_FORWARD", "auto, omnitrace, rocprof-sys or roctx", take_forward},
     {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},
 };
 
