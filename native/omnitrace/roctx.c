@@ -7,7 +7,7 @@
 #include "hub.h"
 #include "loaded.h"
 
-/* The newer first: today's profilers do not see the older. */
+/* The newer first, as AMD recommends. */
 static const char* const PREFIXES[][2] = {{"librocprofiler-sdk-roctx", NULL}, {"libroctx64", NULL}};
 static const char* const FILES[] = {"librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"};
 enum { VERSIONS = 2 };

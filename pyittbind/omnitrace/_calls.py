@@ -146,5 +146,5 @@ def _packed(annotations: Checked) -> tuple[ctypes.Array[_prototypes.Annotation],
 def _typed(value: float | str) -> tuple[int, bytes]:
     if isinstance(value, str):
         return _TEXT, _arguments.encode(value)
-    kind = _numbers.exact_type([value])
-    return {_numbers.S64: _INT64, _numbers.U64: _UINT64}.get(kind, _FLOAT64), kind.pack([value])
+    kind = _numbers.exact_type(value)
+    return {_numbers.S64: _INT64, _numbers.U64: _UINT64}.get(kind, _FLOAT64), kind.pack_one(value)

@@ -168,6 +168,8 @@ def _continue_in_child() -> None:
 
 
 def _finish() -> None:
-    for queue in _queues():
-        queue.close_at_exit()
-    _gate.close_to_other_threads()
+    try:
+        for queue in _queues():
+            queue.close_at_exit()
+    finally:
+        _gate.close_to_other_threads()

@@ -2,13 +2,15 @@
 
 from ctypes import c_uint64
 from types import FrameType
-from typing import Any, SupportsFloat, TypeVar, overload
+from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
 from pyittbind import _blocks, _values
 from pyittbind.omnitrace import _calls
 from pyittbind.omnitrace._operations import Operation
 
-_Target = TypeVar("_Target")
+if TYPE_CHECKING:
+    from pyittbind._blocks import Decorated
+
 _Token = tuple[str, c_uint64 | None]
 
 
@@ -43,7 +45,7 @@ class Region(_blocks.Block):
 @overload
 def region(name: str | None = None, **annotations: SupportsFloat | str) -> Region: ...
 @overload
-def region(name: _Target, /) -> _Target: ...
+def region(name: "Decorated", /) -> "Decorated": ...
 def region(name: Any = None, **annotations: SupportsFloat | str) -> Any:
     """A region as a context manager or decorator, named as `pyittbind.task` is.
 
