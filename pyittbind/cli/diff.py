@@ -14,9 +14,6 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from rich.console import Group
-from rich.text import Text
-
 from pyittbind._errors import Error
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
@@ -69,8 +66,7 @@ def execute(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         _terminal.print_csv(rows[:top])
     else:
-        table = _table(rows[:top], len(rows), args.metric)
-        _terminal.show(Group(Text(table.caption, "bold"), table), sys.stdout)
+        _terminal.show(_table(rows[:top], len(rows), args.metric), sys.stdout)
     for note in old_notes + new_notes:
         say(note)
 
@@ -147,4 +143,4 @@ def _table(rows: list[Row], row_count: int, metric: Metric) -> Table:
         del columns["kind"]
     if any(row["regressed"] for row in rows):
         columns["regressed"] = ""
-    return Table(f"Change in {metric}", columns, shown, row_count - len(rows))
+    return Table(f"Change in {metric}", columns, shown, row_count - len(rows), ("kind", "domain"))

@@ -1,6 +1,5 @@
 """Tasks as Arrow tables, and so as Parquet."""
 
-import itertools
 import json
 from collections.abc import Iterator
 from typing import IO, Any
@@ -15,7 +14,7 @@ from pyittbind.trace._native import Rows
 from pyittbind.trace._scan import Batch
 from pyittbind.trace._source import Source
 
-_BATCHES_IN_ROW_GROUP = 16
+_BYTES_AT_ONCE = 16 << 20
 _COLUMNS = {
     "kind": "string",
     "domain": "string",
@@ -42,8 +41,14 @@ def table(source: Source) -> Any:
 
 def write_parquet(source: Source, file: IO[bytes]) -> None:
     with _pyarrow().parquet.ParquetWriter(file, _schema()) as writer:
-        batches = _record_batches(source)
-        while group := list(itertools.islice(batches, _BATCHES_IN_ROW_GROUP)):
+        group, size = [], 0
+        for batch in _record_batches(source):
+            group.append(batch)
+            size += batch.nbytes
+            if size > _BYTES_AT_ONCE:
+                writer.write_table(_pyarrow().Table.from_batches(group))
+                group, size = [], 0
+        if group:
             writer.write_table(_pyarrow().Table.from_batches(group))
 
 
@@ -62,9 +67,13 @@ def _schema() -> Any:
 def _record_batches(source: Source) -> Iterator[Any]:
     source.survey()  # A thread may get its name after its first tasks.
     schema = _schema()
+    longest = 1
     for batch in source.batches():
-        if len(batch.tasks):
-            columns = _columns(batch)
+        # Every row spells its names out, however long they are.
+        longest = max([longest, *(len(site.name) + len(site.domain) for site in batch.new_sites)])
+        step = max(_BYTES_AT_ONCE // longest, 1)
+        for first in range(0, len(batch.tasks), step):
+            columns = _columns(batch._replace(tasks=batch.tasks[first : first + step]))
             arrays = [columns[name].cast(schema.field(name).type) for name in _COLUMNS]
             yield _pyarrow().RecordBatch.from_arrays(arrays, schema=schema)
 

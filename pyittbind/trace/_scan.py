@@ -104,7 +104,7 @@ class Scan:
             kind, domain = _KINDS[kind_number], recording.domains[domain_number]
             if naming == native.BY_ADDRESS:
                 name = recording.symbols.function(handle)
-            elif kind in ("frame", "region") and not handle:
+            elif kind in ("frame", "region") and not recording.names[handle]:
                 name = domain
             elif naming == native.NAME_LOST:
                 name = "(began before the window)"

@@ -24,6 +24,7 @@ _TIMES = {
     "p99_ns": "p99",
     "max_ns": "Max",
 }
+_SPARE = ("mean_ns", "median_ns", "p99_ns", "max_ns", "kind", "domain")
 _IMBALANCE = {"min_ns": "Min", "mean_ns": "Mean", "max_ns": "Max", "max_over_mean": "Max/mean"}
 _SECTIONS = {
     "markers": ("Markers", _NAMED | {"count": "Count"}),
@@ -80,7 +81,7 @@ class Summary:
 
         parts: list[RenderableType] = [Text(self._headline())]
         for table in self._tables:
-            parts += (Text(), Text(table.caption, "bold"), table)
+            parts += (Text(), table)
         if lines := notes(self._report):
             parts += (Text(), *(Text(printable(line), "yellow") for line in lines))
         return Group(*parts)
@@ -121,7 +122,7 @@ class Summary:
         return Table(title, columns, shown, len(rows) - len(shown))
 
     def _task_table(self, title: str, rows: list[Row], omitted: int) -> Table:
-        return Table(title, self._task_columns(rows), list(map(_timed, rows)), omitted)
+        return Table(title, self._task_columns(rows), list(map(_timed, rows)), omitted, _SPARE)
 
     def _task_columns(self, rows: list[Row]) -> dict[str, str]:
         columns = _NAMED | {"kind": "Kind"} | self._owner_columns(rows) | _TIMES
@@ -177,7 +178,9 @@ def _indented(row: Row) -> Row:
 
 
 def _worth_showing(section: str, row: Row) -> bool:
-    # TBB creates hundreds of sync objects on which nothing ever waits.
+    # TBB creates groups without tasks, and hundreds of sync objects on which nothing ever waits.
+    if section == "groups":
+        return bool(row["tasks"])
     return section != "sync" or bool(row["waits"] or row["holds"] or row["still_waiting"])
 
 

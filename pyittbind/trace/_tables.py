@@ -8,11 +8,12 @@ from pyittbind._text import printable
 
 # Importing rich takes as long as reading a few hundred thousand tasks, so it waits for a table.
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, ConsoleOptions, RenderResult
 
 # Wide enough that no row is folded where there is no screen to fit.
 UNBOUNDED_WIDTH = 2000
 _MAX_CELL = 300
+_FAIR_WIDTH, _GAP = 32, 2
 _TEXT_COLUMNS = {"name", "domain", "kind", "type", "key", "path", "host", "thread", "buckets"}
 
 
@@ -23,27 +24,40 @@ class Table(NamedTuple):
     columns: Mapping[str, str]
     rows: Sequence[Mapping[str, Any]]
     omitted: int = 0
+    spare: Sequence[str] = ()  # Columns to give up, in this order, before folding names.
 
-    def __rich__(self) -> "RenderableType":
+    def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
         from rich import box
+        from rich.cells import cell_len
         from rich.table import Table as RichTable
         from rich.text import Text
 
+        cells = {key: [cell(key, row.get(key)) for row in self.rows] for key in self.columns}
+        widths = {
+            key: min(max(map(cell_len, [heading, *cells[key]])), _FAIR_WIDTH) + _GAP
+            for key, heading in self.columns.items()
+        }
+        for key in self.spare:
+            if sum(widths.values()) - _GAP > options.max_width:
+                widths.pop(key, None)
+        hidden = [heading for key, heading in self.columns.items() if key not in widths]
         table = RichTable(
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=True,
-            padding=(0, 1, 0, 0),
+            box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
-        for key, heading in self.columns.items():
-            if key in _TEXT_COLUMNS:
-                table.add_column(heading, overflow="fold")
-            else:
-                table.add_column(heading, justify="right", no_wrap=key != "last", overflow="fold")
-        for row in self.rows:
-            table.add_row(*(Text(cell(key, row.get(key))) for key in self.columns))
-        return table
+        for key in widths:
+            is_text = key in _TEXT_COLUMNS
+            table.add_column(
+                self.columns[key],
+                justify="left" if is_text else "right",
+                no_wrap=not is_text and widths[key] < _FAIR_WIDTH // 2,
+                overflow="fold",
+            )
+        for row in zip(*(cells[key] for key in widths), strict=True):
+            table.add_row(*map(Text, row))
+        yield Text(self.caption, "bold")
+        yield table
+        if hidden:
+            yield Text(f"A wider window would also show: {', '.join(hidden)}", "dim")
 
     def html(self) -> str:
         def line(tag: str, cells: Mapping[str, str]) -> str:

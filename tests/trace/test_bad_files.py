@@ -5,12 +5,12 @@ import os
 import subprocess
 import sys
 
-import harness
 import pytest
+
+import harness
+from pyittbind import Error, trace
 from trace_files import fuzz, packed
 from trace_files.packed import Packed
-
-from pyittbind import Error, trace
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 
-import harness
 import pytest
-from trace_files import packed
-from trace_files.packed import Packed
 
+import harness
 from pyittbind import trace
 from pyittbind.cli import _terminal, main
+from trace_files import packed
+from trace_files.packed import Packed
 
 MS = 10**6
 HOSTILE = ["\x1b[31mred\x9b", "[bold]markup[/bold] :smile:", "<img src=x>$a$", '=cmd|"x"', "\udcff"]
@@ -197,6 +197,17 @@ def test_a_terminal_gets_colour_but_not_the_traces_escapes(hostile):
     assert b"\x1b[1m" in shown
     assert b"\x1b[31m" not in shown
     assert b"\x1b[2J" not in shown
+
+
+def test_a_narrow_terminal_gives_up_columns_before_it_folds_names(run, tmp_path, monkeypatch):
+    name = "a name of a common length"
+    save(tmp_path / "trace", extra=name)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = run("report", "trace").out
+    assert name in shown
+    assert "would also show: Mean, Median, p99" in shown
 
 
 @pytest.mark.parametrize("at_terminal", [True, False])

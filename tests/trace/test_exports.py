@@ -9,14 +9,14 @@ import re
 import struct
 from collections import defaultdict
 
+import pytest
+
 import browser
 import harness
-import pytest
-from trace_files import fuzz, packed
-from trace_files.packed import Packed
-
 from pyittbind import Error, trace
 from pyittbind.trace._export import layout
+from trace_files import fuzz, packed
+from trace_files.packed import Packed
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_the_real_ui_shows_everything(everything, tmp_path, name):
             if row["name"] in names
         ]
         assert sorted(slices) == task_slices(opened)
-        assert {"wait queue lock", "hold queue lock", "sizes", "batch", "epoch", "model"} <= {
+        assert {"wait mutex: queue lock", "hold mutex: queue lock", "sizes", "batch", "epoch"} <= {
             row["name"] for row in shown
         }
         arrows = "select a.name || ' ' || b.name from flow, slice a, slice b"

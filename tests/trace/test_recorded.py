@@ -6,12 +6,12 @@ import math
 import sys
 from pathlib import Path
 
-import harness
 import pytest
-from trace_files import fuzz
 
+import harness
 from pyittbind import trace
 from pyittbind.trace import events
+from trace_files import fuzz
 
 
 @pytest.fixture(scope="module", params=["today", "version 1"])

@@ -4,13 +4,13 @@ import json
 import tarfile
 from collections import Counter
 
-import harness
 import pytest
-from trace_files import sea
-from trace_files.sea import Sea
 
+import harness
 from pyittbind import trace
 from pyittbind.trace import events
+from trace_files import sea
+from trace_files.sea import Sea
 
 SAMPLES = harness.ROOT.parent / "shared" / "samples"
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trace_files import packed, sea
-from trace_files.packed import Packed
 
 from pyittbind import trace
 from pyittbind.trace._live import LiveDecoder
+from trace_files import packed, sea
+from trace_files.packed import Packed
 
 CALLS = st.lists(
     st.tuples(

@@ -1,10 +1,10 @@
 """Rings, cuts, selections, and the one time axis of many hosts."""
 
 import pytest
-from trace_files import packed
-from trace_files.packed import Packed
 
 from pyittbind import Error, trace
+from trace_files import packed
+from trace_files.packed import Packed
 
 
 def spans(opened):

@@ -14,10 +14,9 @@ import time
 import traceback
 from pathlib import Path
 
-from trace_files import packed, sea
-
 from pyittbind import Error, trace
 from pyittbind.trace._live import LiveDecoder
+from trace_files import packed, sea
 
 KEPT_TRACE = Path(__file__).with_name("version-1.itt.gz")
 _EDGES = (0, 1, 2, 3, 255, 2**31 - 1, 2**32 - 1, 2**61 - 1, 2**61, 2**63 - 1, 2**63, 2**64 - 1)

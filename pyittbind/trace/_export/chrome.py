@@ -1,10 +1,13 @@
 """Chrome's JSON trace format, plain or gzipped."""
 
 import gzip
+import io
 import json
 import math
 from collections.abc import Sequence
 from typing import IO, Any, NamedTuple
+
+import numpy as np
 
 from pyittbind.trace._export.arrows import Arrow
 from pyittbind.trace._export.canvas import Args, Row
@@ -19,6 +22,7 @@ from pyittbind.trace.events import Number
 _FIRST_POSING_TID = 1 << 30
 # Viewers read times as doubles, which after months of uptime lose the nanoseconds that nest slices.
 _ORIGIN_STEP = 10**15
+_SLICES_AT_ONCE = 8192
 
 
 class _Extra(NamedTuple):
@@ -32,7 +36,7 @@ class _Lane(NamedTuple):
     place: str  # The members for pid and tid.
 
 
-def write(source: Source, file: IO[bytes] | gzip.GzipFile) -> None:
+def write(source: Source, file: IO[bytes]) -> None:
     origin = max(source.first_ns(), 0) // _ORIGIN_STEP * _ORIGIN_STEP
     head = _members({"displayTimeUnit": "ns", "otherData": {"origin_ns": str(origin)}})
     file.write(f'{{{head},"traceEvents":['.encode())
@@ -41,12 +45,13 @@ def write(source: Source, file: IO[bytes] | gzip.GzipFile) -> None:
 
 
 def write_gzipped(source: Source, file: IO[bytes]) -> None:
-    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as compressed:
-        write(source, compressed)
+    compressed = gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0)
+    with io.BufferedWriter(compressed) as buffered:
+        write(source, buffered)
 
 
 class _ChromeCanvas:
-    def __init__(self, file: IO[bytes] | gzip.GzipFile, origin: int) -> None:
+    def __init__(self, file: IO[bytes], origin: int) -> None:
         self._file, self._origin = file, origin
         self._separator = "\n"
         self._pid = 0
@@ -71,17 +76,13 @@ class _ChromeCanvas:
 
     def slices(self, slices: Rows, extras: list[_Extra]) -> None:
         fields = "start end lane name category extra id1 id2 parent1 parent2"
-        for first in range(0, len(slices), 8192):
-            lines = []
-            for start, end, lane, name, category, extra, *ids in columns(
-                slices[first : first + 8192], fields
-            ):
+        for part in np.array_split(slices, len(slices) // _SLICES_AT_ONCE + 1):
+            for start, end, lane, name, category, extra, *ids in columns(part, fields):
                 args, arrows = extras[extra]
                 if any(ids):
                     args = ",".join(filter(None, [args, _id_members(*ids)]))
                 named = f'"name":{self._labels[name]},"cat":{self._labels[category]}'
-                lines += self._slice(lane, start, end, named, _Extra(args, arrows))
-            self._write(*lines)
+                self._write(*self._slice(lane, start, end, named, _Extra(args, arrows)))
 
     def _slice(self, lane: int, start: int, end: int, named: str, extra: _Extra) -> list[str]:
         begin = f"{self._time(start)}" + (f',"args":{{{extra.args}}}' if extra.args else "")

@@ -13,6 +13,8 @@ from pyittbind.trace._task_totals import Numbering
 
 # This many slices are laid out together.
 _SLICES_AT_ONCE = 200_000
+# One with arguments or a stack takes the memory of about this many.
+_EXTRA_WEIGHT = 8
 
 
 class Layout(Generic[Extra]):
@@ -52,7 +54,7 @@ class Layout(Generic[Extra]):
             return
         self._pending.append(slices)
         self._pending_count += len(slices)
-        if self._pending_count > _SLICES_AT_ONCE:
+        if self._pending_count + _EXTRA_WEIGHT * len(self._extras) > _SLICES_AT_ONCE:
             self._is_large = True
             self.flush()
 

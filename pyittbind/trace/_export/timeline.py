@@ -20,8 +20,9 @@ from pyittbind.trace._task_totals import Numbering
 from pyittbind.trace._waits import Interval, Waits, label
 from pyittbind.trace.events import Value
 
-# Groups start collapsed, which keeps a runtime's own events from burying the tasks.
-_SYNC_GROUP, _NOTES_GROUP = "Sync objects", "Metadata"
+# Groups start collapsed, and these names sort after those of the rows with tasks. Both keep a
+# runtime's own events from burying the tasks.
+_SYNC_GROUP, _NOTES_GROUP = "Sync objects", "Trace metadata"
 _ON_THREAD = -1
 _MAX_PROCESS_NAME = 80
 
@@ -123,9 +124,9 @@ class _ProcessTimeline(Generic[Extra]):
         if site.kind == "task":
             return _ON_THREAD
         if site.kind == "overlapped":
-            return self._layout.rows(Row("overlapped", f"{site.domain} (overlapped)"))
+            return self._layout.rows(Row("overlapped", f"Overlapped: {site.domain}"))
         # One row for all frames, since OpenMP makes a domain for each parallel region.
-        names = {"frame": "Frames", "event": "Events", "region": f"{site.domain} (regions)"}
+        names = {"frame": "Frames", "event": "Events", "region": f"Regions: {site.domain}"}
         return self._layout.rows(Row("nested", names[site.kind]))
 
     def _task_slices(self, batch: Batch) -> Rows:
@@ -177,7 +178,7 @@ class _ProcessTimeline(Generic[Extra]):
 
     def _add_waits(self, intervals: list[Interval]) -> None:
         slices = np.zeros(len(intervals), native.SLICE)
-        names = [f"{kind} {label(begin)}" for kind, begin, _ in intervals]
+        names = [f"{kind} {_sync_name(begin)}" for kind, begin, _ in intervals]
         threads = (self._threads[begin.tid] for _, begin, _ in intervals)
         slices["row"] = [
             self._layout.rows(Row("nested", f"{thread.name} {thread.tid}", _SYNC_GROUP))
@@ -244,10 +245,15 @@ class _ProcessTimeline(Generic[Extra]):
         return self._layout.first_lane(row)
 
 
+def _sync_name(sync: events.Sync) -> str:
+    # The type first, since OpenMP's names are only places in the source.
+    return label(sync) if sync.type in ("", label(sync)) else f"{sync.type}: {sync.name}"
+
+
 def _process_name(recording: Recording, shown_pid: int, several_hosts: bool) -> str:
     process = recording.process
-    program, *arguments = process.command or ("Process",)
-    name = " ".join([os.path.basename(program), *arguments])[:_MAX_PROCESS_NAME]
+    words = (os.path.basename(word) if os.path.isabs(word) else word for word in process.command)
+    name = " ".join(words)[:_MAX_PROCESS_NAME] or "Process"
     facts = {
         f"rank {process.rank}": process.rank is not None,
         process.host: several_hosts,
