@@ -33,7 +33,7 @@ def _command(name: str, trace: Path) -> tuple[float, float]:
 
 
 def _viztracer_rate(calls: int, output: Path) -> float:
-    from viztracer import VizTracer
+    from viztracer import VizTracer  # type: ignore[import-untyped]
 
     def work() -> None:
         pass

@@ -70,6 +70,15 @@ class _Witness:
             self._process.communicate()
 
 
+def inherited_environment() -> dict[str, str]:
+    """Our environment, without the LC_CTYPE that Python adds to it in the C locale."""
+    environment = dict(os.environ)
+    with contextlib.suppress(OSError):
+        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+            environment.pop("LC_CTYPE", None)
+    return environment
+
+
 def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Waits for the command. Returns its exit status, or minus the signal that ended it."""
     prctl = _lib.load("", _LIBC).prctl

@@ -10,6 +10,7 @@ stderr, and DIR/timeline.pftrace opens in Perfetto.
 
 import argparse
 import contextlib
+import errno
 import os
 import shlex
 import shutil
@@ -23,6 +24,7 @@ from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files
 
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # As in a shell.
+_BAD_INTERPRETER = "it is not for this machine, or its #! line is missing, wrong or ends in CRLF"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -54,16 +56,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     command = _command(args)
-    environment = os.environ | _variables(args)
+    environment = _child.inherited_environment() | _variables(args)
+    # Before --overwrite deletes anything.
+    if not shutil.which(command[0]):
+        is_there = os.sep in command[0] and os.path.exists(command[0])
+        say(
+            f"cannot run {command[0]}: {'it is not executable' if is_there else 'command not found'}"
+        )
+        return _CANNOT_EXECUTE if is_there else _NOT_FOUND
     output = _join_output(args)
     environment |= _settings.variables({"output": output.folder})
     try:
         status = _child.run(command, environment)
     except OSError as error:
         output.leave()
-        missing = isinstance(error, FileNotFoundError) and not shutil.which(command[0])
-        say(f"cannot run {command[0]}: {'command not found' if missing else error.strerror}")
-        return _NOT_FOUND if missing else _CANNOT_EXECUTE
+        no_interpreter = error.errno in (errno.ENOENT, errno.ENOEXEC)
+        say(f"cannot run {command[0]}: {_BAD_INTERPRETER if no_interpreter else error.strerror}")
+        return _CANNOT_EXECUTE
     # Nothing that goes wrong from here on may hide the command's status.
     with contextlib.suppress(OSError, KeyboardInterrupt):
         try:

@@ -66,6 +66,7 @@ def test_an_old_recording_is_kept_unless_asked(tmp_path):
     assert not (tmp_path / "ran").exists()
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
 
+    run_cli("run", "-o", "out", "--overwrite", "mistyped", cwd=tmp_path, status=127)
     run_cli("run", "-o", "out", "--append", name, "more", cwd=tmp_path)
     assert names(folder) == ["old", "more"]
     run_cli("run", "-o", "out", "--overwrite", name, "new", cwd=tmp_path)
@@ -91,7 +92,7 @@ def test_a_folder_in_use_is_refused_before_its_first_event(tmp_path):
     ("arguments", "status", "cause"),
     [
         (["--", "no-such-program"], 127, "cannot run no-such-program: command not found"),
-        (["--", "./plain"], 126, "cannot run ./plain: Permission denied"),
+        (["--", "./plain"], 126, "cannot run ./plain: it is not executable"),
         (["missing.py"], 1, "cannot run missing.py: no such file"),
         (["-o", "plain", "true"], 1, "cannot record into plain: it is not a folder"),
         (["-o", "plain/out", "true"], 1, "cannot record into plain/out: Not a directory"),
@@ -102,6 +103,20 @@ def test_bad_input_gets_one_line(tmp_path, arguments, status, cause):
     result = run_cli("run", *arguments, cwd=tmp_path, status=status)
     assert only_line(result) == f"pyittbind: {cause}"
     assert os.listdir(tmp_path) == ["plain"]
+
+
+def test_a_script_saved_with_crlf_is_named(tmp_path):
+    (tmp_path / "job").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (tmp_path / "job").chmod(0o755)
+    assert "CRLF" in only_line(run_cli("run", "./job", cwd=tmp_path, status=126))
+    assert os.listdir(tmp_path) == ["job"]
+
+
+def test_the_environment_gains_only_the_collectors_variables(tmp_path):
+    bare = ["env", "-i", f"PATH={os.defpath}", f"PYTHONPATH={os.pathsep.join(sys.path)}"]
+    lines = run([*bare, *PYITTBIND, "run", "env"], cwd=tmp_path).stdout.splitlines()
+    variables = {line.partition("=")[0] for line in lines}
+    assert variables == {"PATH", "PYTHONPATH", "INTEL_LIBITTNOTIFY64", "PYITTBIND_OUTPUT"}
 
 
 def test_a_read_only_folder_is_refused(tmp_path):
