@@ -4,8 +4,10 @@
 namespace reader {
 
 bool LiveStream::fill() {
+  // Python's objects for so few are gone before its garbage collector takes them for old ones.
+  constexpr uint32_t kEventsAtOnce = 1500;
   while (!rest_.empty()) {
-    if (matcher_.batch.full()) return true;
+    if (matcher_.batch.full() || matcher_.batch.next_order() >= kEventsAtOnce) return true;
     packed::ChunkHeader header{};
     if (rest_.size() >= sizeof header) header = load<packed::ChunkHeader>(rest_.data());
     if (!is_chunk(header) || header.size > rest_.size()) {
