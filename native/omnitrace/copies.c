@@ -128,6 +128,10 @@ int pyittbind_omnitrace_emit(OmniOperation operation, const char* name, OmniAnno
   return result;
 }
 
+int pyittbind_omnitrace_emit_plain(OmniOperation operation, const char* name) {
+  return pyittbind_omnitrace_emit(operation, name, NULL, 0, NULL);
+}
+
 int pyittbind_omnitrace_forward(OmniOperation operation, const char* name) {
   const OmniCall call = {operation, name, NULL, 0};
   bridge_suspended++;

@@ -44,6 +44,9 @@ PYITTBIND_EXPORT int pyittbind_omnitrace_emit(OmniOperation operation, const cha
                                               OmniAnnotation* annotations, size_t count,
                                               uint64_t* overlapped);
 
+/* The same without the last three arguments, each of which costs time through ctypes. */
+PYITTBIND_EXPORT int pyittbind_omnitrace_emit_plain(OmniOperation operation, const char* name);
+
 /* For a call that came from ITT, and so must not return there. Returns whether a copy took it. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_forward(OmniOperation operation, const char* name);
 

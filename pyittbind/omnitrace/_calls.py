@@ -119,10 +119,12 @@ def emit(
         _threads.introduce()
     kept = _kept_names.get(name)
     encoded = kept[0] if kept else _arguments.encode(name)
-    array, _buffers = _packed(annotations) if annotations else (None, None)
-    result: int = _prototypes.hub().pyittbind_omnitrace_emit(
-        operation, encoded, array, len(annotations or ()), overlapped
-    )
+    hub = _prototypes.hub()
+    if annotations or overlapped is not None:
+        array, buffers = _packed(annotations or {})
+        result = hub.pyittbind_omnitrace_emit(operation, encoded, array, len(buffers), overlapped)
+    else:
+        result = hub.pyittbind_omnitrace_emit_plain(operation, encoded)
     if result & _KEEP_NAME and not kept:
         # A list, since two threads may each have handed over a copy.
         _kept_names.setdefault(name, []).append(encoded)

@@ -1,6 +1,7 @@
 """The stack of configurations, and the callbacks that it gives each copy of the user library."""
 
 import atexit
+import contextlib
 import ctypes
 import dataclasses
 import os
@@ -152,24 +153,31 @@ def _start() -> None:
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )
-    atexit.register(_finish)
+    # In this order, since the last to be registered runs first.
+    atexit.register(_gate.close_to_other_threads)
+    atexit.register(_close_queues)
+    process = sys.modules.get("multiprocessing.process")
+    if process and process.parent_process():
+        _close_queues_with_worker()
 
 
 def _continue_in_child() -> None:
-    _lock.release()
+    # A server that forks in C may run only the child's hooks.
+    with contextlib.suppress(RuntimeError):
+        _lock.release()
     for queue in _queues():
         queue.start()
     _route(())
     if util := sys.modules.get("multiprocessing.util"):
-        # Its forked workers leave without exit handlers, and clear finalizers made before now.
-        util.register_after_fork(
-            _finish, lambda finish: util.Finalize(None, finish, exitpriority=0)
-        )
+        # Later, since a starting worker clears its finalizers.
+        util.register_after_fork(_close_queues_with_worker, lambda register: register())
 
 
-def _finish() -> None:
-    try:
-        for queue in _queues():
-            queue.close_at_exit()
-    finally:
-        _gate.close_to_other_threads()
+def _close_queues_with_worker() -> None:
+    """multiprocessing's forked workers leave without running exit handlers."""
+    sys.modules["multiprocessing.util"].Finalize(None, _close_queues, exitpriority=0)
+
+
+def _close_queues() -> None:
+    for queue in _queues():
+        queue.close_at_exit()

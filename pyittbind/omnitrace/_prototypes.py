@@ -24,6 +24,7 @@ HUB: _lib.Prototypes = {
     "pyittbind_omnitrace_read": (None, c_int, POINTER(Table)),
     "pyittbind_omnitrace_write": (None, c_int, POINTER(Table)),
     "pyittbind_omnitrace_emit": (c_int, c_int, c_char_p, c_void_p, c_size_t, POINTER(c_uint64)),
+    "pyittbind_omnitrace_emit_plain": (c_int, c_int, c_char_p),
 }
 
 GATE: _lib.Prototypes = {

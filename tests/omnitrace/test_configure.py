@@ -169,10 +169,15 @@ def test_what_is_queued_arrives_at_exit_and_in_forked_workers(python):
         def slow(name):
             time.sleep(0.02)
             os.write(1, f"{name}\\n".encode())
-        omnitrace.configure(push_region=slow, queued=True)
-        play("+a +b")
-        worker = multiprocessing.get_context("fork").Process(target=play, args=["+c +d"])
-        worker.start(), worker.join()
-        play("+e +f")
+        def configure_and_play(script):
+            omnitrace.configure(push_region=slow, queued=True)
+            play(script)
+        def in_worker(function, script):
+            worker = multiprocessing.get_context("fork").Process(target=function, args=[script])
+            worker.start(), worker.join()
+        in_worker(configure_and_play, "+a +b")
+        configure_and_play("+c +d")
+        in_worker(play, "+e +f")
+        play("+g +h")
     """)
-    assert sorted(result.stdout.split()) == list("abcdef")
+    assert sorted(result.stdout.split()) == list("abcdefgh")
