@@ -60,9 +60,8 @@ def execute(args: argparse.Namespace) -> int:
     # Before --overwrite deletes anything.
     if not shutil.which(command[0]):
         is_there = os.sep in command[0] and os.path.exists(command[0])
-        say(
-            f"cannot run {command[0]}: {'it is not executable' if is_there else 'command not found'}"
-        )
+        problem = "it is not executable" if is_there else "command not found"
+        say(f"cannot run {command[0]}: {problem}")
         return _CANNOT_EXECUTE if is_there else _NOT_FOUND
     output = _join_output(args)
     environment |= _settings.variables({"output": output.folder})

@@ -10,7 +10,7 @@ from pyittbind import trace
 UNANNOTATED = """
 import importlib.util, multiprocessing, threading
 importlib.util.find_spec("torch")  # As libraries do, to see whether it is installed.
-import torch
+import torch, torch.autograd.profiler_legacy
 
 a = torch.ones(4)
 
@@ -31,6 +31,8 @@ if __name__ == "__main__":
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as theirs:
         a.exp()
     print([event.name for event in theirs.events()])
+    with torch.autograd.profiler_legacy.profile():
+        a.exp()
     a.log()
 """
 
@@ -41,6 +43,7 @@ def test_operators_of_every_thread_and_child(tmp_path):
     result = run_cli("run", "--torch", "-o", "out", "--", sys.executable, "plain.py", cwd=tmp_path)
     assert result.stdout == "['aten::exp']\n"
     assert "Traceback" not in result.stderr
+    assert "Leaked" not in result.stderr
 
     tasks = [task for task in trace.open(tmp_path / "out").tasks() if task.depth == 0]
     counts = Counter(task.name.removeprefix("aten::") for task in tasks)

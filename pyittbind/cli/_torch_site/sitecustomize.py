@@ -6,12 +6,28 @@ interpreter, with no pyittbind installed, so only the standard library is used.
 
 from __future__ import annotations
 
+import atexit
 import importlib.util
 import os
 import sys
+from _thread import get_ident
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
+
+
+class _Emitting:
+    """`emit_itt` on one thread, until this is dropped. PyTorch warns if it outlives that."""
+
+    def __init__(self, autograd: Any) -> None:
+        autograd.profiler.emit_itt().__enter__()
+        self._autograd = autograd
+        self._thread = get_ident()
+
+    def __del__(self) -> None:
+        # After a fork or at exit, one thread drops those of all the others.
+        if vars(self).get("_thread") == get_ident() and self._autograd._profiler_enabled():
+            self._autograd._disable_profiler()
 
 
 class _Operators:
@@ -23,9 +39,11 @@ class _Operators:
         self._autograd = autograd
         self._thread = threading.local()
         self._switch_on()
+        atexit.register(self._switch_off)
         # PyTorch allows one profiler a thread, and raises an error for a second.
         self._give_way(autograd.profiler, "_enable_profiler", "_disable_profiler")
-        self._give_way(autograd, "_enable_profiler_legacy", "_disable_profiler_legacy")
+        legacy = importlib.import_module("torch.autograd.profiler_legacy")
+        self._give_way(legacy, "_enable_profiler_legacy", "_disable_profiler_legacy")
         self._next_hook = threading.getprofile()
         threading.setprofile(self._on_new_thread)
 
@@ -37,15 +55,16 @@ class _Operators:
 
     def _switch_on(self) -> None:
         if not self._autograd._profiler_enabled():
-            self._autograd.profiler.emit_itt().__enter__()
-            self._thread.is_on = True
+            self._thread.emitting = _Emitting(self._autograd)
+
+    def _switch_off(self) -> None:
+        self._thread.emitting = None
 
     def _give_way(self, module: ModuleType, enable_name: str, disable_name: str) -> None:
         enable, disable = getattr(module, enable_name), getattr(module, disable_name)
 
         def enable_theirs(*args: Any, **keywords: Any) -> Any:
-            if vars(self._thread).pop("is_on", False):
-                self._autograd._disable_profiler()
+            self._switch_off()
             return enable(*args, **keywords)
 
         def disable_theirs(*args: Any, **keywords: Any) -> Any:
