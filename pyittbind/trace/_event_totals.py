@@ -152,6 +152,7 @@ class SyncObjects(Section):
             row = self._rows[label(begin), begin.type]
             row[f"{kind}s"] += 1
             row[f"{kind}_ns"] += end_ns - begin.time_ns
+        self._waits.note_activity(batch.tasks)
 
     def _finish_scan(self) -> None:
         for sync in self._waits.still_waiting():

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from pyittbind.trace._native import Rows
+from pyittbind.trace._prototypes import IRREGULAR, UNFINISHED
 from pyittbind.trace.events import Sync
 
 # Some clients acquire without ever releasing.
@@ -26,10 +30,12 @@ class Waits:
         self._waiting: dict[tuple[int, int], Sync] = {}
         self._holding: dict[int, dict[int, list[Sync]]] = {}
         self._signals: set[int] = set()
+        self._last_active: dict[int, int] = {}
 
     def add(self, syncs: list[Sync]) -> Iterator[Interval]:
         for sync in syncs:
             key = (sync.address, sync.tid)
+            self._last_active[sync.tid] = sync.time_ns
             if sync.action == "prepare":
                 self._waiting.setdefault(key, sync)
             elif sync.action in ("cancel", "acquired"):
@@ -54,4 +60,16 @@ class Waits:
         return not (sync.barrier or is_signal)
 
     def still_waiting(self) -> list[Sync]:
-        return list(self._waiting.values())
+        """Some clients never answer a `prepare`, so only a thread that then stood still counts."""
+        return [one for one in self._waiting.values() if one.time_ns >= self._last_active[one.tid]]
+
+    def note_activity(self, tasks: Rows) -> None:
+        """Takes a batch's tasks, after its syncs."""
+        if not self._waiting:
+            return
+        ended_here = tasks["flags"] & (IRREGULAR | UNFINISHED) == 0
+        tids, positions = np.unique(tasks["tid"], return_inverse=True)
+        times = np.zeros(len(tids), np.int64)
+        np.maximum.at(times, positions, tasks["start"] + tasks["duration"] * ended_here)
+        for tid, time in zip(tids.tolist(), times.tolist(), strict=True):
+            self._last_active[tid] = max(time, self._last_active.get(tid, 0))

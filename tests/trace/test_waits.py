@@ -33,6 +33,17 @@ def test_steps_become_times(tmp_path, steps, attribute, expected):
     assert (row["wait_ns"], row["hold_ns"], row["still_waiting"]) == expected
 
 
+def test_only_a_thread_that_stood_still_is_still_waiting(tmp_path):
+    file = Packed()
+    for tid, name in ((100, "moved on"), (101, "stuck")):
+        file.thread(tid).begin(5, "work")
+        file.thread(tid).record(packed.SYNC, 10, address=tid, name=name)
+        file.thread(tid).record(packed.SYNC, 20, address=tid, type=ACTIONS.index("prepare"))
+    file.thread(100).end(30)
+    rows = trace.open(file.save(tmp_path)).report()["sync"]
+    assert {row["name"]: row["still_waiting"] for row in rows} == {"moved on": 0, "stuck": 1}
+
+
 def test_an_object_keeps_the_name_it_got_before_the_window(tmp_path):
     file = Packed()
     for time, fields in enumerate([{"name": "old"}, {"type": 1, "name": "new"}, {"type": 2}], 1):

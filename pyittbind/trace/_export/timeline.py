@@ -98,6 +98,7 @@ class _ProcessTimeline(Generic[Extra]):
             self._add_instants(batch)
             self._add_counters(batch)
             self._add_waits(list(self._waits.add(_decode.events_of(batch, events.Sync))))
+        self._waits.note_activity(batch.tasks)
 
     def end_scan(self) -> None:
         waiting = self._waits.still_waiting()
