@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping, Sequence
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from types import SimpleNamespace
 from typing import Any
 
@@ -46,6 +46,41 @@ class OpenTask(ctypes.Structure):
         ("frame", c_size_t),
         ("sent", c_int),
         ("summarized", c_int),
+    )
+
+
+class Options(ctypes.Structure):
+    _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "depth"))
+
+
+class Status(ctypes.Structure):
+    _fields_ = tuple(
+        (name, c_int64)
+        for name in (
+            *("first", "last", "ring_start", "bytes_read"),
+            *("damaged", "overtaken", "truncated", "too_deep", "backwards", "error_number"),
+        )
+    )
+
+
+class Bytes(ctypes.Structure):
+    _fields_ = (("start", c_void_p), ("size", c_uint64))
+
+    def copy(self) -> bytes:
+        return ctypes.string_at(self.start, self.size)
+
+
+class BatchView(ctypes.Structure):
+    _fields_ = (
+        *((name, Bytes) for name in ("tasks", "records", "attached", "sites", "paths", "data")),
+        ("status", Status),
+    )
+
+
+class SeaFileName(ctypes.Structure):
+    _fields_ = (
+        ("path", c_char_p),
+        *((name, c_uint32) for name in ("domain", "tid", "cut", "events")),
     )
 
 
@@ -159,7 +194,7 @@ SEA: Prototypes = {
     "itt_task_end_overlapped": (None, _HANDLE, c_uint64, c_uint64),
     "itt_metadata_add": (None, _HANDLE, c_uint64, _HANDLE, ctypes.c_double),
     "itt_metadata_add_str": (None, _HANDLE, c_uint64, _HANDLE, Text),
-    "itt_metadata_add_blob": (None, _HANDLE, c_uint64, _HANDLE, c_void_p, ctypes.c_uint32),
+    "itt_metadata_add_blob": (None, _HANDLE, c_uint64, _HANDLE, c_void_p, c_uint32),
     "itt_counter_create": (_HANDLE, _HANDLE, _HANDLE),
     "itt_set_counter": (None, _HANDLE, ctypes.c_double, c_uint64),
     "itt_create_track": (_HANDLE, Text, Text),
@@ -200,6 +235,23 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_control": (c_int, c_char_p, c_char_p),
     "pyittbind_collector_subscribe": (c_uint64, POINTER(c_char_p), c_uint64),
     "pyittbind_collector_drain": (c_int, c_uint64, POINTER(Batch)),
+}
+
+# native/reader/api.cpp
+READER: Prototypes = {
+    "pyittbind_reader_open_packed": (c_void_p, POINTER(Options), c_char_p),
+    "pyittbind_reader_open_sea": (c_void_p, POINTER(Options), POINTER(SeaFileName), c_uint64),
+    "pyittbind_reader_open_live": (c_void_p, POINTER(Options)),
+    "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),
+    "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
+    "pyittbind_reader_close": (None, c_void_p),
+    "pyittbind_reader_open_timeline": (c_void_p,),
+    "pyittbind_reader_place": (c_int, c_void_p, c_void_p, c_uint64),
+    "pyittbind_reader_encode": (
+        c_int,
+        *(c_void_p, c_void_p, c_uint64, c_char_p, c_void_p, POINTER(Bytes)),
+    ),
+    "pyittbind_reader_close_timeline": (None, c_void_p),
 }
 
 

@@ -75,7 +75,8 @@ class Subscription:
         while self._collector.pyittbind_collector_drain(self._number, batch):
             self._dropped = batch.dropped
             if batch.size:
-                self._deliver(self._decoder.feed(ctypes.string_at(batch.bytes, batch.size)))
+                for events in self._decoder.batches(ctypes.string_at(batch.bytes, batch.size)):
+                    self._deliver(events)
             self._closing.wait(_POLL_SECONDS)
         self._dropped = batch.dropped
         self._deliver(self._decoder.finish())

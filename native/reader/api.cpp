@@ -1,4 +1,4 @@
-// The functions that pyittbind/trace/_prototypes.py declares. Where memory runs out, they return
+// The functions that pyittbind/_lib.py declares. Where memory runs out, they return
 // NULL or -1.
 #include <new>
 

@@ -1,4 +1,4 @@
-// What the reader hands to Python. pyittbind/trace/_prototypes.py declares the same layouts.
+// What the reader hands to Python. pyittbind/trace/_layouts.py declares the same layouts.
 #pragma once
 
 #include <algorithm>

@@ -12,7 +12,7 @@ namespace reader {
 
 inline constexpr int64_t kNeverEnds = INT64_MAX;
 
-// pyittbind/trace/_prototypes.py declares the same layout.
+// pyittbind/trace/_layouts.py declares the same layout.
 struct Slice {
   int64_t start, end;
   uint64_t id1, id2, parent1, parent2;

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyittbind._errors import Error
 from pyittbind.trace import _decode
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace._json import plain
 from pyittbind.trace._native import Rows
 from pyittbind.trace._scan import Batch

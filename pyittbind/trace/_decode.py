@@ -8,11 +8,11 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace import _values
 from pyittbind.trace import events as model
+from pyittbind.trace._layouts import Kind
 from pyittbind.trace._native import Rows, columns
-from pyittbind.trace._prototypes import Kind
 from pyittbind.trace._scan import Batch
 from pyittbind.trace.events import Event, Id, Task, Value
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind.trace._layouts import TIME_LIMIT
 from pyittbind.trace._packed import UnreadableError, open_packed
-from pyittbind.trace._prototypes import TIME_LIMIT
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._sea import SeaRecording, is_sea_folder
 

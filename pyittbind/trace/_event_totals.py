@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace import events
 from pyittbind.trace._decode import events_of, rows_and_events
 from pyittbind.trace._json import plain

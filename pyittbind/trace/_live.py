@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from pyittbind._lib import Options
 from pyittbind.trace import _decode
 from pyittbind.trace._native import library
 from pyittbind.trace._packed import HEADER, PackedRecording
-from pyittbind.trace._prototypes import Options
 from pyittbind.trace._scan import Scan
 from pyittbind.trace.events import Event
 
@@ -34,10 +34,6 @@ class LiveDecoder:
             self._scan = Scan(_LiveRecording(header, "the live stream", 0))
         library().pyittbind_reader_feed(self._scan.handle, data, len(data))
         yield from map(_decode.events, self._scan.batches(finish=False))
-
-    def feed(self, data: bytes) -> list[Event]:
-        """`batches` in one list."""
-        return list(chain.from_iterable(self.batches(data))) if data else []
 
     def finish(self) -> list[Event]:
         """The tasks that are still open, as unfinished."""

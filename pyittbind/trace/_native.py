@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyittbind import _lib, _paths
-from pyittbind.trace._prototypes import READER
 
 Rows = NDArray[Any]
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    return _lib.load(_paths.built("lib", "libpyittbind-reader.so"), READER)
+    return _lib.load(_paths.built("lib", "libpyittbind-reader.so"), _lib.READER)
 
 
 class Handle:

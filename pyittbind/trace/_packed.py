@@ -5,8 +5,9 @@ import struct
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind._lib import Options
+from pyittbind.trace._layouts import TIME_LIMIT
 from pyittbind.trace._native import library
-from pyittbind.trace._prototypes import TIME_LIMIT, Options
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._values import text
 from pyittbind.trace.events import Process

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
+from pyittbind._lib import Options, Status
+from pyittbind.trace._layouts import Kind
 from pyittbind.trace._native import Handle, Rows, columns, library
-from pyittbind.trace._prototypes import Kind, Options, Status
 from pyittbind.trace._symbols import Module, Symbols
 from pyittbind.trace._values import text
 from pyittbind.trace.events import Process, Track

@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from pyittbind.trace import _event_totals as sections
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace import events
 from pyittbind.trace._native import columns
 from pyittbind.trace._recording import Recording

@@ -5,9 +5,10 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from pyittbind.trace import _prototypes as native
+from pyittbind._lib import BatchView, Options, Status
+from pyittbind.trace import _layouts as native
+from pyittbind.trace._layouts import Depth, Kind
 from pyittbind.trace._native import Column, Rows, checked, columns, library
-from pyittbind.trace._prototypes import Depth, Kind
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._selection import ALL_TIME, Selection, Window
 from pyittbind.trace._values import text
@@ -49,9 +50,9 @@ class Scan:
     ) -> None:
         self.recording = recording
         self.selection = selection
-        self.handle = recording.open_scan(native.Options(recording.offset, *window, depth))
+        self.handle = recording.open_scan(Options(recording.offset, *window, depth))
         self._is_whole = depth != Depth.SKIM
-        self.status = native.Status()
+        self.status = Status()
         self.sites: list[Site] = []
         # By address: the name, the type's name, and whether it is a barrier.
         self.sync_objects: dict[int, tuple[str, str, bool]] = {}
@@ -61,14 +62,14 @@ class Scan:
     def batches(self, *, finish: bool = True) -> Iterator[Batch]:
         more = True
         while more:
-            view = native.BatchView()
+            view = BatchView()
             more = bool(checked(library().pyittbind_reader_next(self.handle, finish, view)))
             self.status = view.status
             if not more and self._is_whole:
                 self.recording.status = view.status
             yield self._batch(view)
 
-    def _batch(self, view: native.BatchView) -> Batch:
+    def _batch(self, view: BatchView) -> Batch:
         data = view.data.copy()
         records = np.frombuffer(view.records.copy(), native.RECORD)
         kinds = records["kind"]

@@ -7,9 +7,10 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from pyittbind._lib import Options, SeaFileName
 from pyittbind.trace import _decode
+from pyittbind.trace._layouts import Depth
 from pyittbind.trace._native import library
-from pyittbind.trace._prototypes import Depth, Options, SeaFileName
 from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table
 from pyittbind.trace._scan import Scan
 from pyittbind.trace._symbols import Module

@@ -5,7 +5,7 @@ import functools
 import re
 from dataclasses import dataclass
 
-from pyittbind.trace._prototypes import TIME_LIMIT
+from pyittbind.trace._layouts import TIME_LIMIT
 
 Window = tuple[int, int]
 ALL_TIME: Window = (-TIME_LIMIT - 1, 2 * TIME_LIMIT)

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from pyittbind.trace._prototypes import TIME_LIMIT, Depth, Kind
+from pyittbind.trace._layouts import TIME_LIMIT, Depth, Kind
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._scan import Batch, Scan
 from pyittbind.trace._selection import Selection

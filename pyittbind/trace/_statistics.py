@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyittbind.trace._layouts import NEVER_ENDS, UNFINISHED
 from pyittbind.trace._native import Column, Rows
-from pyittbind.trace._prototypes import NEVER_ENDS, UNFINISHED
 
 # Up to this many durations are kept as they are. Beyond it they are counted in buckets: the upper
 # bits of their float32, which leaves 9 significant bits, and an error of 0.2% at the middle.

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from pyittbind.trace._layouts import IRREGULAR, UNFINISHED
 from pyittbind.trace._native import Rows
-from pyittbind.trace._prototypes import IRREGULAR, UNFINISHED
 from pyittbind.trace.events import Sync
 
 # Some clients acquire without ever releasing.

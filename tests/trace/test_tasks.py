@@ -102,7 +102,8 @@ def test_the_live_stream_matches_the_model(calls):
     expected = play(calls, file)
     data, decoder = file.encoded(), LiveDecoder()
     split = 4096 + sum(40 + len(chunk["body"]) for chunk in file.chunks[: len(file.chunks) // 2])
-    events = decoder.feed(data[:split]) + decoder.feed(data[split:]) + decoder.finish()
+    batches = [*decoder.batches(data[:split]), *decoder.batches(data[split:]), decoder.finish()]
+    events = [event for batch in batches for event in batch]
     assert events[0].name == "start"
     assert_same([event for event in events if isinstance(event, trace.events.Task)], expected)
 

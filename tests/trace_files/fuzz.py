@@ -111,7 +111,7 @@ def try_packed(seed, scratch):
     read_in_every_way(scratch / "fuzzed.itt", scratch)
 
     stream, decoder = _nonsense_packed(chance, live=True), LiveDecoder()
-    decoder.feed(stream[:4096] + _mutated(stream[4096:], chance))
+    list(decoder.batches(stream[:4096] + _mutated(stream[4096:], chance)))
     decoder.finish()
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyittbind.trace import _decode
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace._native import Rows, columns
 from pyittbind.trace._recording import Recording
 from pyittbind.trace._source import Source

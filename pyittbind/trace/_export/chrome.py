@@ -13,8 +13,8 @@ from pyittbind.trace._export.arrows import Arrow
 from pyittbind.trace._export.canvas import Args, Row
 from pyittbind.trace._export.timeline import Timeline
 from pyittbind.trace._json import plain
+from pyittbind.trace._layouts import NEVER_ENDS
 from pyittbind.trace._native import Rows, columns
-from pyittbind.trace._prototypes import NEVER_ENDS
 from pyittbind.trace._source import Source
 from pyittbind.trace.events import Number
 

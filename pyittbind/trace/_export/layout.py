@@ -5,7 +5,7 @@ from typing import Generic
 
 import numpy as np
 
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace._export.canvas import Canvas, Extra, Row
 from pyittbind.trace._native import Handle, Rows, checked, library, paired, translated
 from pyittbind.trace._recording import Table

@@ -12,11 +12,11 @@ from typing import IO
 
 import numpy as np
 
+from pyittbind._lib import Bytes
 from pyittbind.trace._export.arrows import Arrow
 from pyittbind.trace._export.canvas import Args, Row
 from pyittbind.trace._export.timeline import Timeline
 from pyittbind.trace._native import Handle, Rows, checked, library
-from pyittbind.trace._prototypes import Bytes
 from pyittbind.trace._recording import Table
 from pyittbind.trace._source import Source
 from pyittbind.trace.events import Number, Value

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from pyittbind._text import printable
-from pyittbind.trace._prototypes import Depth
+from pyittbind.trace._layouts import Depth
 from pyittbind.trace._recording import MAX_PATH_DEPTH
 from pyittbind.trace._source import Source
 from pyittbind.trace._task_totals import ROOT, Numbering, TaskTotals

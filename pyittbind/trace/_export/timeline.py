@@ -7,7 +7,7 @@ from typing import Generic
 import numpy as np
 
 from pyittbind.trace import _decode, events
-from pyittbind.trace import _prototypes as native
+from pyittbind.trace import _layouts as native
 from pyittbind.trace._event_totals import loose_metadata
 from pyittbind.trace._export.arrows import Arrows, marker_key
 from pyittbind.trace._export.canvas import Args, Canvas, Extra, Row
