@@ -84,6 +84,14 @@ class SeaFileName(ctypes.Structure):
     )
 
 
+class Annotation(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("type", c_size_t), ("value", c_void_p))
+
+
+# omnitrace's struct of callbacks: one for each of its ten operations.
+Callbacks = c_void_p * 10
+
+
 class Text(c_char_p):
     """A `const char*` argument that also takes a str."""
 
@@ -252,6 +260,43 @@ READER: Prototypes = {
         *(c_void_p, c_void_p, c_uint64, c_char_p, c_void_p, POINTER(Bytes)),
     ),
     "pyittbind_reader_close_timeline": (None, c_void_p),
+}
+
+# vendor/omnitrace_user/
+USER_LIBRARY: Prototypes = {"omnitrace_user_error_string": (c_char_p, c_int)}
+
+# native/omnitrace/hub.h
+HUB: Prototypes = {
+    "pyittbind_omnitrace_bridge_callbacks": (POINTER(Callbacks),),
+    "pyittbind_omnitrace_copies": (c_int,),
+    "pyittbind_omnitrace_is_ours": (c_int, c_int),
+    "pyittbind_omnitrace_read": (None, c_int, POINTER(Callbacks)),
+    "pyittbind_omnitrace_write": (None, c_int, POINTER(Callbacks)),
+    "pyittbind_omnitrace_emit": (c_int, c_int, c_char_p, c_void_p, c_size_t, POINTER(c_uint64)),
+    "pyittbind_omnitrace_emit_plain": (c_int, c_int, c_char_p),
+}
+
+# native/omnitrace/gate/gate.h
+GATE: Prototypes = {
+    "pyittbind_gate_entries": (POINTER(Callbacks), c_int),
+    "pyittbind_gate_chain": (None, c_int, POINTER(Callbacks)),
+    "pyittbind_gate_route": (None, c_uint32, POINTER(c_void_p), c_size_t),
+    "pyittbind_gate_queue_create": (c_void_p, c_uint32, c_uint64),
+    "pyittbind_gate_queue_wait": (c_int, c_void_p),
+    "pyittbind_gate_queue_close": (None, c_void_p),
+    "pyittbind_gate_queue_waiting": (c_uint64, c_void_p),
+    "pyittbind_gate_queue_dropped": (c_uint64, c_void_p),
+    "pyittbind_gate_queue_destroy": (None, c_void_p),
+    "pyittbind_gate_before_fork": (None,),
+    "pyittbind_gate_close": (c_int, c_int),
+}
+
+GATE_WITH_GIL: Prototypes = {
+    "pyittbind_gate_open": (None, ctypes.py_object, ctypes.py_object),
+    "pyittbind_gate_deliver": (None, c_void_p, ctypes.py_object),
+    "pyittbind_gate_origin": (c_int, POINTER(c_uint64), POINTER(c_int)),
+    "pyittbind_gate_after_fork": (None,),
+    "pyittbind_gate_evict": (None,),
 }
 
 

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Mapping
 from typing import SupportsFloat
 
-from pyittbind import _arguments, _binding, _handles, _numbers, _threads
-from pyittbind.omnitrace import _prototypes
+from pyittbind import _arguments, _binding, _handles, _lib, _numbers, _threads
+from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 
 Annotations = Mapping[str, SupportsFloat | str]
@@ -85,7 +85,7 @@ def error_string(result: int) -> str:
     """A result in words."""
     # Any number outside a C int would wrap around.
     known = _RESULTS.get(operator.index(result), -1)
-    text: bytes = _prototypes.user_library().omnitrace_user_error_string(known)
+    text: bytes = _libraries.user_library().omnitrace_user_error_string(known)
     return text.decode()
 
 
@@ -119,7 +119,7 @@ def emit(
         _threads.introduce()
     kept = _kept_names.get(name)
     encoded = kept[0] if kept else _arguments.encode(name)
-    hub = _prototypes.hub()
+    hub = _libraries.hub()
     if annotations or overlapped is not None:
         array, buffers = _packed(annotations or {})
         result = hub.pyittbind_omnitrace_emit(operation, encoded, array, len(buffers), overlapped)
@@ -131,16 +131,14 @@ def emit(
     return _RESULTS.get(result & ~_KEEP_NAME, Result.INTERNAL)
 
 
-def _packed(annotations: Checked) -> tuple[ctypes.Array[_prototypes.Annotation], list[object]]:
+def _packed(annotations: Checked) -> tuple[ctypes.Array[_lib.Annotation], list[object]]:
     """The C array, and the buffers that it points into."""
-    array = (_prototypes.Annotation * len(annotations))()
+    array = (_lib.Annotation * len(annotations))()
     buffers: list[object] = []
     for index, (key, value) in enumerate(annotations.items()):
         kind, data = _typed(value)
         buffer = ctypes.create_string_buffer(data)
-        array[index] = _prototypes.Annotation(
-            _arguments.encode(key), kind, ctypes.addressof(buffer)
-        )
+        array[index] = _lib.Annotation(_arguments.encode(key), kind, ctypes.addressof(buffer))
         buffers.append(buffer)
     return array, buffers
 

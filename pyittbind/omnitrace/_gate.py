@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import NamedTuple
 
 from pyittbind import _loader
-from pyittbind.omnitrace import _prototypes
+from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 
 _GRACE_MS = 1000
@@ -31,16 +31,16 @@ class Origin(NamedTuple):
 def origin() -> Origin:
     """Inside a callback, the time and thread of the call that it serves, even a queued one."""
     time_ns, tid = ctypes.c_uint64(), ctypes.c_int()
-    if not _prototypes.gate(keep_gil=True).pyittbind_gate_origin(time_ns, tid):
+    if not _libraries.gate(keep_gil=True).pyittbind_gate_origin(time_ns, tid):
         raise RuntimeError("origin() works only inside an omnitrace callback")
     return Origin(time_ns.value, tid.value)
 
 
 def open_once() -> None:
-    with_gil = _prototypes.gate(keep_gil=True)
+    with_gil = _libraries.gate(keep_gil=True)
     with_gil.pyittbind_gate_open(routes, _stops_program)
     os.register_at_fork(
-        before=_prototypes.gate().pyittbind_gate_before_fork,
+        before=_libraries.gate().pyittbind_gate_before_fork,
         after_in_parent=with_gil.pyittbind_gate_after_fork,
         after_in_child=with_gil.pyittbind_gate_after_fork,
     )
@@ -48,10 +48,10 @@ def open_once() -> None:
 
 def close_to_other_threads() -> None:
     """Gets other threads out of Python before it finalizes, when CPython would kill them."""
-    gate = _prototypes.gate()
+    gate = _libraries.gate()
     if gate.pyittbind_gate_close(_GRACE_MS):
         return
-    _prototypes.gate(keep_gil=True).pyittbind_gate_evict()
+    _libraries.gate(keep_gil=True).pyittbind_gate_evict()
     if not gate.pyittbind_gate_close(_EVICTION_MS):
         _loader.warn("an omnitrace callback is still blocked; exiting without it")
 

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterable
 
 from pyittbind import _lib
-from pyittbind.omnitrace import _files, _gate, _operations, _prototypes
+from pyittbind.omnitrace import _files, _gate, _libraries, _operations
 from pyittbind.omnitrace._operations import Operation
 from pyittbind.omnitrace._queue import Queue
 
@@ -39,7 +39,7 @@ def add(layer: Layer) -> None:
     with _lock:
         _start()
         hidden = _drop_hidden()
-        copies = range(_prototypes.hub().pyittbind_omnitrace_copies())
+        copies = range(_libraries.hub().pyittbind_omnitrace_copies())
         layer.found = {copy: _read(copy) for copy in copies}
         _stack.append(layer)
         _install()
@@ -60,7 +60,7 @@ def remove(layer: Layer) -> None:
             _install()
         else:
             for copy, callbacks in layer.found.items():
-                _prototypes.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
+                _libraries.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
             _route(layer.found)
 
 
@@ -89,12 +89,12 @@ def _install() -> None:
         entries, beneath = _entries(copy), _beneath(copy)
         # An operation that Python does not want never comes near the interpreter.
         callbacks = [(entries if served >> at & 1 else beneath)[at] for at in Operation]
-        _prototypes.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
+        _libraries.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
 
 
 def _route(copies: Iterable[int]) -> int:
     """Points the gate at the visible layers. Returns the mask of the operations that they want."""
-    gate, visible = _prototypes.gate(), _visible()
+    gate, visible = _libraries.gate(), _visible()
     for copy in copies:
         gate.pyittbind_gate_chain(copy, _table(_beneath(copy)))
     direct = [layer.routes for layer in visible if not layer.queue]
@@ -110,7 +110,7 @@ def _route(copies: Iterable[int]) -> int:
 
 def _beneath(copy: int) -> _Callbacks:
     """The native callbacks to which the visible layers chain."""
-    hub, entries = _prototypes.hub(), _entries(copy)
+    hub, entries = _libraries.hub(), _entries(copy)
     # The gate's own entry stands for "whatever is further down".
     callbacks = entries
     for layer in _visible():
@@ -124,17 +124,17 @@ def _beneath(copy: int) -> _Callbacks:
 
 
 def _entries(copy: int) -> _Callbacks:
-    return list(_prototypes.gate().pyittbind_gate_entries(copy).contents)
+    return list(_libraries.gate().pyittbind_gate_entries(copy).contents)
 
 
 def _read(copy: int) -> _Callbacks:
-    table = _prototypes.Table()
-    _prototypes.hub().pyittbind_omnitrace_read(copy, table)
+    table = _lib.Callbacks()
+    _libraries.hub().pyittbind_omnitrace_read(copy, table)
     return list(table)
 
 
 def _table(callbacks: _Callbacks) -> ctypes.Array[ctypes.c_void_p]:
-    return _prototypes.Table(*callbacks)
+    return _lib.Callbacks(*callbacks)
 
 
 def _queues() -> list[Queue]:

@@ -5,7 +5,7 @@ import threading
 import weakref
 
 from pyittbind import _loader
-from pyittbind.omnitrace import _operations, _prototypes
+from pyittbind.omnitrace import _libraries, _operations
 
 _STALL_SECONDS = 2.0
 
@@ -16,7 +16,7 @@ class Queue:
     def __init__(self, routes: _operations.Routes, capacity: int) -> None:
         self._routes = routes
         self._capacity = capacity
-        self._gate = _prototypes.gate()
+        self._gate = _libraries.gate()
         self.start()
 
     def start(self) -> None:
@@ -63,7 +63,7 @@ class Queue:
         self._closed = True
 
     def _run(self) -> None:
-        deliver = _prototypes.gate(keep_gil=True).pyittbind_gate_deliver
+        deliver = _libraries.gate(keep_gil=True).pyittbind_gate_deliver
         while self._gate.pyittbind_gate_queue_wait(self.handle):
             deliver(self.handle, self._routes)
 
@@ -71,4 +71,4 @@ class Queue:
 def _destroy(handle: int, owner: int) -> None:
     # In a forked child, a thread that is gone may still count as waiting on it.
     if os.getpid() == owner:
-        _prototypes.gate().pyittbind_gate_queue_destroy(handle)
+        _libraries.gate().pyittbind_gate_queue_destroy(handle)
