@@ -19,7 +19,7 @@ constexpr size_t kMaxReadSize = 16 << 20;
 // Writing zeros reserves space on file systems without fallocate too, and fills the page cache
 // faster than faults would.
 bool write_zeros(int descriptor, uint64_t offset, size_t size) {
-  static char zeros[256 << 10];
+  static char zeros[1 << 20];
   while (size) {
     ssize_t written = pwrite(descriptor, zeros, std::min(size, sizeof zeros), offset);
     if (written < 0 && errno == EINTR) continue;

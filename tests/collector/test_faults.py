@@ -218,7 +218,9 @@ def test_a_million_names(packed):
 
 
 def test_a_task_takes_twelve_bytes(packed):
-    assert packed.record("repeat 500000; task A x; done").size < 500_000 * 12.5
+    assert (
+        packed.record("repeat 500000; task A x; done").size < 500_000 * 12 * 1.15
+    )  # With reserve.
 
 
 def test_the_limits_on_names_and_metadata(packed):

@@ -18,6 +18,8 @@
 namespace collector {
 namespace {
 
+constexpr uint64_t kMaxExtentBlocks = 16;
+
 std::string file_stem(const packed::FileHeader& header) {
   std::string host = header.host;
   for (char& letter : host)
@@ -36,6 +38,7 @@ struct PackedFile::Block {
 
   std::weak_ptr<PackedFile> file;
   std::shared_ptr<Mapping> mapping;
+  char* data = nullptr;
   uint64_t offset = 0;
   uint64_t last_time = 0;
   bool has_definitions = false;
@@ -72,13 +75,13 @@ bool PackedFile::open_new_file(const packed::FileHeader& initial) {
     else if (errno != EEXIST)
       return false;
   }
-  // Written first, so that a reader never finds the file without its magic for long.
   if (!write_all(descriptor_->number(), {reinterpret_cast<const char*>(&initial), sizeof initial}))
     return false;
   first_block_ = std::make_shared<Mapping>(*descriptor_, 0, kBlockSize, sizeof initial);
   if (!first_block_->data()) return false;
   shared_ = std::make_shared<Block>();
   shared_->mapping = first_block_;
+  shared_->data = first_block_->data();
   shared_used_ = sizeof initial;
   header().size = size_ = kBlockSize;
   set_ring(settings_.ring_ns);
@@ -89,16 +92,18 @@ packed::FileHeader& PackedFile::header() const {
   return *reinterpret_cast<packed::FileHeader*>(first_block_->data());
 }
 
-PackedFile::Chunk PackedFile::allocate(const packed::ChunkHeader& wanted) {
+PackedFile::Chunk PackedFile::allocate(const packed::ChunkHeader& wanted, Extent& own) {
   auto place = [&](const std::shared_ptr<Block>& block, size_t offset) {
-    auto* header = reinterpret_cast<packed::ChunkHeader*>(block->mapping->data() + offset);
+    auto* header = reinterpret_cast<packed::ChunkHeader*>(block->data + offset);
     *header = wanted;
     __atomic_store_n(&header->magic, packed::kChunkMagic, __ATOMIC_RELEASE);
     if (wanted.stream == packed::kDefinitionStream) block->has_definitions = true;
     return Chunk{block, header};
   };
   if (wanted.size == kBlockSize) {
-    std::shared_ptr<Block> block = new_block(wanted.time);
+    // Mapping and unmapping interrupt the other threads, so a busy stream does it less often.
+    uint64_t blocks = std::clamp<uint64_t>(wanted.sequence / 8, 1, kMaxExtentBlocks);
+    std::shared_ptr<Block> block = next_block(own, blocks, wanted.time);
     return block ? place(block, 0) : Chunk();
   }
   Lock lock;
@@ -106,41 +111,51 @@ PackedFile::Chunk PackedFile::allocate(const packed::ChunkHeader& wanted) {
   if (shared_used_ + wanted.size > kBlockSize) {
     shared_.reset();
     shared_used_ = 0;
-    if (!(shared_ = new_block(wanted.time))) return {};
+    Extent single;
+    if (!(shared_ = next_block(single, 1, wanted.time))) return {};
   }
   shared_used_ += wanted.size;
   return place(shared_, shared_used_ - wanted.size);
 }
 
-std::shared_ptr<PackedFile::Block> PackedFile::new_block(uint64_t now) {
+std::shared_ptr<PackedFile::Block> PackedFile::next_block(Extent& extent, uint64_t blocks,
+                                                          uint64_t now) {
+  if (!extent.mapping && !map_extent(extent, blocks * kBlockSize, now)) return nullptr;
+  auto block = std::make_shared<Block>();
+  block->file = weak_from_this();
+  block->mapping = extent.mapping;
+  block->data = extent.mapping->data() + extent.used;
+  block->offset = extent.offset + extent.used;
+  if ((extent.used += kBlockSize) == extent.mapping->size()) extent = {};
+  if (settings_.autocut_size && (since_cut_ += kBlockSize) >= settings_.autocut_size)
+    autocut_due = true;
+  return block;
+}
+
+bool PackedFile::map_extent(Extent& extent, uint64_t size, uint64_t now) {
   std::shared_ptr<Descriptor> descriptor;
   std::optional<uint64_t> offset;
   {
     Lock lock;
-    if (is_stopped() || !check_descriptor() || !(offset = claim_offset(now))) return nullptr;
+    if (ring_ || would_pass(settings_.max_size, size)) size = kBlockSize;
+    if (is_stopped() || !check_descriptor() || !(offset = claim_offset(size, now))) return false;
     descriptor = descriptor_;
-    since_cut_ += kBlockSize;
-    if (settings_.autocut_size && since_cut_ >= settings_.autocut_size) autocut_due = true;
   }
   // The slow part, which other threads need not wait for.
-  auto mapping = std::make_shared<Mapping>(*descriptor, *offset, kBlockSize);
+  auto mapping = std::make_shared<Mapping>(*descriptor, *offset, size);
   std::string cause = mapping->data() ? "" : last_error();
   Lock lock;
   if (!mapping->data()) {
     stop(cause);
-    return nullptr;
+    return false;
   }
-  header().size = std::max(header().size, *offset + kBlockSize);
-  auto block = std::make_shared<Block>();
-  block->file = weak_from_this();
-  block->mapping = std::move(mapping);
-  block->offset = *offset;
-  return block;
+  header().size = std::max(header().size, *offset + size);
+  extent = {std::move(mapping), *offset, 0};
+  return true;
 }
 
-std::optional<uint64_t> PackedFile::claim_offset(uint64_t now) {
-  auto passes = [&](uint64_t limit) { return limit && size_ + kBlockSize > limit; };
-  bool full = passes(settings_.max_size) || passes(settings_.ring_size);
+std::optional<uint64_t> PackedFile::claim_offset(uint64_t size, uint64_t now) {
+  bool full = would_pass(settings_.max_size, size) || would_pass(settings_.ring_size, size);
   if (ring_ && !retired_.empty()) {
     Retired oldest = retired_.front();
     if (full || (settings_.ring_ns && oldest.time + settings_.ring_ns < now)) {
@@ -149,13 +164,13 @@ std::optional<uint64_t> PackedFile::claim_offset(uint64_t now) {
       return oldest.offset;
     }
   }
-  if (passes(settings_.max_size)) {
+  if (would_pass(settings_.max_size, size)) {
     stop(size_limit_reached(settings_));
     return {};
   }
   if (full && !std::exchange(overran_ring_, true))
     warn("the ring is too small for this many threads and names, and grows past its size");
-  return std::exchange(size_, size_ + kBlockSize);
+  return std::exchange(size_, size_ + size);
 }
 
 bool PackedFile::check_descriptor() {

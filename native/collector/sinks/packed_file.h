@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "disk.h"
@@ -24,11 +25,17 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
     void retire(uint64_t time);
   };
 
+  // Blocks that one stream has mapped together, and has yet to use.
+  struct Extent {
+    std::shared_ptr<Mapping> mapping;
+    uint64_t offset = 0, used = 0;
+  };
+
   // Null, after a warning, if the file cannot be made. Hold the Lock.
   static std::shared_ptr<PackedFile> create(const Settings& settings);
 
   // Places a chunk with this header. It has no `header` once the recording has stopped.
-  Chunk allocate(const packed::ChunkHeader& header);
+  Chunk allocate(const packed::ChunkHeader& header, Extent& own);
 
   bool is_ring() const { return ring_; }
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -51,8 +58,10 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
 
   bool open_new_file(const packed::FileHeader& header);
   bool check_descriptor();
-  std::shared_ptr<Block> new_block(uint64_t now);
-  std::optional<uint64_t> claim_offset(uint64_t now);
+  std::shared_ptr<Block> next_block(Extent& extent, uint64_t blocks, uint64_t now);
+  bool map_extent(Extent& extent, uint64_t size, uint64_t now);
+  std::optional<uint64_t> claim_offset(uint64_t size, uint64_t now);
+  bool would_pass(uint64_t limit, uint64_t more) const { return limit && size_ + more > limit; }
   void stop(const std::string& cause);
   packed::FileHeader& header() const;
 
@@ -65,7 +74,7 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   size_t shared_used_ = 0;
   std::deque<Retired> retired_;
   uint64_t size_ = 0;
-  uint64_t since_cut_ = 0;
+  std::atomic<uint64_t> since_cut_{0};
   bool overran_ring_ = false;
   std::atomic<bool> ring_{false}, stopped_{false}, closed_{false};
 };

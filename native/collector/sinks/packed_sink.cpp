@@ -75,7 +75,7 @@ class StreamWriter final : public Writer {
     while (next_.size < std::min<size_t>(needed, kBlockSize)) grow();
 
     next_.time = first.time;
-    chunk_ = file_->allocate(next_);
+    chunk_ = file_->allocate(next_, extent_);
     if (!chunk_.header) return false;
     char* start = reinterpret_cast<char*>(chunk_.header);
     cursor_ = Cursor(start + sizeof next_, start + next_.size, first.time);
@@ -91,6 +91,7 @@ class StreamWriter final : public Writer {
   const Thread* thread_;
   const Sink* sink_;
   packed::ChunkHeader next_{};
+  PackedFile::Extent extent_;
   PackedFile::Chunk chunk_;
   Cursor cursor_;
   bool chunk_stands_alone_ = false;
