@@ -142,3 +142,15 @@ def test_modules_with_a_static_part_are_listed(sea, plugin):
     sea.run(f"plugin {plugin} work", ASAN_OPTIONS="detect_leaks=0")
     listed = [file.read_text() for file in sea.out.glob("*/*.mdl")]
     assert f"{plugin} {plugin.stat().st_size}" in listed and len(listed) == 2
+
+
+def test_many_domains_leave_the_host_its_mappings(sea):
+    recorded = sea.record("begin A whole; repeat 9000; task D{i} x; done; end A; mappings")
+    assert sea.numbers()[0] < 8700
+    assert finished(recorded) == {"whole": 1, "x": 9000}
+
+
+def test_the_files_of_names_count_towards_the_size_cap(sea):
+    recorded = sea.record("repeat 2000; task A n{i}; done", PYITTBIND_MAX_SIZE="1M")
+    assert 200 < len(list(sea.out.glob("*/*.str"))) <= 256
+    assert any("the rest is missing" in warning for warning in recorded.warnings)

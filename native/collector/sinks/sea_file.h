@@ -66,6 +66,7 @@ class File {
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
+  bool is_mapped() const { return window_.has_value(); }
 
  private:
   bool make_room(size_t needed);

@@ -13,6 +13,9 @@
 namespace collector::sea {
 namespace {
 
+// What the smallest file takes on most file systems.
+constexpr size_t kDiskBlock = 4096;
+
 bool is_reserved(std::string_view name) {
   size_t dot = name.rfind('.');
   std::string_view ending = dot == name.npos ? "" : name.substr(dot);
@@ -75,10 +78,10 @@ bool Folder::define_track(const Track& track) const {
 bool Folder::use_name(const Name* name) {
   if (!name) return true;
   if (name->index >= names_written_.size()) names_written_.resize(2 * name->index);
-  if (!names_written_[name->index])
-    names_written_[name->index] =
-        write(std::to_string(name->index) + ".str", plain_name(name->text));
-  return names_written_[name->index];
+  if (names_written_[name->index]) return true;
+  size_of_names_ += std::max(name->text.size(), kDiskBlock);
+  return names_written_[name->index] =
+             write(std::to_string(name->index) + ".str", plain_name(name->text));
 }
 
 bool Folder::name_thread(uint32_t tid, std::string_view name) {

@@ -32,6 +32,8 @@ class Folder {
   bool write_memory_statistics();
   void note(const std::string& message);
 
+  uint64_t size_of_names() const { return size_of_names_; }
+
  private:
   bool write(const std::string& name, std::string_view bytes) const;
   bool define_module(uint64_t lowest, const std::string& module) const;
@@ -40,6 +42,7 @@ class Folder {
 
   std::string path_;
   std::vector<bool> names_written_;
+  uint64_t size_of_names_ = 0;
   std::map<const Domain*, std::string> directories_;
   std::set<std::string> taken_;
   std::string notes_;

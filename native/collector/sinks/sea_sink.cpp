@@ -21,6 +21,9 @@
 namespace collector {
 namespace {
 
+// The kernel gives a process 65,530 mappings by default, and the host needs them.
+constexpr size_t kMaxMappedFiles = 8192;
+
 // A span's end goes into the file of the thread that began it, so all files are under the Lock.
 class SeaSink final : public Sink {
  public:
@@ -87,6 +90,7 @@ class SeaSink final : public Sink {
   };
 
   // One thread's records in one domain.
+  using StreamKey = std::pair<uint32_t, const Domain*>;
   struct Stream {
     std::optional<sea::File> file;
     // Without the ring's suffix and the extension.
@@ -138,14 +142,24 @@ class SeaSink final : public Sink {
     else if (settings_.ring_ns && now > stream.opened + settings_.ring_ns)
       turn_ring(stream, now);
 
+    if (!stream.file->is_mapped()) make_way_for({record.tid, record.domain});
     uint64_t before = stream.file->size();
     if (!check(stream.file->append(record))) return false;
     uint64_t size = stream.file->size();
     written_ += size - before;
     if (settings_.autocut_size && size >= settings_.autocut_size) autocut_due = true;
     if (!live_threads_.count(record.tid)) close_files_of(record.tid);
-    if (settings_.max_size && written_ > settings_.max_size) stop(size_limit_reached(settings_));
+    if (settings_.max_size && written_ + folder_.size_of_names() > settings_.max_size)
+      stop(size_limit_reached(settings_));
     return true;
+  }
+
+  void make_way_for(StreamKey key) {
+    mapped_.push_back(key);
+    if (mapped_.size() <= kMaxMappedFiles) return;
+    if (auto oldest = streams_.find(mapped_.front()); oldest != streams_.end())
+      oldest->second.file->trim();
+    mapped_.pop_front();
   }
 
   static std::string path_of(const std::string& stem, unsigned half) {
@@ -208,7 +222,9 @@ class SeaSink final : public Sink {
   bool tried_ = false, stopped_ = false;
   std::vector<std::string> early_notes_;
   std::string cut_;
-  std::map<std::pair<uint32_t, const Domain*>, Stream> streams_;
+  std::map<StreamKey, Stream> streams_;
+  // Every stream that holds a mapping, the oldest first, among some that no longer do.
+  std::deque<StreamKey> mapped_;
   std::set<uint32_t> live_threads_;
   // The streams of ended threads in order, and each one's latest end, since tids are reused.
   std::deque<std::pair<std::string, uint64_t>> exits_;
