@@ -14,7 +14,7 @@ bool is_detached();
 // Writes nothing yet, so that a process which never records leaves no file. Hold the Lock.
 void start_paused();
 
-// Ends the pause's span in the outputs, which are about to finish, and stays paused.
+// Ends the pause's span in the outputs, which are about to finish or change, and stays paused.
 void show_pause_so_far(Thread& thread);
 
 // In a forked child.

@@ -2,6 +2,7 @@
 
 #include "collector_api.h"
 #include "entries/entries.h"
+#include "pauses.h"
 #include "sinks/queue_sink.h"
 
 using namespace collector;
@@ -36,6 +37,8 @@ uint64_t pyittbind_collector_start(const char* const* pairs) {
         return *pair + length + 1;
     return nullptr;
   };
+  // So that the rest of a pause shows in the new recording too.
+  with_thread(show_pause_so_far);
   uint64_t number = 0;
   guarded([&] {
     std::vector<std::string> problems;

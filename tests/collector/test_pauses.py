@@ -1,4 +1,5 @@
 from collector.driving import finished, only, unfinished
+from pyittbind import trace
 
 
 def test_every_pause_works_and_shows(driver):
@@ -44,3 +45,14 @@ def test_a_counter_counts_through_a_pause(driver):
 def test_detach_is_for_good(driver):
     recorded = driver.record("begin A x; detach; resume; task A hidden; end A")
     assert finished(recorded) == {"x": 1}
+
+
+def test_a_pause_shows_on_both_sides_of_a_move(driver):
+    old = driver.record("task A x; pause; control __sea_set_folder new/pid; resume; task A y")
+    new = trace.open(driver.folder / ("new/pid" if driver.output == "packed" else "new"))
+    assert (finished(old), finished(new)) == ({"x": 1, "PAUSE": 1}, {"PAUSE": 1, "y": 1})
+
+
+def test_a_recording_that_starts_in_a_pause_shows_it(packed):
+    recorded = packed.record("pause; record PYITTBIND_OUTPUT=out", PYITTBIND_OUTPUT="")
+    assert finished(recorded) == {"PAUSE": 1}
