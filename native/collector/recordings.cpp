@@ -119,6 +119,8 @@ void cut_recording(uint64_t number, Recording& recording, const std::string& nam
   recording.cut = name;
   uint64_t time = current_thread().clock.ordered_now();
   for_each_sink_of(number, [&](Sink& sink) { sink.cut(name, time); });
+  // The cut's own marker may have gone into the file that was full.
+  autocut_due = false;
   explain("cut " + name);
 }
 

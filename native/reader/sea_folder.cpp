@@ -68,6 +68,7 @@ class SeaFolder : public Source {
   std::unordered_map<uint32_t, int64_t> thread_times_;
   uint32_t cut_ = 0;
   int64_t latest_ = 0;
+  bool after_marker_ = false;
 };
 
 SeaFolder::SeaFolder(const SeaFileName* files, size_t count, Matcher& matcher) : matcher_(matcher) {
@@ -149,14 +150,17 @@ void SeaFolder::translate(const SeaFile& file) {
   }
 }
 
-// Only the names of the files tell of cuts: one starts with the first new record in its files.
+// Only the names of the files tell of cuts. One starts with the first new record in its files,
+// or right after the marker that the collector leaves in the old file.
 void SeaFolder::note_cut(const SeaFile& file) {
   const SeaRecord& sea = file.record;
   if (sea.type == SeaRecord::kMetadata || sea.time < latest_) return;
+  const int64_t start = after_marker_ ? std::min(latest_ + 1, sea.time) : sea.time;
   latest_ = sea.time;
-  if (!file.cut || file.cut == cut_) return;
+  after_marker_ = sea.type == SeaRecord::kMarker && sea.data == "track_group";
+  if (file.cut == cut_) return;
   Record record;
-  record.time = record.shown = sea.time;
+  record.time = record.shown = start;
   record.fields.index = cut_ = file.cut;
   add(record, Kind::kCut);
 }

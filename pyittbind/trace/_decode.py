@@ -241,11 +241,12 @@ def _syncs(batch: Batch, rows: Rows) -> Iterator[Any]:
     for (number, address, handle, type_handle, attribute, time, tid), data in fields:
         action = _SYNC_ACTIONS[number]
         name, type_name, barrier = objects.get(address, ("", "", False))
-        if action == "create":
+        # The creation may lie before the recording or its ring, so packed records repeat it.
+        if action == "create" or (address not in objects and (handle or type_handle)):
             name, type_name = recording.sync_names(handle, type_handle)
             barrier = attribute == _BARRIER
             objects[address] = (name, type_name, barrier)
-        elif action == "rename":
+        if action == "rename":
             name = _values.text(data) or recording.names[handle]
             objects[address] = (name, type_name, barrier)
         elif action == "destroy":

@@ -13,6 +13,7 @@ from pyittbind.trace._layouts import Depth
 from pyittbind.trace._native import library
 from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table
 from pyittbind.trace._scan import Scan
+from pyittbind.trace._selection import FIRST_CUT
 from pyittbind.trace._symbols import Module
 from pyittbind.trace._values import text
 from pyittbind.trace.events import Metadata, Process, Track
@@ -22,6 +23,7 @@ _THREAD = re.compile(r"\d+,(\d+)\.tid", re.ASCII)
 _MODULE = re.compile(r"(\d+)\.mdl", re.ASCII)
 _OWN_DOMAIN, _EVENTS_FOLDER = "IntelSEAPI", "sea_events"
 _ELF_AT_FIXED_ADDRESS = re.compile(rb"\x7fELF.{12}\x02\x00", re.DOTALL)
+_OUR_PROCESS_FILE = b"{'time_freq':1000000000, 'bits':64}"
 _MAX_TEXT = 16 << 20
 
 _File = tuple[SeaFileName, re.Match[str]]
@@ -76,11 +78,15 @@ class SeaRecording(Recording):
 
     def _number_cuts(self, files: list[_File]) -> list[str]:
         # A cut's name may itself end in -0 or -1. With a ring, some file from before any cut has
-        # that ending too, or else every file of a cut has.
+        # that ending too, or else every file of a cut has. Our collector puts no - in the name.
         in_cuts = [parts for _, parts in files if parts[2] is not None]
-        has_ring = any(parts[3] for _, parts in files if parts[2] is None) or (
-            len(in_cuts) == len(files) and all(parts[3] for parts in in_cuts)
+        has_ring = (
+            self._read("process.dct") == _OUR_PROCESS_FILE
+            or any(parts[3] for _, parts in files if parts[2] is None)
+            or (len(in_cuts) == len(files) and all(parts[3] for parts in in_cuts))
         )
+        if has_ring and any(parts[3] == "-1" for _, parts in files):
+            self.warn("written as a ring, so earlier events and open tasks may be missing")
         numbers: dict[str, int] = {}
         for file, parts in files:
             if parts[2] is not None:
@@ -122,7 +128,7 @@ class SeaRecording(Recording):
         return Track(group_name, self._text(f"{pid or self.process.pid},{tid}.tid", tid))
 
     def _cut(self, index: int, content: bytes) -> str:
-        return self._cut_names[index - 1]
+        return self._cut_names[index - 1] if index else FIRST_CUT
 
     def sync_names(self, name: int, type_name: int) -> tuple[str, str]:
         # Written as "mutex:TYPE:NAME". C++ names hold "::", which parts nothing.

@@ -174,6 +174,8 @@ const auto& commands = *new std::map<std::string, Command>{
   {"lock", DO { itt->sync_create(w.address(1), w.text(2), w.text(3), 2); itt->sync_prepare(w.address(1));
                 itt->sync_acquired(w.address(1)); itt->sync_releasing(w.address(1));
                 itt->sync_rename(w.address(1), w.text(4)); itt->sync_destroy(w.address(1)); }},
+  {"create", DO { itt->sync_create(w.address(1), w.text(2), w.text(3), 2); }},
+  {"hold", DO { itt->sync_acquired(w.address(1)); itt->sync_releasing(w.address(1)); }},
   {"allocate", DO { void* block = w.address(1);
                     itt->heap_allocate_end(itt->heap_function_create("malloc", "heap"), &block, w.number(2), 0); }},
   {"free", DO { itt->heap_free_begin(itt->heap_function_create("free", "heap"), w.address(1)); }},

@@ -52,6 +52,19 @@ def test_a_ring_removes_the_files_of_threads_long_gone(sea):
     assert 0 < len(list(sea.out.glob("*/A/*.sea"))) < 12
 
 
+def test_a_sea_ring_that_has_turned_is_mentioned(sea):
+    recorded = sea.record("repeat 4; task A x; sleep 0.02; done", INTEL_SEA_RING=0.01)
+    assert any("ring" in warning for warning in recorded.warnings)
+
+
+def test_a_sync_object_keeps_its_name_when_the_ring_has_lost_its_creation(packed):
+    recorded = packed.record(
+        "create 16 pthread queue; repeat 200000; task A x; done; hold 16", PYITTBIND_RING_SIZE="1M"
+    )
+    rows = recorded.report()["sync"]
+    assert [(row["name"], row["type"], row["holds"]) for row in rows] == [("queue", "pthread", 1)]
+
+
 def test_a_ring_switched_on_while_running(packed):
     recorded = packed.record(
         f"begin A whole; task A early; control __sea_set_ring 0.1; for 0.6; {BUSY}; done; end A"
@@ -76,6 +89,31 @@ def test_cuts_are_reported_alone_or_together(driver):
     assert set(finished(recorded)) == {"zero", "spanning", "a", "b", "c"}
     assert set(finished(recorded.select(cut="one"))) == {"spanning", "a", "c"}
     assert set(finished(recorded.select(cut="two"))) == {"spanning", "b"}
+
+
+def test_a_cut_starts_when_it_is_made_and_not_at_the_next_event(driver):
+    recorded = driver.record("begin A x; now; control __sea_cut one; now; sleep 0.01; end A")
+    before, after = driver.numbers()
+    # The cycle counter's times may differ from the clock's by a little.
+    assert before - 50_000 < only(recorded.select(cut="one"), "x").start_ns < after + 50_000
+
+
+def test_an_empty_name_ends_a_cut(driver):
+    recorded = driver.record("control __sea_cut one; task A a; control __sea_cut ''; task A b")
+    assert finished(recorded.select(cut="one")) == {"a": 1}
+
+
+def test_a_ring_switched_on_after_a_cut_leaves_its_name_alone(driver):
+    recorded = driver.record(
+        "task A a; control __sea_cut one; control __sea_set_ring 100; task A b"
+    )
+    assert finished(recorded.select(cut="one")) == {"b": 1}
+
+
+def test_autocut_makes_no_empty_parts(sea):
+    sea.run("repeat 3000; lock 16 type name other; done", INTEL_SEA_AUTOCUT=0.25)
+    sizes = [file.stat().st_size for file in sea.out.glob("*/IntelSEAPI/*.sea")]
+    assert len(sizes) > 2 and min(sizes) > 1000
 
 
 def test_autocut(driver):
