@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     )
 
 _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
+_ENTERING = frozenset(("__enter__", "enter_context", "__aenter__", "enter_async_context"))
 # Shared and always empty, so that a block which is never recorded allocates no dictionary.
 NOTHING_OPEN: dict[int, list[Any]] = {}
 
@@ -137,12 +138,13 @@ def holder(frame: FrameType) -> FrameType:
     """The frame whose `with` statement this is, past any context manager that wraps ours."""
     while (caller := frame.f_back) is not None:
         code = frame.f_code
-        wraps = code.co_name in ("__enter__", "enter_context") or (
-            code.co_flags & _GENERATOR
-            and caller.f_code.co_name == "__enter__"
+        wraps = code.co_name in _ENTERING or (
+            code.co_flags & (_GENERATOR | _ASYNC_GENERATOR)
+            and caller.f_code.co_name in _ENTERING
             and caller.f_globals.get("__name__") == "contextlib"
         )
-        if not wraps:
+        # An `__aenter__` may be run as a task of its own, straight from the event loop.
+        if not wraps or (code.co_flags & _COROUTINE and not can_suspend(caller)):
             break
         frame = caller
     return frame

@@ -255,3 +255,45 @@ def test_a_block_across_yield_may_end_on_another_thread(programs):
     """)
     assert outline(trace) == ["starter", "~steps"]
     assert [covered(task, trace) for task in trace.tasks()] == [[], ["between"]]
+
+
+def test_a_block_inside_an_async_context_manager_goes_by_the_outer_with(programs):
+    trace = programs.record("""
+        import asyncio, contextlib
+        shared = itt.task("shared")
+
+        @contextlib.asynccontextmanager
+        async def wrapped():
+            with shared:
+                yield
+
+        class Wrapper:
+            async def __aenter__(self): shared.__enter__()
+            async def __aexit__(self, *details): shared.__exit__(*details)
+
+        @contextlib.asynccontextmanager
+        async def stacked():
+            async with contextlib.AsyncExitStack() as exits:
+                await exits.enter_async_context(wrapped())
+                yield
+
+        async def work(form, turns):
+            async with form():
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                itt.annotate(name=f"{form.__name__} {turns}")
+                itt.marker(f"{form.__name__} {turns}")
+
+        async def main():
+            for form in (wrapped, Wrapper, stacked):
+                await asyncio.gather(*(work(form, turns) for turns in (2, 1, 3)))
+            scheduled = wrapped()
+            await asyncio.create_task(scheduled.__aenter__())
+            await scheduled.__aexit__(None, None, None)
+
+        asyncio.run(main())
+    """)
+    assert outline(trace) == ["~shared"] * 10
+    for task in trace.tasks()[:9]:
+        form, turns = task.args["name"].split()
+        assert covered(task, trace) == [f"{form} {n + 1}" for n in range(int(turns))]
