@@ -67,6 +67,8 @@ def formatted_metadata(
     )
     if not (_binding.attached and (handle := _handles.live(domain))):
         return
+    innermost = _binding.lib.OpenTask()
+    _binding.shim.pyittbind_find(0, innermost)
     itt, arguments = (
         _binding.itt,
         (_handles.string("[%s]" if group else "%s"), _arguments.encode(text)),
@@ -77,5 +79,11 @@ def formatted_metadata(
     elif span := _tasks.current_overlapped(sys._getframe(1)):
         if span._handle:
             itt.formatted_metadata_add_overlapped(span._handle, span._native_id, *arguments)
+    elif innermost.domain and (domain is None or innermost.domain == handle):
+        if innermost.sent:
+            itt.formatted_metadata_add(innermost.domain, *arguments)
+    elif _binding.own:
+        # Our collector reads a format's arguments only inside a task of the same domain.
+        _values.send(handle, SCOPES["task"], "details", text)
     else:
         itt.formatted_metadata_add(handle, *arguments)

@@ -351,3 +351,16 @@ def test_capi(program):
     assert [(m.scope, m.track) for m in trace.markers()] == [("global", ("group", "track"))]
     assert [(sample.name, sample.value) for sample in trace.counters()] == [("k", 2), ("k", 1)]
     assert "IntelSEAPI_Time_Sync" in ftrace.read_text()
+
+
+def test_formatted_metadata_keeps_its_text_in_any_domain_and_outside_tasks(program):
+    trace = program.record("""
+        itt.formatted_metadata("no task")
+        with itt.task("outer"), itt.task("step", domain="train"):
+            itt.formatted_metadata("100%s")
+            itt.formatted_metadata("by domain", domain="python")
+    """)
+    values = [event.value for event in of_type(trace, events.Metadata)]
+    assert values == ["no task", "100%s", "by domain"]
+    args = {name: dict(task.args) for name, task in by_name(trace).items()}
+    assert args == {"outer": {"details": "by domain"}, "step": {"details": "100%s"}}
