@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import inspect
 import os
 import sys
 import threading
@@ -11,12 +12,13 @@ import traceback
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _binding, _clients, _lib
+from pyittbind import _arguments, _binding, _clients, _handles, _lib
 from pyittbind._errors import Error
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from pyittbind._domain import Domain
     from pyittbind.trace.events import Event
 
     Handler = Callable[[list[Event]], object]
@@ -99,22 +101,28 @@ class Subscription:
 
 
 def subscribe(
-    handler: Handler, *, domains: str | Iterable[str] | None = None, capacity: int = 1_000_000
+    handler: Handler,
+    *,
+    domains: str | Domain | Iterable[str | Domain] | None = None,
+    capacity: int = 1_000_000,
 ) -> Subscription:
     """Calls `handler` on a thread of its own with lists of `pyittbind.trace` events.
 
     >>> with pyittbind.subscribe(print, domains="PyTorch"):
     ...     train()
 
-    A task arrives when it ends. `domains` are names or glob patterns. The program never waits:
-    events past `capacity` waiting ones are counted in `dropped`. Raises Error under a collector
-    that is not ours.
+    A task arrives when it ends. `domains` are `Domain`s, names or glob patterns. The program never
+    waits: events past `capacity` waiting ones are counted in `dropped`. Raises Error under a
+    collector that is not ours.
     """
     if not callable(handler):
         raise _arguments.wrong_type("handler", "callable", handler)
+    if inspect.iscoroutinefunction(handler):
+        raise TypeError("handler must not be async: nothing would await it")
     if _arguments.unsigned(capacity, "capacity") < 1:
         raise ValueError("capacity must be at least 1")
-    names = [domains] if isinstance(domains, str) else domains or []
+    wanted = [domains] if isinstance(domains, (str, _handles.Switchable)) else domains or []
+    names = (one.name if isinstance(one, _handles.Switchable) else one for one in wanted)
     patterns = [_arguments.encode(_arguments.text(name, "a domain")) for name in names]
     collector = _clients.invite()
     _clients.warn_of_latecomers(collector)

@@ -149,3 +149,31 @@ def test_a_native_client_reaches_the_subscriber(tmp_path):
         """,
         tmp_path,
     )
+
+
+def test_a_filter_takes_domain_objects(tmp_path):
+    check(
+        """
+        gpu, listed = itt.Domain("gpu"), []
+        with itt.subscribe(got.extend, domains=gpu):
+            with itt.subscribe(listed.extend, domains=[gpu, "io"]):
+                for domain in ("gpu", "io", "python"):
+                    task(domain, domain=domain)
+        assert (names(), names(listed)) == (["gpu"], ["gpu", "io"])
+        """,
+        tmp_path,
+    )
+
+
+def test_an_async_handler_is_refused(tmp_path):
+    result = check(
+        """
+        async def handler(events): pass
+        try:
+            itt.subscribe(handler)
+        except TypeError as error:
+            print(error)
+        """,
+        tmp_path,
+    )
+    assert "must not be async" in result.stdout
