@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
     from pyittbind.trace import Trace
 
+# Oldest first. Spawned children can record into only one folder, and get the oldest's.
+_running: list[Recording] = []
+
 
 class Recording:
     """What `record()` started. It ends at `stop()`, or with its `with` block."""
@@ -27,11 +30,16 @@ class Recording:
         self._number: int = collector.pyittbind_collector_start(_lib.text_array(pairs))
         if not self._number:
             raise Error("too many recordings and subscriptions are open; stop one first")
-        # Spawned children record too, unless an outer recording has them already.
-        is_outermost = not os.environ.get(_settings.VARIABLES["output"])
-        exported = variables if is_outermost else {}
-        self._replaced = {name: os.environ.get(name) for name in exported}
-        os.environ.update(exported)
+        self._variables = variables
+        self._replaced: dict[str, str | None] = {}
+        _running.append(self)
+        self._take_children()
+
+    def _take_children(self) -> None:
+        """Has spawned children record too, unless an outer recording has them already."""
+        if not os.environ.get(_settings.VARIABLES["output"]):
+            self._replaced = {name: os.environ.get(name) for name in self._variables}
+            os.environ.update(self._variables)
 
     def stop(self) -> None:
         """Ends the recording. Tasks that are still open stay unfinished in it."""
@@ -44,6 +52,9 @@ class Recording:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+        _running.remove(self)
+        for oldest in _running[:1]:
+            oldest._take_children()
 
     def open(self) -> Trace:
         """The trace, as far as it has been recorded."""

@@ -237,3 +237,19 @@ def test_too_late_for_pytorch_a_warning_names_the_remedy(tmp_path):
     assert "script.py:6: RuntimeWarning" in result.stderr
     assert names(tmp_path / "two") == {"mine": 1}
     assert any("PyTorch" in warning for warning in trace.open(tmp_path / "two").warnings)
+
+
+def test_children_go_to_the_recording_that_outlives_an_older_one(tmp_path):
+    run_python(
+        """
+        import os, subprocess, sys, pyittbind as itt
+        older, newer = itt.record("older"), itt.record("newer")
+        older.stop()
+        child = "import pyittbind as itt; itt.task_begin('child'); itt.task_end()"
+        subprocess.run([sys.executable, "-c", child], check=True)
+        newer.stop()
+        assert "PYITTBIND_OUTPUT" not in os.environ
+        """,
+        cwd=tmp_path,
+    )
+    assert names(tmp_path / "newer") == {"child": 1}
