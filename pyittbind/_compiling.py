@@ -15,13 +15,13 @@ class Attached:
         _pending_warning[:] = [warn]
 
     def __bool__(self) -> bool:
-        return not _graph_must_stay_whole()
+        return not graph_must_stay_whole()
 
 
 _pending_warning: list[Callable[[str], None]] = []
 
 
-def _graph_must_stay_whole() -> bool:
+def graph_must_stay_whole() -> bool:
     compiler = sys.modules.get("torch._dynamo.symbolic_convert")
     if compiler is None:
         return False
@@ -34,4 +34,4 @@ def _graph_must_stay_whole() -> bool:
 
 
 # What torch.compiler.assume_constant_result sets: the compiler runs it rather than tracing it.
-vars(_graph_must_stay_whole)["_dynamo_marked_constant"] = True
+vars(graph_must_stay_whole)["_dynamo_marked_constant"] = True

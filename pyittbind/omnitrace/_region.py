@@ -5,6 +5,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
 from pyittbind import _blocks, _values
+from pyittbind._compiling import graph_must_stay_whole
 from pyittbind.omnitrace import _calls
 from pyittbind.omnitrace._operations import Operation
 
@@ -27,9 +28,11 @@ class Region(_blocks.Block):
         return (self._annotations,)
 
     def _wanted(self) -> bool:
-        return True
+        return not graph_must_stay_whole()
 
-    def _begin(self, frame: FrameType | None = None) -> _Token:
+    def _begin(self, frame: FrameType | None = None) -> _Token | None:
+        if frame is None and graph_must_stay_whole():
+            return None
         name = self._label(frame)
         overlapped = c_uint64() if frame and _blocks.can_suspend(frame) else None
         push = Operation.PUSH_ANNOTATED_REGION if self._annotations else Operation.PUSH_REGION
