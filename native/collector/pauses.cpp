@@ -12,6 +12,8 @@ namespace {
 
 // When a pause began whose span is not open yet; else 0.
 uint64_t unshown_since;
+// The spans of pauses that are open. More than one only if threads pause and resume at once.
+unsigned shown;
 bool detached;
 
 bool set_paused(bool value) {
@@ -33,18 +35,27 @@ Span pause_span(uint64_t at) {
 // Returns with `unshown_since` set to `next`.
 void end_pause_span(Thread& thread, uint64_t next) {
   uint64_t since;
+  unsigned open;
   {
     Lock lock;
     since = std::exchange(unshown_since, next);
+    open = std::exchange(shown, 0);
   }
-  end_span(thread, key_of(pause_span(0)), 0);
+  while (open--) end_span(thread, key_of(pause_span(0)), 0);
   if (since) submit_span(thread, pause_span(since), 0, collector_domain()->outputs);
 }
 
 }  // namespace
 
 void pause(Thread& thread) {
-  if (set_paused(true)) begin_span(thread, pause_span(0), {}, collector_domain()->outputs);
+  if (!set_paused(true)) return;
+  begin_span(thread, pause_span(0), {}, collector_domain()->outputs);
+  {
+    Lock lock;
+    if (paused) return void(++shown);
+  }
+  // Another thread resumed before there was a span to end.
+  end_span(thread, key_of(pause_span(0)), 0);
 }
 
 void resume(Thread& thread) {

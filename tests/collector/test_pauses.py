@@ -56,3 +56,9 @@ def test_a_pause_shows_on_both_sides_of_a_move(driver):
 def test_a_recording_that_starts_in_a_pause_shows_it(packed):
     recorded = packed.record("pause; record PYITTBIND_OUTPUT=out", PYITTBIND_OUTPUT="")
     assert finished(recorded) == {"PAUSE": 1}
+
+
+def test_threads_that_pause_and_resume_at_once_leave_no_pause_open(packed):
+    recorded = packed.record("repeat 3; spawn; repeat 30000; pause; resume; done; done; done; join")
+    report = recorded.report()
+    assert report["count"] and not report["unfinished"]
