@@ -38,13 +38,21 @@ bool SeaFile::have(uint64_t size) {
   if (offset_ + size <= buffer_offset_ + buffer_.size()) return true;
   if (size > size_ - offset_) return false;
   buffer_offset_ = offset_;
-  File(path_, status_).read(offset_, std::min(size + kReadSize, size_ - offset_), buffer_);
+  const File file(path_, status_);
+  file.read(offset_, std::min(size + kReadSize, size_ - offset_), buffer_);
+  // A ring may have begun the file anew, and then the offset lies amid other records.
+  std::string start;
+  file.read(0, sizeof(uint64_t), start);
+  if (start_.find_first_not_of('\0') == std::string::npos) start_ = start;
+  if ((replaced_ = start != start_)) buffer_.clear();
   return buffer_.size() >= size;
 }
 
 bool SeaFile::stop(bool damaged) {
   if (!probing_) {
-    status_.damaged += damaged;
+    // The last record of a file that has grown or been trimmed since may pass the size that we saw.
+    status_.damaged += damaged && !replaced_ && File(path_, status_).size() == size_;
+    status_.overtaken += replaced_;
     status_.bytes_read += static_cast<int64_t>(size_ - offset_);
   }
   rewind(size_);

@@ -63,6 +63,8 @@ class SeaFile {
   uint64_t size_;
   uint64_t offset_ = 0;  // Of the next record.
   std::string buffer_;
+  std::string start_;  // The time of its first record, as bytes.
+  bool replaced_ = false;
   uint64_t buffer_offset_ = 0;
   bool probing_ = true;
   int64_t time_ = 0;

@@ -1,5 +1,6 @@
 """The files around a SEA folder's records: names, modules and heap statistics."""
 
+import contextlib
 import ctypes
 import os
 import re
@@ -72,7 +73,9 @@ class SeaRecording(Recording):
             parts = _RECORDS.fullmatch(entry.name)
             chosen = not only or (only.parent.name, only.name) == (folder.name, entry.name)
             if parts and chosen and entry.is_file():
-                self.size += entry.stat().st_size
+                # A ring that is being written removes files.
+                with contextlib.suppress(FileNotFoundError):
+                    self.size += entry.stat().st_size
                 file = SeaFileName(os.fsencode(entry), number, int(parts[1]), 0, holds_events)
                 yield file, parts
 

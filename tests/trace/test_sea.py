@@ -1,6 +1,7 @@
 """Folders as the original SEA collector writes them."""
 
 import json
+import struct
 import tarfile
 from collections import Counter
 
@@ -178,3 +179,30 @@ def test_nothing_is_executed_and_no_link_is_followed(tmp_path):
     assert [task.name for task in opened.tasks()] == ["module+0x4", f"(name {link.stem})"]
     assert any("names are missing" in warning for warning in opened.warnings)
     assert not evidence.exists()
+
+
+def ticks(folder, times):
+    name = folder.handle("tick")
+    return b"".join(struct.pack("<QBBQ", time, sea.MARKER, 4, name) for time in times)
+
+
+def test_a_file_that_grows_while_it_is_read_is_not_damaged(tmp_path):
+    folder = Sea(tmp_path)
+    content = ticks(folder, range(1, 20_001))
+    folder.write("app/100.sea", content[:-5])
+    opened = trace.open(tmp_path)
+    reading = opened.events()
+    next(reading)
+    folder.write("app/100.sea", content[-5:])
+    assert len(list(reading)) == 19_998 and not opened.warnings
+
+
+def test_a_file_that_a_ring_begins_anew_is_not_read_on_from_its_middle(tmp_path):
+    folder = Sea(tmp_path)
+    folder.write("app/100-0.sea", ticks(folder, range(1, 20_001)))
+    opened = trace.open(tmp_path)
+    reading = opened.events()
+    next(reading)
+    (folder.folder / "app/100-0.sea").write_bytes(ticks(folder, range(50_000, 70_000)))
+    assert max(marker.time_ns for marker in reading) < 20_000
+    assert any("overwrote" in warning for warning in opened.warnings)
