@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _PATIENCE_SECONDS = 0.5
+_ROWS_AT_ONCE = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
 
@@ -39,8 +40,18 @@ def show(content: "RenderableType", stream: TextIO) -> None:
 
 
 def print_json(document: Mapping[str, Any]) -> None:
-    json.dump(document, sys.stdout, indent=2, allow_nan=False)
-    print()
+    """A row a line. With `indent`, json would leave its C encoder, and write word by word."""
+    encode, write = json.JSONEncoder(allow_nan=False).encode, sys.stdout.write
+    for position, (key, value) in enumerate(document.items()):
+        write(f"{',' if position else '{'}\n  {encode(key)}: ")
+        if not (value and isinstance(value, list)):
+            write(encode(value))
+            continue
+        for first in range(0, len(value), _ROWS_AT_ONCE):
+            rows = ",\n    ".join(map(encode, value[first : first + _ROWS_AT_ONCE]))
+            write(f"{',' if first else '['}\n    {rows}")
+        write("\n  ]")
+    write("\n}\n")
 
 
 def print_csv(rows: Sequence[Mapping[str, Any]], required_columns: Sequence[str] = ()) -> None:

@@ -33,23 +33,24 @@ class TaskRows:
         # A node's groups, one for each owner, lie between its bound and the next.
         self._groups = used[np.argsort(nodes[used], kind="stable")]
         self._bounds = np.searchsorted(nodes[self._groups], np.arange(len(self._nodes) + 1))
-        self._used_nodes: list[int] = np.flatnonzero(np.diff(self._bounds)).tolist()
-        self._scores: list[int] = self._score(nodes, sort).tolist()
+        self._used_nodes = np.flatnonzero(np.diff(self._bounds))
+        self._scores = self._score(nodes, sort)
 
     def flat(self, top: int | None) -> list[Row]:
-        return [row for node in self._first(self._used_nodes, top) for row in self._rows(node)]
+        return [row for node in self._top(self._used_nodes, top) for row in self._rows(node)]
 
     def part(self, top: int | None, *, frames: bool) -> tuple[list[Row], int]:
         """The rows of the `top` frames, or of the other tasks, and how many more rows there are."""
-        nodes = [node for node in self._used_nodes if (self._site(node).kind == "frame") == frames]
-        rows = [row for node in self._first(nodes, top) for row in self._rows(node)]
+        is_frame = np.fromiter((site.kind == "frame" for _, site in self._nodes), bool)
+        nodes = self._used_nodes[is_frame[self._used_nodes] == frames]
+        rows = [row for node in self._top(nodes, top) for row in self._rows(node)]
         return rows, int(np.diff(self._bounds)[nodes].sum()) - len(rows)
 
     def tree(self, top: int | None) -> tuple[list[Row], int]:
         """Parents before children, and how many more rows there are. Ancestors are always kept."""
         children: dict[int, list[int]] = defaultdict(list)
         shown = {ROOT}
-        for node in self._first(self._used_nodes, top):
+        for node in self._top(self._used_nodes, top):
             while node not in shown:
                 shown.add(node)
                 children[self._nodes[node][0]].append(node)
@@ -67,7 +68,7 @@ class TaskRows:
         """How unevenly owners share each task's time. Any of `ranks` that lacks it counts as 0."""
         rows = []
         spent = self._figures["total_ns"] + self._figures["unfinished_ns"]
-        for node in self._used_nodes:
+        for node in self._used_nodes.tolist():
             times = {self._totals.owner(group): int(spent[group]) for group in self._of(node)}
             if ranks:
                 times = {(rank,): times.get((rank,), 0) for rank in ranks}
@@ -111,9 +112,15 @@ class TaskRows:
         (np.add if sort in ("total", "self", "count") else np.maximum).at(scores, nodes, values)
         return scores
 
+    def _top(self, nodes: Rows, top: int | None) -> list[int]:
+        if top is not None and top < len(nodes):
+            scores = self._scores[nodes]
+            nodes = nodes[scores >= np.partition(scores, -top)[-top]]
+        return self._first(nodes.tolist(), top)
+
     def _first(self, nodes: Iterable[int], top: int | None) -> list[int]:
         def key(node: int) -> tuple[int, str, Site]:
             site = self._nodes[node][1]
-            return -self._scores[node], site.name, site
+            return -self._scores.item(node), site.name, site
 
         return sorted(nodes, key=key) if top is None else heapq.nsmallest(top, nodes, key=key)

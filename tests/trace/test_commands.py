@@ -230,3 +230,14 @@ def test_an_ascii_terminal_and_a_missing_extra_are_met_plainly(tmp_path):
     """
     assert "pyittbind[parquet]" in harness.run_python(source, cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "t.parquet").exists()
+
+
+def test_json_holds_every_row_of_a_long_report(run, tmp_path):
+    file = Packed()
+    thread = file.thread()
+    for index in range(2500):
+        thread.task(1000 * index + 1, 1000 * index + 2 + index % 7, f"name {index}")
+    file.save(tmp_path / "long")
+    report = json.loads(run("report", "long", "--format", "json").out)
+    assert report == trace.open("long").report() and len(report["tasks"]) == 2500
+    assert trace.open("long").report(top=400)["tasks"] == report["tasks"][:400]
