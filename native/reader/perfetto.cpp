@@ -78,8 +78,9 @@ void append_packet(int64_t time, bool interned, const Message& event, std::strin
 
 void encode_slice(const Slice& slice, std::string_view extra, std::string& out) {
   Message begin;
-  begin.number(kType, kSliceBegin);
   begin.number(kTrackUuid, slice.lane);
+  if (!slice.name) return append_packet(slice.start, false, begin, extra, out);
+  begin.number(kType, kSliceBegin);
   begin.number(kNameIid, slice.name);
   begin.number(kCategoryIid, slice.category);
   annotate_id(begin, "itt.id", slice.id1, slice.id2);

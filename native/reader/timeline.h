@@ -47,7 +47,7 @@ class Lanes {
 };
 
 // Appends Perfetto's packets for a slice on the track numbered `slice.lane`. `extra` holds more
-// fields of its TrackEvent.
+// fields of its TrackEvent. One with no name is a single event, whose type is among those fields.
 void encode_slice(const Slice& slice, std::string_view extra, std::string& out);
 
 }  // namespace reader

@@ -7,6 +7,7 @@ from pyittbind.trace.events import Number, Value
 
 # ITT's number types.
 _CODES = dict(enumerate("QqIiHhfd", start=1))
+_SINGLES = {number: struct.Struct(f"<{code}") for number, code in _CODES.items()}
 _TEXT, FORMATTED, _TEXT_OR_BYTES = 9, 10, 11
 _ONLY_CONVERSIONS = re.compile(r"(?:%[^%a-zA-Z]*[hlzjtL]*[a-zA-Z]|[\s,;:\[\]])*")
 
@@ -36,8 +37,8 @@ def addresses(data: bytes) -> tuple[int, ...]:
 
 
 def metadata(value_type: int, data: bytes) -> Value:
-    if value_type in _CODES:
-        values = numbers(value_type, data)
+    if single := _SINGLES.get(value_type):
+        values = single.unpack(data) if len(data) == single.size else numbers(value_type, data)
         return values[0] if len(values) == 1 else values
     if value_type == _TEXT_OR_BYTES:
         decoded = text(data)

@@ -1,4 +1,4 @@
-"""Perfetto's protobuf format. Slices are encoded by the native library.
+"""Perfetto's protobuf format. Events are framed by the native library.
 
 Protobuf's own Python classes would be many times slower. The field numbers are those of
 perfetto_trace.proto.
@@ -16,6 +16,7 @@ from pyittbind._lib import Bytes
 from pyittbind.trace._export.arrows import Arrow
 from pyittbind.trace._export.canvas import Args, Row
 from pyittbind.trace._export.timeline import Timeline
+from pyittbind.trace._layouts import NEVER_ENDS, SLICE
 from pyittbind.trace._native import Handle, Rows, checked, library
 from pyittbind.trace._recording import Table
 from pyittbind.trace._source import Source
@@ -23,7 +24,7 @@ from pyittbind.trace.events import Number, Value
 
 
 class _Packet:
-    TIMESTAMP, SEQUENCE, EVENT, INTERNED, FLAGS, TRACK = 8, 10, 11, 12, 13, 60
+    SEQUENCE, INTERNED, FLAGS, TRACK = 10, 12, 13, 60
     STATE_CLEARED, NEEDS_STATE = 1, 2
 
 
@@ -34,7 +35,7 @@ class _Track:
 
 
 class _Event:
-    ANNOTATION, TYPE, TRACK, CATEGORY, NAME, INTEGER, DOUBLE, FLOW = 4, 9, 11, 22, 23, 30, 44, 47
+    ANNOTATION, TYPE, CATEGORY, NAME, INTEGER, DOUBLE, FLOW = 4, 9, 22, 23, 30, 44, 47
     INSTANT, COUNTER = 3, 4
 
 
@@ -49,11 +50,13 @@ class _Interned:
 
 _PACKET = 1
 _INT64 = range(-(1 << 63), 1 << 63)
-_SLICES_AT_ONCE = 32768
+_SLICES_AT_ONCE, _EVENTS_AT_ONCE = 32768, 2048
 
 
 def write(source: Source, file: IO[bytes]) -> None:
-    Timeline(source, _PerfettoCanvas(file)).draw()
+    canvas = _PerfettoCanvas(file)
+    Timeline(source, canvas).draw()
+    canvas.flush()
 
 
 class _PerfettoCanvas:
@@ -66,6 +69,7 @@ class _PerfettoCanvas:
         self._pid = self._process_uuid = 0
         self._groups = Table(self._declare_group)
         self._thread_uuids: dict[int, int] = {}
+        self._events: list[tuple[int, int, bytes]] = []
         self._packet(_number(_Packet.FLAGS, _Packet.STATE_CLEARED))
 
     def process(self, pid: int, name: str) -> None:
@@ -101,10 +105,11 @@ class _PerfettoCanvas:
 
     def extra(self, args: Args, arrows: Sequence[Arrow]) -> bytes:
         fields = [
-            _nested(_Event.ANNOTATION, _common_text(_Annotation.NAME, key) + _annotation(value))
+            _common_argument(key, value) if _is_common(value) else _argument(key, value)
             for key, value in args.items()
         ]
-        fields += (_fixed(_Event.FLOW, "<Q", arrow.number) for arrow in arrows)
+        for arrow in arrows:
+            fields.append(_fixed(_Event.FLOW, "<Q", arrow.number))
         return b"".join(fields)
 
     def slices(self, slices: Rows, extras: list[bytes]) -> None:
@@ -142,13 +147,31 @@ class _PerfettoCanvas:
         self._packet(_nested(_Packet.TRACK, _number(_Track.UUID, uuid) + fields))
 
     def _event(self, event_type: int, lane: int, time: int, fields: bytes) -> None:
-        event = (
-            _common_number(_Event.TYPE, event_type) + _common_number(_Event.TRACK, lane) + fields
-        )
-        self._packet(_number(_Packet.TIMESTAMP, time) + _nested(_Packet.EVENT, event))
+        self._events.append((time, lane, _common_number(_Event.TYPE, event_type) + fields))
+        if len(self._events) == _EVENTS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        """Writes the instants and counter samples, as slices that have no name and no end."""
+        if not self._events:
+            return
+        slices = np.zeros(len(self._events), SLICE)
+        slices["start"], slices["lane"], extras = zip(*self._events, strict=True)
+        slices["end"], slices["extra"] = NEVER_ENDS, np.arange(len(slices))
+        self._events = []
+        self.slices(slices, list(extras))
 
     def _packet(self, fields: bytes) -> None:
         self._file.write(_nested(_PACKET, _common_number(_Packet.SEQUENCE, 1) + fields))
+
+
+def _argument(key: str, value: Value) -> bytes:
+    return _nested(_Event.ANNOTATION, _common_text(_Annotation.NAME, key) + _annotation(value))
+
+
+def _is_common(value: Value) -> bool:
+    """Whether it is small enough to keep, and likely to come again."""
+    return len(value) < 256 if type(value) is str else type(value) is int and 0 <= value < 1024
 
 
 def _annotation(value: Value) -> bytes:
@@ -199,3 +222,4 @@ def _text(field: int, text: str) -> bytes:
 _key = functools.cache(_varint)
 _common_number = functools.lru_cache(4096)(_number)
 _common_text = functools.lru_cache(4096)(_text)
+_common_argument = functools.lru_cache(4096)(_argument)

@@ -79,6 +79,7 @@ class _ProcessTimeline(Generic[Extra]):
         self._layout = Layout(self._canvas, timeline.lane_numbers)
         self._threads = Table(self._thread_row)
         self._counter_lanes = Table(self._counter_lane)
+        self._marker_lanes = Table(self._marker_lane)
         self._start_scan()
 
     def _start_scan(self) -> None:
@@ -196,16 +197,19 @@ class _ProcessTimeline(Generic[Extra]):
     def _add_instants(self, batch: Batch) -> None:
         rows, markers = _decode.rows_and_events(batch, events.Marker)
         marker_args = self._add_metadata(batch, markers)
+        rich, plain = marker_args or self.arrows.ends, self._canvas.extra({}, ())
         for marker, track in zip(markers, rows["track"].tolist(), strict=True):
             is_wide = marker.scope in ("global", "process") and not track
-            row = Row("nested", "Markers") if is_wide else self._row_at(track, marker.tid)
-            extra = self._extra(marker_args.get(marker, {}), marker_key(marker))
-            lane, time = self._layout.first_lane(row), max(marker.time_ns, 0)
-            self._canvas.instant(lane, time, marker.name, marker.domain, extra)
+            lane = self._marker_lanes[None if is_wide else (track, marker.tid)]
+            extra = self._extra(marker_args.get(marker, {}), marker_key(marker)) if rich else plain
+            self._canvas.instant(lane, max(marker.time_ns, 0), marker.name, marker.domain, extra)
         for histogram in _decode.events_of(batch, events.Histogram):
             self._note("Histograms", histogram[:3], {"x": histogram.x, "y": histogram.y})
         for group in _decode.events_of(batch, events.TaskGroup):
             self._note("Task groups", group[:3], {})
+
+    def _marker_lane(self, place: tuple[int, int] | None) -> int:
+        return self._layout.first_lane(self._row_at(*place) if place else Row("nested", "Markers"))
 
     def _add_metadata(
         self, batch: Batch, markers: list[events.Marker]
