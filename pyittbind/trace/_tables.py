@@ -29,14 +29,15 @@ class Table(NamedTuple):
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
         from rich import box
         from rich.cells import cell_len
+        from rich.segment import Segment
         from rich.table import Table as RichTable
         from rich.text import Text
 
         cells = {key: [cell(key, row.get(key)) for row in self.rows] for key in self.columns}
-        widths = {
-            key: min(max(map(cell_len, [heading, *cells[key]])), _FAIR_WIDTH) + _GAP
-            for key, heading in self.columns.items()
+        longest = {
+            key: max(map(cell_len, [heading, *cells[key]])) for key, heading in self.columns.items()
         }
+        widths = {key: min(width, _FAIR_WIDTH) + _GAP for key, width in longest.items()}
         for key in self.spare:
             if sum(widths.values()) - _GAP > options.max_width:
                 widths.pop(key, None)
@@ -44,6 +45,7 @@ class Table(NamedTuple):
         table = RichTable(
             box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
+        fits = sum(longest[key] + _GAP for key in widths) <= options.max_width
         for key in widths:
             is_text = key in _TEXT_COLUMNS
             table.add_column(
@@ -51,11 +53,18 @@ class Table(NamedTuple):
                 justify="left" if is_text else "right",
                 no_wrap=not is_text and widths[key] < _FAIR_WIDTH // 2,
                 overflow="fold",
+                width=longest[key] if fits else None,
             )
-        for row in zip(*(cells[key] for key in widths), strict=True):
-            table.add_row(*map(Text, row))
         yield Text(self.caption, "bold")
-        yield table
+        if fits:
+            # Rich takes most of a millisecond a row, and is needed only to fold them.
+            padded = (_padded(key, cells[key], longest[key]) for key in widths)
+            yield table
+            yield from (Segment((" " * _GAP).join(row) + "\n") for row in zip(*padded, strict=True))
+        else:
+            for row in zip(*(cells[key] for key in widths), strict=True):
+                table.add_row(*map(Text, row))
+            yield table
         if hidden:
             yield Text(f"A wider window would also show: {', '.join(hidden)}", "dim")
 
@@ -80,6 +89,13 @@ class Table(NamedTuple):
         if not self.omitted:
             return self.title
         return f"{self.title} ({len(self.rows):,} of {len(self.rows) + self.omitted:,} rows)"
+
+
+def _padded(key: str, cells: list[str], width: int) -> list[str]:
+    from rich.cells import cell_len
+
+    pad = str.ljust if key in _TEXT_COLUMNS else str.rjust
+    return [pad(text, width + len(text) - cell_len(text)) for text in cells]
 
 
 def escaped(text: str) -> str:
