@@ -1,6 +1,7 @@
 """A report as people read it."""
 
 import io
+import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -99,7 +100,7 @@ class Summary:
 
     def _every_table(self, analysis: Analysis) -> Iterator[Table]:
         if analysis.tree:
-            rows, omitted = analysis.tree.tree(self._top)
+            rows, omitted = analysis.tree.tree(self._top, _MAX_INDENT if self._top else math.inf)
             yield self._task_table("Call tree", list(map(_indented, rows)), omitted)
         else:
             # Apart, since OpenMP sends a frame for each parallel region.

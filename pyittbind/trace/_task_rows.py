@@ -1,6 +1,7 @@
 """Arranges summed-up tasks as a report shows them: flat, as a tree, or compared between owners."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
@@ -46,11 +47,11 @@ class TaskRows:
         rows = [row for node in self._top(nodes, top) for row in self._rows(node)]
         return rows, int(np.diff(self._bounds)[nodes].sum()) - len(rows)
 
-    def tree(self, top: int | None) -> tuple[list[Row], int]:
-        """Parents before children, and how many more rows there are. Ancestors are always kept."""
+    def tree(self, top: int | None, max_caller_depth: float = math.inf) -> tuple[list[Row], int]:
+        """The `top` nodes under their callers, parents first, and how many more rows there are."""
         children: dict[int, list[int]] = defaultdict(list)
-        shown = {ROOT}
-        for node in self._top(self._used_nodes, top):
+        shown, chosen = {ROOT}, set(self._top(self._used_nodes, top))
+        for node in chosen:
             while node not in shown:
                 shown.add(node)
                 children[self._nodes[node][0]].append(node)
@@ -59,7 +60,7 @@ class TaskRows:
         pending = [(ROOT, -1)]
         while pending:
             node, depth = pending.pop()
-            if node != ROOT:
+            if node != ROOT and (depth <= max_caller_depth or node in chosen):
                 rows += ({"depth": depth} | row for row in self._rows(node))
             pending += ((child, depth + 1) for child in self._first(children[node], None)[::-1])
         return rows, len(self._groups) - sum(1 for row in rows if row["count"] or row["unfinished"])

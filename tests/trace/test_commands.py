@@ -241,3 +241,14 @@ def test_json_holds_every_row_of_a_long_report(run, tmp_path):
     report = json.loads(run("report", "long", "--format", "json").out)
     assert report == trace.open("long").report() and len(report["tasks"]) == 2500
     assert trace.open("long").report(top=400)["tasks"] == report["tasks"][:400]
+
+
+def test_a_table_of_a_very_deep_tree_stays_short(run, tmp_path):
+    file = Packed()
+    thread = file.thread()
+    for time in range(1, 3001):
+        thread.begin(time, "never ended")
+    thread.task(MS, 2 * MS, "leaf")
+    file.save(tmp_path / "deep")
+    table = run("report", "deep", "--tree", "--sort", "self", "--top", "1").out
+    assert "[3000] leaf" in table and "Call tree (32 of 3,001 rows)" in table
