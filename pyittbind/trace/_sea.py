@@ -20,7 +20,7 @@ from pyittbind.trace._values import text
 from pyittbind.trace.events import Metadata, Process, Track
 
 _RECORDS = re.compile(r"(\d{1,9})(?:!(.*?))?(-[01])?\.sea", re.ASCII | re.DOTALL)
-_THREAD = re.compile(r"\d+,(\d+)\.tid", re.ASCII)
+_THREAD = re.compile(r"(\d{1,9}),(-?\d+)\.tid", re.ASCII)
 _MODULE = re.compile(r"(\d+)\.mdl", re.ASCII)
 _OWN_DOMAIN, _EVENTS_FOLDER = "IntelSEAPI", "sea_events"
 _ELF_AT_FIXED_ADDRESS = re.compile(rb"\x7fELF.{12}\x02\x00", re.DOTALL)
@@ -43,16 +43,16 @@ class SeaRecording(Recording):
 
     def __init__(self, folder: Path, only: Path | None = None) -> None:
         self._folder = folder = Path(os.path.abspath(folder))
-        pid = re.search(r"-(\d{1,9})$", folder.name, re.ASCII)
-        super().__init__(Process(int(pid[1]) if pid else 0, "", None, (), 0, str(folder)), 0)
+        entries = _entries(folder)
+        super().__init__(Process(_pid(folder, entries), "", None, (), 0, str(folder)), 0)
         self.names = Table(lambda handle: self._text(f"{handle}.str", handle) if handle else "")
         files: list[_File] = []
         self._stored_thread_names: dict[int, str] = {}
-        for entry in _entries(folder):
+        for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 files += self._add_domain(Path(entry), only)
-            elif thread := _THREAD.fullmatch(entry.name):
-                self._stored_thread_names[int(thread[1])] = self._text(entry.name, 0)
+            elif (thread := _THREAD.fullmatch(entry.name)) and int(thread[2]) >= 0:
+                self._stored_thread_names[int(thread[2])] = self._text(entry.name, 0)
             elif module := _MODULE.fullmatch(entry.name):
                 self._add_module(int(module[1]), os.fsdecode(self._read(entry.name) or b""))
         self._cut_names = self._number_cuts(files)
@@ -110,14 +110,12 @@ class SeaRecording(Recording):
 
     def _command(self) -> tuple[str, ...]:
         every_file = self._files
-        self._files = [
-            file
-            for file in every_file
-            if self.domains[file.domain] == _OWN_DOMAIN and file.tid == self.process.pid
-        ]
+        self._files = [file for file in every_file if self.domains[file.domain] == _OWN_DOMAIN]
         scan = Scan(self, depth=Depth.SKIM)
         self._files = every_file
         events = _decode.events_of(next(scan.batches()), Metadata)
+        # These files alone would start the cuts too late.
+        self.cuts.clear()
         return tuple(str(event.value) for event in events if event.key == "__process__")[:1]
 
     def _open(self, options: Options) -> int | None:
@@ -180,6 +178,14 @@ class SeaRecording(Recording):
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         return sorted(entries, key=lambda entry: entry.name)
+
+
+def _pid(folder: Path, entries: list[os.DirEntry[str]]) -> int:
+    """A folder's name ends in it, unless it has been renamed. The names of threads keep it."""
+    ending = re.search(r"-(\d{1,9})$", folder.name, re.ASCII)
+    pid = int(ending[1]) if ending else 0
+    kept = [int(parts[1]) for entry in entries if (parts := _THREAD.fullmatch(entry.name))]
+    return kept[0] if kept and pid not in kept else pid
 
 
 def _memory_nodes(data: bytes) -> Iterator[_MemoryNode]:

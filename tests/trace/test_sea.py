@@ -206,3 +206,21 @@ def test_a_file_that_a_ring_begins_anew_is_not_read_on_from_its_middle(tmp_path)
     (folder.folder / "app/100-0.sea").write_bytes(ticks(folder, range(50_000, 70_000)))
     assert max(marker.time_ns for marker in reading) < 20_000
     assert any("overwrote" in warning for warning in opened.warnings)
+
+
+def test_a_renamed_folder_keeps_its_pid_tracks_and_command(tmp_path):
+    folder = Sea(tmp_path)
+    folder.record("IntelSEAPI/101", 5, sea.METADATA, name="__process__", data=b"/bin/app", value=-1)
+    folder.record("app/101", 10, sea.BEGIN, name="kernel", tid=-1)
+    folder.write("100,-1.tid", b"queue")
+    opened = trace.open(folder.folder.rename(tmp_path / "run-2"))
+    assert [(one.pid, one.command) for one in opened.processes] == [(100, ("/bin/app",))]
+    assert opened.tasks()[0].track == events.Track(None, "queue") and not opened.warnings
+
+
+def test_each_cut_is_listed_once(tmp_path):
+    folder = Sea(tmp_path)
+    folder.record("app/100", 10, sea.MARKER, name="a")
+    folder.record("app/100!one", 20, sea.MARKER, name="b")
+    folder.record("IntelSEAPI/100!one", 30, sea.MARKER, name="c")
+    assert [row["name"] for row in trace.open(tmp_path).report()["cuts"]] == ["(start)", "one"]
