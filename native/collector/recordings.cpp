@@ -105,6 +105,7 @@ void finish_at_exit() {
 
 void continue_in_child() {
   Lock::reset_in_child();
+  if (!initialized) return;
   guarded([] {
     if (this_thread.thread) this_thread.thread->disown();
     disown_spans();
@@ -113,6 +114,11 @@ void continue_in_child() {
     abandon_outputs();
     for (const auto& [number, recording] : recordings()) open_outputs(number, recording);
   });
+}
+
+// At load, since a fork must never find the Lock held with no handler to free it in the child.
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork(Lock::acquire, Lock::release, continue_in_child);
 }
 
 void cut_recording(uint64_t number, Recording& recording, const std::string& name) {
@@ -130,7 +136,6 @@ void start_from_environment() {
   Lock lock;
   static bool begun;
   if (std::exchange(begun, true)) return;
-  pthread_atfork(Lock::acquire, Lock::release, continue_in_child);
   atexit(finish_at_exit);
   std::vector<std::string> problems;
   Settings settings = read_settings(getenv, problems);

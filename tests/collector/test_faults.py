@@ -92,6 +92,16 @@ def test_a_child_that_records_nothing_leaves_nothing(driver):
     assert len(driver.record("task A x; fork; done; wait").processes) == 1
 
 
+def test_a_fork_does_not_start_a_collector_that_was_only_loaded(packed):
+    assert not packed.run("fork; done; wait", INTEL_SEA_VERBOSE=1).stderr
+
+
+def test_forks_while_another_thread_starts_the_collector(packed):
+    for _ in range(30):
+        packed.run("spawn; task A x; done; repeat 3; fork; task A child; done; done; join; wait")
+    assert finished(trace.open(packed.out)) == {"x": 30, "child": 90}
+
+
 def test_a_file_size_limit(driver):
     recorded = driver.record(MANY, under=shell("ulimit -f 600"))
     assert_stopped_cleanly(driver, recorded, "File too large")
