@@ -6,7 +6,7 @@ The end of FILE's name gives the format:
   .json, .json.gz     Chrome's trace format
   .folded             folded stacks, for flame graphs
   .speedscope.json    speedscope
-  .parquet            a row for each task; needs pyittbind[parquet]
+  .parquet            a row for each task; needs pyarrow
 
 To bring a huge trace down to what a browser opens:
 

@@ -56,7 +56,7 @@ def _pyarrow() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise Error("Arrow and Parquet need pyarrow: pip install 'pyittbind[parquet]'") from None
+        raise Error("Arrow and Parquet need pyarrow: pip install pyarrow") from None
     return pyarrow
 
 

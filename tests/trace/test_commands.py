@@ -228,7 +228,7 @@ def test_an_ascii_terminal_and_a_missing_extra_are_met_plainly(tmp_path):
         sys.modules["pyarrow"] = None
         sys.exit(main(["export", "trace", "-o", "t.parquet"]))
     """
-    assert "pyittbind[parquet]" in harness.run_python(source, cwd=tmp_path, status=1).stderr
+    assert "pip install pyarrow" in harness.run_python(source, cwd=tmp_path, status=1).stderr
     assert not (tmp_path / "t.parquet").exists()
 
 
