@@ -121,7 +121,9 @@ def subscribe(
         raise TypeError("handler must not be async: nothing would await it")
     if _arguments.unsigned(capacity, "capacity") < 1:
         raise ValueError("capacity must be at least 1")
-    wanted = [domains] if isinstance(domains, (str, _handles.Switchable)) else domains or []
+    wanted = [domains] if isinstance(domains, (str, _handles.Switchable)) else list(domains or [])
+    if domains is not None and not wanted:
+        raise ValueError("domains must not be empty; None means every domain")
     names = (one.name if isinstance(one, _handles.Switchable) else one for one in wanted)
     patterns = [_arguments.encode(_arguments.text(name, "a domain")) for name in names]
     collector = _clients.invite()

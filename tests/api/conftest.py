@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from pyittbind import _accelerator, trace
+from pyittbind import _accelerator, _loader, trace
 
 
 class Programs:
@@ -32,7 +32,8 @@ class Programs:
 
     def foreign(self, source, env=None, lacks=(), keep=()):
         """The calls that the foreign collector received, but for thread names and ids."""
-        harness.need_modules("ittapi")
+        if _loader.find_static_part().route != "built":
+            harness.need_modules("ittapi")
         log = self.folder / "calls.log"
         variables = {
             "INTEL_LIBITTNOTIFY64": self.foreign_collector,

@@ -3,6 +3,8 @@
 import sys
 from collections import Counter
 
+import pytest
+
 import harness
 from api.support import outline
 from pyittbind import trace as traces
@@ -192,6 +194,7 @@ itt.task_begin(1)
     assert lines[4].startswith("typed.py:17: error") and "Found 1 error" in lines[5]
 
 
+@pytest.mark.extras
 def test_torch_compiles_annotated_code_whole(programs):
     harness.need_modules("torch")
     source = """

@@ -1,6 +1,5 @@
 """Every example runs, and records what it is there to show."""
 
-import re
 import sys
 
 import pytest
@@ -28,9 +27,19 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def needs_torch(example):
+    return example.stem.startswith("pytorch")
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.extras] * needs_torch(path))
+        for path in EXAMPLES
+    ],
+)
 def test_example(example, tmp_path):
-    if re.search(r"^\s*(import|from) torch\b", example.read_text(), re.M):
+    if needs_torch(example):
         harness.need_modules("torch")
     output = tmp_path / "example-trace"
     result = harness.run([sys.executable, example], cwd=tmp_path, env=harness.recording_to(output))

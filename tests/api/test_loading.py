@@ -49,6 +49,7 @@ def test_a_bad_collector_warns_once_and_the_program_runs(program, named, cause):
     assert result.stderr == f"pyittbind: {status['reason']}; annotations are off\n"
 
 
+@pytest.mark.extras
 def test_the_wheel_carries_calls_to_a_foreign_collector(programs):
     check = f"""
         import sys
@@ -110,6 +111,7 @@ def test_recording_under_a_foreign_collector_is_refused(program):
     assert program.foreign(source) == CALLS
 
 
+@pytest.mark.extras
 def test_the_static_part_is_shared_with_ittapi_until_the_very_end(programs):
     source = """
         import sys

@@ -50,6 +50,7 @@ def ranks(folder):
 
 
 @pytest.mark.parametrize(("launcher", "size"), [(mpirun, 3), (torchrun, 2)])
+@pytest.mark.extras
 def test_run_outside_the_launcher(tmp_path, launcher, size):
     command = launcher(sys.executable, one_task(tmp_path), "work")
     run_cli("run", "-o", "out", "--", *command, cwd=tmp_path, env=ON_LOOPBACK)
@@ -57,6 +58,7 @@ def test_run_outside_the_launcher(tmp_path, launcher, size):
     assert {task.host for task in trace.open(tmp_path / "out").tasks()} == {socket.gethostname()}
 
 
+@pytest.mark.extras
 def test_run_inside_mpirun(tmp_path):
     def launch(*options, task, status=0):
         command = mpirun(*PYITTBIND, "run", *options, one_task(tmp_path), task)
@@ -73,6 +75,7 @@ def test_run_inside_mpirun(tmp_path):
     assert ranks(folder) == [(0, "new"), (1, "new"), (2, "new")]
 
 
+@pytest.mark.extras
 def test_run_inside_torchrun_survives_a_restart_but_refuses_the_next_job(tmp_path):
     name = script(
         tmp_path,

@@ -4,6 +4,8 @@ import sys
 import textwrap
 from collections import Counter
 
+import pytest
+
 from harness import need_modules, run_cli
 from pyittbind import trace
 
@@ -37,6 +39,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.extras
 def test_operators_of_every_thread_and_child(tmp_path):
     need_modules("torch")
     (tmp_path / "plain.py").write_text(UNANNOTATED)

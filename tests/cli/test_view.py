@@ -35,6 +35,7 @@ def get(url, path, **headers):
         return response.status, response.headers, response.read()
 
 
+@pytest.mark.extras
 def test_the_timeline_opens_offline_and_no_other_page_reads_it(recording, tmp_path):
     files = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with (
@@ -57,6 +58,7 @@ def test_the_timeline_opens_offline_and_no_other_page_reads_it(recording, tmp_pa
         assert page.evaluate(attempt, f"{url}trace") == "refused"
 
 
+@pytest.mark.extras
 def test_a_ui_from_another_origin_gets_the_trace(recording, monkeypatch):
     """As ui.perfetto.dev does, which the tests cannot reach."""
     timeline = recording / "timeline.pftrace"

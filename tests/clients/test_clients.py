@@ -13,6 +13,8 @@ from pyittbind import trace
 pytest.register_assert_rewrite("clients.results")
 from clients import results  # noqa: E402
 
+pytestmark = pytest.mark.extras
+
 PROGRAMS = Path(__file__).with_name("programs")
 
 

@@ -223,6 +223,7 @@ for folder in ("one", "two"):
 """
 
 
+@pytest.mark.extras
 def test_preload_lets_pytorch_be_recorded(tmp_path):
     need_modules("torch")
     result = run_python(ADDING.format(imports="itt.preload(); import torch"), cwd=tmp_path)
@@ -230,6 +231,7 @@ def test_preload_lets_pytorch_be_recorded(tmp_path):
     assert "preload" not in result.stderr
 
 
+@pytest.mark.extras
 def test_too_late_for_pytorch_a_warning_names_the_remedy(tmp_path):
     need_modules("torch")
     result = run_python(ADDING.format(imports="import torch"), cwd=tmp_path)

@@ -118,6 +118,7 @@ def foreign_calls(tmp_path):
     return [call for call in calls if call[0].startswith(("task_", "formatted_"))]
 
 
+@pytest.mark.extras
 def test_a_foreign_collector_is_reached_through_intels_wheel(python, libraries, tmp_path):
     harness.need_modules("ittapi")
     env = foreign_variables(libraries, tmp_path) | {"PYITTBIND_STATIC_PART": "ittapi"}

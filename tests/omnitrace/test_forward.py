@@ -56,6 +56,7 @@ def test_with_both_there(python, libraries, forwarding, target, expected):
     assert result.stdout.splitlines() == expected
 
 
+@pytest.mark.extras
 def test_another_librarys_tasks(python, forwarding):
     harness.need_modules("ittapi")
     source = 'import ittapi\nclient.bind_runtime()\nwith ittapi.task("theirs"): pass'
