@@ -46,10 +46,13 @@ class Paused(_blocks.Block):
     __slots__ = ()
 
     def _begin(self, frame: FrameType | None = None) -> bool | None:
-        global _open_blocks
+        global _open_blocks, _paused_by_call
         if not _binding.attached:
             return None
         with _binding.lock():
+            # Ours also knows of a paused start, and of other libraries' calls.
+            if not _open_blocks and (collector := _binding.own_collector()):
+                _paused_by_call = bool(collector.pyittbind_collector_paused())
             _open_blocks += 1
             _binding.itt.pause()
         return True

@@ -235,6 +235,7 @@ SHIM: Prototypes = {
 COLLECTOR: Prototypes = {
     "pyittbind_collector_table": (c_void_p,),
     "pyittbind_collector_active": (c_void_p,),
+    "pyittbind_collector_paused": (c_int,),
     "pyittbind_collector_note": (None, c_char_p),
     "pyittbind_collector_clock": (c_char_p,),
     "pyittbind_collector_check": (c_char_p, c_char_p, c_char_p),
@@ -298,6 +299,8 @@ GATE_WITH_GIL: Prototypes = {
     "pyittbind_gate_after_fork": (None,),
     "pyittbind_gate_evict": (None,),
 }
+
+LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong)}
 
 
 def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes.CDLL:

@@ -13,6 +13,11 @@ const volatile uint32_t* pyittbind_collector_active() {
   return reinterpret_cast<const volatile uint32_t*>(&active_outputs);
 }
 
+int pyittbind_collector_paused() {
+  guarded([] {});
+  return paused;
+}
+
 void pyittbind_collector_note(const char* message) {
   guarded([&] {
     Lock lock;

@@ -14,6 +14,9 @@ PYITTBIND_EXPORT const IttTable* pyittbind_collector_table(void);
 /* Points to a number that is non-zero while any file, subscriber or bridge takes events. */
 PYITTBIND_EXPORT const volatile uint32_t* pyittbind_collector_active(void);
 
+/* Whether anyone has paused the recording. */
+PYITTBIND_EXPORT int pyittbind_collector_paused(void);
+
 /* Notes a warning in the traces that are being written. */
 PYITTBIND_EXPORT void pyittbind_collector_note(const char* message);
 

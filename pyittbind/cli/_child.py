@@ -8,7 +8,6 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from ctypes import c_int, c_ulong
 from pathlib import Path
 
 from pyittbind import _lib
@@ -26,7 +25,6 @@ _PASSED_ON = {
     signal.SIGWINCH,
     *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
 }
-_LIBC: _lib.Prototypes = {"prctl": (c_int, c_int, c_ulong)}
 _PR_SET_PDEATHSIG = 1
 _GROUP_DELIVERY_SECONDS = 0.02
 
@@ -81,7 +79,7 @@ def inherited_environment() -> dict[str, str]:
 
 def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Waits for the command. Returns its exit status, or minus the signal that ended it."""
-    prctl = _lib.load("", _LIBC).prctl
+    prctl = _lib.load("", _lib.LIBC).prctl
     awaited = {*_PASSED_ON, signal.SIGCHLD}
     # If this were ignored, the kernel would discard the exit status.
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -128,6 +128,7 @@ def test_steering(tmp_path):
             with itt.task(name): pass
         itt.cut("nothing is attached"); itt.set_ring(1); itt.set_output("nowhere")
         with itt.record("first", sea="sea/pid", paused=True):
+            with itt.paused(): pass
             task("hidden")
             itt.resume()
             task("a")

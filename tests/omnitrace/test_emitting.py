@@ -156,6 +156,7 @@ def test_amds_libraries_are_listed_and_ours_are_not(python, libraries):
     )
 
 
+@pytest.mark.extras
 def test_torch_compiles_regions_whole(tmp_path):
     harness.need_modules("torch")
     harness.run_python(

@@ -119,6 +119,7 @@ def test_perfetto_keeps_numbers_exact(everything, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["t.pftrace", "t.json.gz"])
+@pytest.mark.extras
 def test_the_real_ui_shows_everything(everything, tmp_path, name):
     (wall,) = struct.unpack_from("<Q", (tmp_path / "kept.itt").read_bytes(), 32)
     origin = 30 * 10**15  # A year of uptime.
