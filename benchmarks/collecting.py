@@ -4,8 +4,8 @@ import ctypes
 import os
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
+import pyittbind
 from benchmarks.measuring import Bench, Result
 
 _PAIRS = 2_000_000
@@ -15,13 +15,19 @@ TOLERANCE = 1.2
 
 def collector(bench: Bench) -> Iterator[Result]:
     loops, pairs = bench.native(), bench.count(_PAIRS)
-    loops.task_pairs(pairs, 1)
-    size = sum(file.stat().st_size for file in Path(os.environ["PYITTBIND_OUTPUT"]).iterdir())
+    folder = bench.scratch / "pairs"
+
+    def recorded(threads: int) -> float:
+        with pyittbind.record(folder, overwrite=True):
+            return float(loops.task_pairs(pairs, threads))
+
+    recorded(1)
+    size = sum(file.stat().st_size for file in folder.iterdir())
     costs = bench.take_turns(
         {
             "clock": partial(loops.clock_pairs, pairs),
-            "one": partial(loops.task_pairs, pairs, 1),
-            "two": partial(loops.task_pairs, pairs, 2),
+            "one": partial(recorded, 1),
+            "two": partial(recorded, 2),
         }
     )
     one, two = costs["one"], costs["two"]

@@ -23,7 +23,7 @@ _BINDINGS = ("pyitt", "ittapi")
 GROUPS = {
     "idle": Group(annotating.idle, (*_BINDINGS, "nvtx")),
     "recording": Group(annotating.recording, _BINDINGS, records=True),
-    "collector": Group(collecting.collector, records=True),
+    "collector": Group(collecting.collector),
     "look-up": Group(collecting.look_up, records=True),
     "import": Group(annotating.importing, ("ittapi",)),
     "reading": Group(reading.speed, ("viztracer",)),

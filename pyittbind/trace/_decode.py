@@ -34,18 +34,19 @@ _BARRIER = 1
 _SIGNED, _DOUBLE = 2, 8
 
 
-def events(batch: Batch) -> list[Event]:
+def events(batch: Batch) -> Iterator[Event]:
     """Every event, in the order of the calls. A task stands where it ended."""
-    found: list[Event] = [*tasks(batch), *batch.thread_names.values()]
     if not len(batch.records) and not batch.thread_names:
-        return found
+        return tasks(batch)
+    sources: list[Iterator[Event]] = [tasks(batch), iter(batch.thread_names.values())]
     orders = [batch.tasks["order"], np.array(list(batch.thread_names), np.uint32)]
     decoded: list[Event]
     for event_type in _DECODERS:
         rows, decoded = rows_and_events(batch, event_type)
         orders.append(rows["order"])
-        found += decoded
-    return [found[position] for position in np.argsort(np.concatenate(orders)).tolist()]
+        sources.append(iter(decoded))
+    turns = np.repeat(np.arange(len(sources)), list(map(len, orders)))
+    return map(next, _looked_up(sources, turns[np.argsort(np.concatenate(orders))]))
 
 
 def events_of(batch: Batch, event_type: type[_E]) -> list[_E]:
@@ -62,7 +63,7 @@ def rows_and_events(batch: Batch, event_type: type[_E]) -> tuple[Rows, list[_E]]
         rows = rows[rows["type"] < len(_SYNC_ACTIONS)]
     if not len(rows):
         return rows, []
-    decoded = _build(event_type, decode(batch, rows))
+    decoded = list(_build(event_type, decode(batch, rows)))
     kept = rows["flags"] & native.OUTSIDE_WINDOW == 0
     selection = batch.scan.selection
     if selection.domains or selection.names:
@@ -77,12 +78,12 @@ def rows_and_events(batch: Batch, event_type: type[_E]) -> tuple[Rows, list[_E]]
     return rows[kept], [event for event, keep in zip(decoded, kept.tolist(), strict=True) if keep]
 
 
-def tasks(batch: Batch) -> list[Task]:
+def tasks(batch: Batch) -> Iterator[Task]:
     rows, recording = batch.tasks, batch.scan.recording
     if not len(rows):
-        return []
+        return iter(())
     process, count = recording.process, len(rows)
-    args: list[dict[str, Value]] = [{} for _ in range(count)]
+    args: list[dict[str, Value]] = [{}] * count
     stacks: list[tuple[str, ...]] = [()] * count
     for position, found in details(batch).items():
         args[position], stacks[position] = found
@@ -96,7 +97,7 @@ def tasks(batch: Batch) -> list[Task]:
         repeat(process.rank),
         (rows["flags"] & native.UNFINISHED == 0).tolist(),
         (rows["flags"] & native.BEGAN_BEFORE != 0).tolist(),
-        args,
+        map(dict.copy, args),
         _ids(rows, "id1 id2"),
         _ids(rows, "parent1 parent2"),
         _looked_up(recording.tracks, rows["track"]),
@@ -136,9 +137,9 @@ def details(batch: Batch) -> dict[int, Details]:
     return found
 
 
-def _build(event_type: type[_E], fields: Iterable[tuple[Any, ...]]) -> list[_E]:
+def _build(event_type: type[_E], fields: Iterable[tuple[Any, ...]]) -> Iterator[_E]:
     # A third of the cost of the generated constructor.
-    return list(map(tuple.__new__, repeat(event_type), fields))
+    return map(tuple.__new__, repeat(event_type), fields)
 
 
 def _looked_up(table: Any, keys: Rows) -> list[Any]:

@@ -39,7 +39,7 @@ def _open_all(path: Path) -> tuple[list[Recording], list[str]]:
     folders = [path] if is_sea_folder(path) else list(filter(is_sea_folder, entries))
     if not folders:
         content = "holds no .itt file and no SEA folder" if entries else "is empty"
-        raise Error(f"{path} {content}; give the folder that `pyittbind run` wrote")
+        raise Error(f"{path} {content}: nothing was recorded, or it is not the output folder")
     return [SeaRecording(folder) for folder in folders], []
 
 

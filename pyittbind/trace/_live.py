@@ -1,7 +1,7 @@
 """Decodes what the collector sends to a subscriber."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from pyittbind._lib import Options
 from pyittbind.trace import _decode
@@ -9,6 +9,9 @@ from pyittbind.trace._native import library
 from pyittbind.trace._packed import HEADER, PackedRecording
 from pyittbind.trace._scan import Scan
 from pyittbind.trace.events import Event
+
+# So few that two batches never start the garbage collector, which would double the cost.
+_BATCH_SIZE = 128
 
 
 class _LiveRecording(PackedRecording):
@@ -24,16 +27,14 @@ class LiveDecoder:
         self._scan: Scan | None = None
 
     def batches(self, data: bytes) -> Iterator[list[Event]]:
-        """Takes whole chunks, the first time after the header. Must be run to its end.
-
-        Lists of a few thousand events, each dropped before the next is made, spare the garbage
-        collector half of all the work.
-        """
+        """Takes whole chunks, the first time after the header. Must be run to its end."""
         if self._scan is None:
             header, data = data[: HEADER.size], data[HEADER.size :]
             self._scan = Scan(_LiveRecording(header, "the live stream", 0))
         library().pyittbind_reader_feed(self._scan.handle, data, len(data))
-        yield from map(_decode.events, self._scan.batches(finish=False))
+        events = chain.from_iterable(map(_decode.events, self._scan.batches(finish=False)))
+        while batch := list(islice(events, _BATCH_SIZE)):
+            yield batch
 
     def finish(self) -> list[Event]:
         """The tasks that are still open, as unfinished."""

@@ -37,7 +37,13 @@ inline bool begin_in_lane(const Domain* domain, const Name* name) {
   if (!(domain->outputs.load(std::memory_order_relaxed) & thread->lane_output)) return false;
   uint64_t time = thread->clock.now();
   if (!thread->lane->put_short_begin(time, domain->index, name->index)) return false;
-  stack.push_back({domain, name, time, thread->lane_epoch, thread->lane_output, 0, 0, {}});
+  // Filled in place: copying a Task that was just built stalls on its own stores.
+  Task& task = stack.emplace_back();
+  task.domain = domain;
+  task.name = name;
+  task.began = time;
+  task.epoch = thread->lane_epoch;
+  task.seen = thread->lane_output;
   return true;
 }
 
@@ -123,13 +129,23 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   });
 }
 
+[[gnu::noinline]] void begin_outside_lane(const IttDomain* domain, const IttString* name) {
+  begin_nested({domain, nullptr, 0, {}, {}, name, nullptr});
+}
+
+// Apart from the ids, which would take four registers.
+[[gnu::noinline]] void begin_plain(const IttDomain* domain, const IttString* name) {
+  if (!begin_in_lane(owner_of<Domain>(domain), owner_of<Name>(name)))
+    begin_outside_lane(domain, name);
+}
+
 }  // namespace
 
 namespace entry {
 
 void task_begin(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
-  if (Id(id) || Id(parent) || !begin_in_lane(owner_of<Domain>(domain), owner_of<Name>(name)))
-    begin_nested({domain, nullptr, 0, id, parent, name, nullptr});
+  if (Id(id) || Id(parent)) return begin_nested({domain, nullptr, 0, id, parent, name, nullptr});
+  begin_plain(domain, name);
 }
 
 void task_begin_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
