@@ -86,7 +86,8 @@ def growth(bench: Bench) -> Iterator[Result]:
 
 def _measure_command(words: list[str]) -> None:
     # Starting Python and importing cost the same at any size, and are left out of the peer too.
-    importlib.import_module(f"pyittbind.cli.{words[0]}")
+    for module in (f"pyittbind.cli.{words[0]}", "rich.console", "rich.table"):
+        importlib.import_module(module)
     start = time.perf_counter()
     with (
         contextlib.redirect_stdout(io.StringIO()),
