@@ -15,6 +15,7 @@ SeaFile::SeaFile(const SeaFileName& name, Status& status)
       tid(name.tid),
       cut(name.cut),
       holds_events(name.events),
+      holds_carried(name.carried),
       path_(name.path),
       status_(status),
       size_(File(path_, status).size()) {

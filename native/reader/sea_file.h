@@ -1,37 +1,12 @@
 // Decodes one .sea file: the records of one thread in one domain.
 #pragma once
 
+#include "sea_format.h"
 #include "sources.h"
 
 namespace reader {
 
-struct SeaRecord {
-  enum Type : uint8_t {
-    kTaskBegin,
-    kTaskEnd,
-    kOverlappedBegin,
-    kOverlappedEnd,
-    kMetadata,
-    kMarker,
-    kCounter,
-    kFrameBegin,
-    kFrameEnd,
-    kObjectCreated,
-    kObjectState,
-    kObjectDestroyed,
-    kRelation,
-  };
-  enum Field : uint8_t {
-    kId = 0x01,
-    kParent = 0x02,
-    kName = 0x04,
-    kTid = 0x08,
-    kData = 0x10,
-    kValue = 0x20,
-    kFunction = 0x40,
-    kPid = 0x80,
-  };
-
+struct SeaRecord : SeaFormat {
   int64_t time;
   uint8_t type, fields;
   uint64_t id1, id2, parent1, parent2, name, tid, value, function, pid;
@@ -49,7 +24,7 @@ class SeaFile {
   int64_t time() const { return time_; }
 
   const uint32_t domain, tid, cut;
-  const bool holds_events;
+  const bool holds_events, holds_carried;
   bool started = false;
   SeaRecord record{};
 

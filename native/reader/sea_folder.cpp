@@ -14,8 +14,6 @@ using namespace packed;
 constexpr uint64_t kDouble = 8;
 constexpr uint64_t kTextOrBytes = 11;  // SEA does not say which.
 constexpr uint64_t kTaskScope = 4;
-// The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
-constexpr uint64_t kMadeUpId = UINT64_MAX;
 
 // The position of `word` among `words`, or their number.
 uint64_t position(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -111,10 +109,11 @@ void SeaFolder::translate(const SeaFile& file) {
   record.stream = record.tid = file.tid;
   Fields& fields = record.fields;
   fields.domain = file.domain, fields.name = sea.name, fields.address = sea.function;
-  if (sea.id2 != kMadeUpId) fields.id1 = sea.id1, fields.id2 = sea.id2;
+  if (sea.id2 != SeaRecord::kMadeUpId) fields.id1 = sea.id1, fields.id2 = sea.id2;
   fields.other1 = sea.parent1, fields.other2 = sea.parent2;
   fields.track = track_number(sea);
   if (sea.data.size() > kMaxData) fields.flags = kTruncated;
+  if (file.holds_carried) fields.flags |= kCarried;
 
   switch (sea.type) {
     case SeaRecord::kTaskBegin:

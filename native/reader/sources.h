@@ -13,8 +13,9 @@ std::unique_ptr<Source> open_packed_file(const char* path, Matcher& matcher);
 struct SeaFileName {
   const char* path;
   uint32_t domain, tid;
-  uint32_t cut;     // A number for the cut's name; 0 before any cut.
-  uint32_t events;  // Whether its overlapped tasks are ITT's events.
+  uint32_t cut;      // A number for the cut's name; 0 before any cut.
+  uint32_t events;   // Whether its overlapped tasks are ITT's events.
+  uint32_t carried;  // Whether it holds the begins that a ring has overwritten.
 };
 
 std::unique_ptr<Source> open_sea_folder(const SeaFileName* files, size_t count, Matcher& matcher);

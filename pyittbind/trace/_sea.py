@@ -19,7 +19,7 @@ from pyittbind.trace._symbols import Module
 from pyittbind.trace._values import text
 from pyittbind.trace.events import Metadata, Process, Track
 
-_RECORDS = re.compile(r"(\d{1,9})(?:!(.*?))?(-[01])?\.sea", re.ASCII | re.DOTALL)
+_RECORDS = re.compile(r"(\d{1,9})(?:!(.*?))?(-[01])?\.(sea|open)", re.ASCII | re.DOTALL)
 _THREAD = re.compile(r"(\d{1,9}),(-?\d+)\.tid", re.ASCII)
 _MODULE = re.compile(r"(\d+)\.mdl", re.ASCII)
 _OWN_DOMAIN, _EVENTS_FOLDER = "IntelSEAPI", "sea_events"
@@ -76,8 +76,8 @@ class SeaRecording(Recording):
                 # A ring that is being written removes files.
                 with contextlib.suppress(FileNotFoundError):
                     self.size += entry.stat().st_size
-                file = SeaFileName(os.fsencode(entry), number, int(parts[1]), 0, holds_events)
-                yield file, parts
+                holds = (holds_events, parts[4] == "open")
+                yield SeaFileName(os.fsencode(entry), number, int(parts[1]), 0, *holds), parts
 
     def _number_cuts(self, files: list[_File]) -> list[str]:
         # A cut's name may itself end in -0 or -1. With a ring, some file from before any cut has
@@ -89,7 +89,7 @@ class SeaRecording(Recording):
             or (len(in_cuts) == len(files) and all(parts[3] for parts in in_cuts))
         )
         if has_ring and any(parts[3] == "-1" for _, parts in files):
-            self.warn("written as a ring, so earlier events and open tasks may be missing")
+            self.warn("written as a ring, so earlier events are missing")
         numbers: dict[str, int] = {}
         for file, parts in files:
             if parts[2] is not None:

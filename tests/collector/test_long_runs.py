@@ -222,3 +222,16 @@ def test_a_bad_value_warns_once_and_the_program_runs(packed, variable, value):
     assert variable in warning and value in warning
     assert finished(recorded) == {"x": 2}
     assert any(variable in noted for noted in recorded.warnings)
+
+
+def test_a_ring_names_the_open_tasks_after_a_kill(driver):
+    recorded = driver.record(
+        "begin A outer; start A apart 3; begin A first; for 0.2; task A x; sleep 0.001; done;"
+        "end A; begin A inner; for 0.2; task A x; sleep 0.001; done; raise 9",
+        INTEL_SEA_RING=0.03,
+        status=-signal.SIGKILL,
+    )
+    still_open = {task.name: task for task in recorded.tasks() if not task.finished}
+    assert set(still_open) == {"outer", "apart", "inner"}
+    assert all(task.began_before_window for task in still_open.values())
+    assert (still_open["outer"].depth, still_open["inner"].depth) == (0, 1)

@@ -24,14 +24,14 @@ void encode(const Record& record, std::string& bytes) {
     bytes[kHeaderSize - 1] |= flag;
     put(bytes, values...);
   };
-  if (record.id) field(0x01, record.id.d1, record.id.d2);
-  if (record.parent) field(0x02, record.parent.d1, record.parent.d2);
-  if (record.name) field(0x04, uint64_t{record.name->index});
-  if (record.track) field(0x08, track_tid(*record.track));
-  if (record.data) field(0x10, uint64_t{record.data->size()}), bytes += *record.data;
-  if (record.value) field(0x20, *record.value);
-  if (record.function) field(0x40, record.function);
-  if (record.track && record.track->group) field(0x80, track_pid(*record.track));
+  if (record.id) field(Record::kId, record.id.d1, record.id.d2);
+  if (record.parent) field(Record::kParent, record.parent.d1, record.parent.d2);
+  if (record.name) field(Record::kName, uint64_t{record.name->index});
+  if (record.track) field(Record::kTid, track_tid(*record.track));
+  if (record.data) field(Record::kData, uint64_t{record.data->size()}), bytes += *record.data;
+  if (record.value) field(Record::kValue, *record.value);
+  if (record.function) field(Record::kFunction, record.function);
+  if (record.track && record.track->group) field(Record::kPid, track_pid(*record.track));
 }
 
 }  // namespace

@@ -6,26 +6,11 @@
 
 #include "disk.h"
 #include "event.h"
+#include "sea_format.h"
 
 namespace collector::sea {
 
-enum Type : uint8_t {
-  kTaskBegin,
-  kTaskEnd,
-  kOverlappedBegin,
-  kOverlappedEnd,
-  kMetadata,
-  kMarker,
-  kCounter,
-  kFrameBegin,
-  kFrameEnd,
-  kObjectCreated,
-  kObjectState,
-  kObjectDestroyed,
-  kRelation,
-};
-
-struct Record {
+struct Record : SeaFormat {
   // Its file.
   const Domain* domain = nullptr;
   uint32_t tid = 0;

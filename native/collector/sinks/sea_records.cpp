@@ -24,7 +24,7 @@ Id with_unique_d1(Id id) {
 
 // Metadata and ends find their task by id, so one without gets a made-up one, marked by its d2.
 Id id_of(const Task& task) {
-  return task.id ? with_unique_d1(task.id) : Id(task.began | uint64_t{1} << 63, UINT64_MAX);
+  return task.id ? with_unique_d1(task.id) : Id(task.began | uint64_t{1} << 63, Record::kMadeUpId);
 }
 
 uint64_t shown_time(uint64_t at, uint64_t time) {
@@ -43,10 +43,10 @@ void place_with_task(Record& record, const Event& event) {
   if (event.span->type == packed::kEvent) record.domain = intern_domain("sea_events");
 }
 
-Type begin_type(const Span* span) {
-  if (!span || span->type == packed::kTrackTask) return kTaskBegin;
-  return span->type == packed::kRegion || span->type == packed::kFrame ? kFrameBegin
-                                                                       : kOverlappedBegin;
+Record::Type begin_type(const Span* span) {
+  if (!span || span->type == packed::kTrackTask) return Record::kTaskBegin;
+  return span->type == packed::kRegion || span->type == packed::kFrame ? Record::kFrameBegin
+                                                                       : Record::kOverlappedBegin;
 }
 
 void describe_value(Record& record, uint64_t type, std::string_view bytes) {
@@ -71,13 +71,13 @@ void describe_sync(Record& record, const Event& event) {
   record.name = nullptr;
   std::string name(text_of(event.name));
   if (event.fields.type == packed::kCreate) {
-    record.type = kObjectCreated;
+    record.type = Record::kObjectCreated;
     std::string kind = event.fields.count == kMutexAttribute ? "mutex:" : "barrier:";
     record.name = intern_name(kind + std::string(text_of(event.type_name)) + ":" + name);
   } else if (event.fields.type == packed::kDestroy) {
-    record.type = kObjectDestroyed;
+    record.type = Record::kObjectDestroyed;
   } else {
-    record.type = kObjectState;
+    record.type = Record::kObjectState;
     std::replace_if(name.begin(), name.end(), [](char c) { return c == ',' || c == '='; }, '_');
     record.data = event.fields.type == packed::kRename
                       ? "name=" + plain_name(name)
@@ -108,21 +108,22 @@ std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) 
       return record;
     case Kind::kTaskEnd:
     case Kind::kSpanEnd:
-      record.type = Type(begin_type(event.span) + 1);
-      if (record.type == kTaskEnd) record.id = {};
-      if (!in_ring) record.name = nullptr;
+      record.type = Record::Type(begin_type(event.span) + 1);
+      if (in_ring) return record;
+      if (record.type == Record::kTaskEnd) record.id = {};
+      record.name = nullptr;
       return record;
     case Kind::kMetadata:
-      record.type = kMetadata;
+      record.type = Record::kMetadata;
       if (event.task) record.time = shown_time(event.task->at, event.task->began);
       describe_value(record, fields.type, event.data);
       return record;
     case Kind::kMarker:
-      record.type = kMarker;
+      record.type = Record::kMarker;
       record.data = kScopes[fields.type];
       return record;
     case Kind::kCounter: {
-      record.type = kCounter;
+      record.type = Record::kCounter;
       Number number = Number::read(fields.type, &fields.value);
       record.value = number.is_real ? number.real : static_cast<double>(number.integer);
       if (!event.data.empty()) record.data = event.data;
@@ -130,7 +131,7 @@ std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) 
     }
     case Kind::kRelation:
       if (!record.parent) return {};
-      record.type = kRelation;
+      record.type = Record::kRelation;
       record.name = intern_name(kRelations[fields.type]);
       return record;
     case Kind::kSync:

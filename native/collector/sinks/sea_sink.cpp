@@ -12,6 +12,7 @@
 #include "lock.h"
 #include "registry.h"
 #include "sinks/sea_folder.h"
+#include "sinks/sea_open_tasks.h"
 #include "sinks/sea_records.h"
 #include "sinks/sea_text.h"
 #include "sinks/stopping.h"
@@ -46,7 +47,7 @@ class SeaSink final : public Sink {
   }
 
   void cut(const std::string& name, uint64_t time) override {
-    if (is_writing()) append(notice(sea::kMarker, "__sea_cut", "track_group", time), time);
+    if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", "track_group", time), time);
     // The converter splits a file's name at these two.
     cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
     streams_.clear();
@@ -97,11 +98,13 @@ class SeaSink final : public Sink {
     std::string stem;
     uint64_t opened = 0;
     unsigned half = 0;
+    sea::OpenTasks open_tasks;
   };
 
   bool is_writing() const { return tried_ && !stopped_; }
 
-  static sea::Record notice(sea::Type type, const char* name, std::string data, uint64_t time) {
+  static sea::Record notice(sea::Record::Type type, const char* name, std::string data,
+                            uint64_t time) {
     sea::Record record;
     record.domain = collector_domain();
     record.tid = syscall(SYS_gettid);
@@ -118,7 +121,7 @@ class SeaSink final : public Sink {
     for (const std::string& message : early_notes_) folder_.note(message);
     uint64_t now = read_clock();
     sea::Record process =
-        notice(sea::kMetadata, "__process__", sea::plain_name(executable_path()), now);
+        notice(sea::Record::kMetadata, "__process__", sea::plain_name(executable_path()), now);
     process.value = -1;
     live_threads_.insert(tid);
     append(process, now);
@@ -139,8 +142,10 @@ class SeaSink final : public Sink {
     Stream& stream = streams_[{record.tid, record.domain}];
     if (!stream.file)
       open_file(stream, directory + "/" + std::to_string(record.tid) + cut_, now);
-    else if (settings_.ring_ns && now > stream.opened + settings_.ring_ns)
-      turn_ring(stream, now);
+    else if (settings_.ring_ns && now > stream.opened + settings_.ring_ns &&
+             !check(turn_ring(stream, now)))
+      return false;
+    if (settings_.ring_ns) stream.open_tasks.follow(record);
 
     if (!stream.file->is_mapped()) make_way_for({record.tid, record.domain});
     uint64_t before = stream.file->size();
@@ -175,12 +180,13 @@ class SeaSink final : public Sink {
     remove_expired(now);
   }
 
-  void turn_ring(Stream& stream, uint64_t now) {
+  bool turn_ring(Stream& stream, uint64_t now) {
     stream.half ^= 1;
     stream.opened = now;
     remove(path_of(stream.stem, stream.half));
     stream.file.emplace(path_of(stream.stem, stream.half));
     remove_expired(now);
+    return stream.open_tasks.turn(stream.stem + ".open");
   }
 
   // Threads that have ended turn no ring, so their files are removed once they are too old.
@@ -189,6 +195,7 @@ class SeaSink final : public Sink {
       auto exit = exited_at_.find(exits_.front().first);
       if (exit == exited_at_.end() || exit->second != exits_.front().second) continue;
       for (unsigned half : {0, 1}) remove(path_of(exit->first, half));
+      unlink((exit->first + ".open").c_str());
       exited_at_.erase(exit);
     }
   }

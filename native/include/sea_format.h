@@ -1,0 +1,38 @@
+// The record types and field flags of SEA's folder format, which collector and reader share.
+#pragma once
+
+#include <cstdint>
+
+struct SeaFormat {
+  // Each end follows its begin.
+  enum Type : uint8_t {
+    kTaskBegin,
+    kTaskEnd,
+    kOverlappedBegin,
+    kOverlappedEnd,
+    kMetadata,
+    kMarker,
+    kCounter,
+    kFrameBegin,
+    kFrameEnd,
+    kObjectCreated,
+    kObjectState,
+    kObjectDestroyed,
+    kRelation,
+  };
+
+  // A record has the fields whose flags are set, in this order.
+  enum Field : uint8_t {
+    kId = 0x01,
+    kParent = 0x02,
+    kName = 0x04,
+    kTid = 0x08,
+    kData = 0x10,
+    kValue = 0x20,
+    kFunction = 0x40,
+    kPid = 0x80,
+  };
+
+  // The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
+  static constexpr uint64_t kMadeUpId = UINT64_MAX;
+};
