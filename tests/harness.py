@@ -1,5 +1,6 @@
 """Runs real processes for the tests."""
 
+import fcntl
 import importlib.util
 import os
 import shutil
@@ -84,3 +85,17 @@ def compile_native(source, output, *flags):
     options = ["-O1", "-g", "-D_GNU_SOURCE=1", "-pthread", f"-I{ROOT / 'native' / 'include'}"]
     run([compiler, *options, source, "-o", output, *flags, "-ldl"], cwd=Path(output).parent)
     return Path(output)
+
+
+def build_sanitized(sanitizer, *targets):
+    """Builds CMake targets with -fsanitize, and returns the build folder, which is kept."""
+    cmake, build = need_program("cmake"), ROOT / "build" / f"sanitize-{sanitizer.split(',')[0]}"
+    build.mkdir(parents=True, exist_ok=True)
+    with (build / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # pytest's workers share the folder.
+        run(
+            [cmake, "-S", ROOT, "-B", build, "-GNinja", f"-DPYITTBIND_SANITIZE={sanitizer}"],
+            cwd=build,
+        )
+        run([cmake, "--build", build, "--target", *targets], cwd=build, timeout=900)
+    return build

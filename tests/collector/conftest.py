@@ -1,7 +1,7 @@
 import pytest
 
 from collector.driving import OUTPUTS, SANITIZER, Driver
-from harness import COLLECTOR, ROOT, compile_native, need_itt_sdk, run
+from harness import COLLECTOR, ROOT, build_sanitized, compile_native, need_itt_sdk
 
 HERE = ROOT / "tests" / "collector"
 
@@ -11,10 +11,7 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("collector")
     collector, flags = COLLECTOR, []
     if SANITIZER:
-        build = ROOT / "build" / f"sanitize-{SANITIZER.partition(',')[0]}"
-        options = ["-GNinja", f"-DPYITTBIND_SANITIZE={SANITIZER}"]
-        run(["cmake", "-S", ROOT, "-B", build, *options], cwd=folder)
-        run(["cmake", "--build", build, "-t", "pyittbind-collector"], cwd=folder, timeout=900)
+        build = build_sanitized(SANITIZER, "pyittbind-collector")
         collector = build / "native" / "collector" / "libpyittbind-collector.so"
         flags = [f"-fsanitize={SANITIZER}"]
     return compile_native(HERE / "driver.cpp", folder / "driver", "-std=c++17", *flags), collector

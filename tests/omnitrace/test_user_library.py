@@ -52,13 +52,8 @@ def test_a_link_to_it_stands_in_for_amds_copy(libraries, tmp_path):
 @pytest.fixture(scope="module")
 def sanitized(tmp_path_factory):
     """The user libraries, the hub and the collector, built with ThreadSanitizer."""
-    cmake, installed = harness.need_program("cmake"), tmp_path_factory.mktemp("sanitized")
-    # The collector's own sanitizer tests build here too.
-    build = harness.ROOT / "build" / "sanitize-thread"
-    options = ["-GNinja", "-DPYITTBIND_SANITIZE=thread"]
-    targets = [*OURS, "pyittbind-omnitrace", "pyittbind-collector"]
-    harness.run([cmake, "-S", harness.ROOT, "-B", build, *options], cwd=installed)
-    harness.run([cmake, "--build", build, "--target", *targets], cwd=installed, timeout=900)
+    installed = tmp_path_factory.mktemp("sanitized")
+    build = harness.build_sanitized("thread", *OURS, "pyittbind-omnitrace", "pyittbind-collector")
     for library in build.glob("*/*/lib*.so*"):
         shutil.copy(library, installed)
     return installed

@@ -124,9 +124,8 @@ def main(seconds):
     deadline, failures = time.monotonic() + seconds, 0
     for seed in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
         for attempt in (try_packed, try_sea):
-            print(
-                attempt.__name__, seed, flush=True
-            )  # The last one printed is the one that crashed.
+            # The last one printed is the one that crashed.
+            print(attempt.__name__, seed, flush=True)
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     attempt(seed, Path(scratch))
