@@ -2,3 +2,10 @@ pyittbind_library(pyittbind-reader
   SOURCES api.cpp chunk.cpp file.cpp lanes.cpp live_stream.cpp matcher.cpp open_tasks.cpp
           packed_file.cpp perfetto.cpp sea_file.cpp sea_folder.cpp
   EXPORTS pyittbind_reader_*)
+
+# Every record passes through small functions of several files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files LANGUAGES CXX)
+if(can_inline_across_files AND NOT PYITTBIND_SANITIZE)
+  set_property(TARGET pyittbind-reader PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()

@@ -87,7 +87,7 @@ class _Overview:
         if status.first <= status.last:
             first, last = self._extents.get(recording, (status.first, status.last))
             self._extents[recording] = (min(first, status.first), max(last, status.last))
-        flags = batch.tasks["flags"]
+        flags = batch.tasks["flags"].copy()  # Each pass over a column reads the whole batch.
         unfinished = batch.tasks[flags & native.UNFINISHED != 0]
         self._counts["count"] += len(flags) - len(unfinished)
         self._counts["unfinished"] += len(unfinished)

@@ -8,6 +8,8 @@ from pyittbind.trace._native import Column, Rows
 # Up to this many durations are kept as they are. Beyond it they are counted in buckets: the upper
 # bits of their float32, which leaves 9 significant bits, and an error of 0.2% at the middle.
 _EXACT_LIMIT = 250_000
+# After that they are counted in smaller lots, which stay in the processor's cache.
+_LOT = 32_768
 _DROPPED_BITS, _BUCKET_BITS = 15, 16
 
 
@@ -42,7 +44,9 @@ class Statistics:
         np.maximum.at(sums["max_ns"], groups, durations)
         self._recent.append((groups, durations))
         self._recent_count += len(durations)
-        if self._recent_count > max(_EXACT_LIMIT, len(self._keys) // 2):
+        if self._recent_count > (
+            max(_LOT, 2 * len(self._keys)) if len(self._keys) else _EXACT_LIMIT
+        ):
             self._count_in_buckets()
 
     def columns(self) -> dict[str, Rows]:
