@@ -96,6 +96,7 @@ def test_a_fork_does_not_start_a_collector_that_was_only_loaded(packed):
     assert not packed.run("fork; done; wait", INTEL_SEA_VERBOSE=1).stderr
 
 
+@pytest.mark.unsanitized  # Their allocators can deadlock in such a child.
 def test_forks_while_another_thread_starts_the_collector(packed):
     for _ in range(30):
         packed.run("spawn; task A x; done; repeat 3; fork; task A child; done; done; join; wait")
