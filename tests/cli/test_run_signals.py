@@ -44,11 +44,13 @@ def test_death_by_signal_is_passed_on_after_the_summary(tmp_path, number):
 
 
 def test_ctrl_c_leaves_a_trace_and_only_the_programs_traceback(tmp_path):
-    name = script(tmp_path, "with itt.task('wait'): print(flush=True); sys.stdin.read()")
+    # Short sleeps: CPython misses a signal that comes just before one long blocking call.
+    waiting = "print(flush=True); [time.sleep(0.01) for _ in range(6000)]"
+    name = script(tmp_path, f"import time\nwith itt.task('wait'): {waiting}")
     with started("run", "-o", "out", name, cwd=tmp_path) as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
-        assert process.wait() == -signal.SIGINT
+        assert process.wait(timeout=120) == -signal.SIGINT
         assert process.stderr.read().count("Traceback") == 1
     [task] = trace.open(tmp_path / "out").tasks()
     assert task.finished
