@@ -35,7 +35,7 @@ class Member:
     """Acts as a module's function or class, and puts that in its own place once it is used."""
 
     def __init__(self, module: str, name: str) -> None:
-        self.place = (f"{__package__}.{module}", name)
+        self.place = (f"pyittbind.{module}", name)
 
     def __getattribute__(self, attribute: str) -> Any:
         if attribute == "__reduce_ex__":

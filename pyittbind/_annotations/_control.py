@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _blocks
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _blocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

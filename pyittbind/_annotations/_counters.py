@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _clocks, _handles, _numbers
-from pyittbind._numbers import DOUBLE, U64
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _clocks, _handles, _numbers
+from pyittbind._core._numbers import DOUBLE, U64
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, SupportsFloat
 
-    from pyittbind._clocks import ClockDomain, When
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._numbers import NumberType, TypeName
+    from pyittbind._core._clocks import ClockDomain, When
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._numbers import NumberType, TypeName
 
 # Up to here a double holds every integer.
 _EXACT_IN_DOUBLE = 2**53

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from pyittbind import _frames, _handles, _markers, _nested, _overlapped, _regions, _tasks
-from pyittbind._accelerator import shortcut
-from pyittbind._counters import Counter
+from pyittbind._annotations import _frames, _markers, _nested, _overlapped, _regions, _tasks
+from pyittbind._annotations._counters import Counter
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, overload
 
-    from pyittbind._blocks import Decorated
-    from pyittbind._clocks import ClockDomain
-    from pyittbind._handles import Name
-    from pyittbind._ids import AnyId
-    from pyittbind._markers import Scope
-    from pyittbind._numbers import TypeName
-    from pyittbind._tasks import Task
+    from pyittbind._annotations._markers import Scope
+    from pyittbind._annotations._tasks import Task
+    from pyittbind._core._blocks import Decorated
+    from pyittbind._core._clocks import ClockDomain
+    from pyittbind._core._handles import Name
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._numbers import TypeName
 
 
 class Domain(_handles.Switchable):

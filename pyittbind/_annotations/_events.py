@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _blocks, _handles, _threads
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _blocks, _handles, _threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, overload
 
-    from pyittbind._blocks import Decorated
-    from pyittbind._handles import Name
+    from pyittbind._core._blocks import Decorated
+    from pyittbind._core._handles import Name
 
 _numbers: dict[str, int] = {}
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _blocks, _handles, _ids, _spans
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _blocks, _handles, _ids, _spans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, overload
 
-    from pyittbind._blocks import Decorated
-    from pyittbind._clocks import When
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
+    from pyittbind._core._blocks import Decorated
+    from pyittbind._core._clocks import When
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
     from pyittbind._lib import IttId
 
 _NOW = _arguments.U64_MAX  # ITT_TIMESTAMP_NONE

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _handles
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pyittbind._handles import DomainName, Name
+    from pyittbind._core._handles import DomainName, Name
 
 _created: dict[tuple[str, str], int] = {}
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _handles, _numbers
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import SupportsFloat
 
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._numbers import NumberType, TypeName
-    from pyittbind._values import Array
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._numbers import NumberType, TypeName
+    from pyittbind._core._values import Array
 
 _created: dict[tuple[int, str, int, int], int] = {}
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _clocks, _handles, _ids
-from pyittbind._accelerator import shortcut
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _clocks, _handles, _ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal, TypeAlias
 
-    from pyittbind._clocks import ClockDomain
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
+    from pyittbind._core._clocks import ClockDomain
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
 
     Scope: TypeAlias = Literal["unknown", "global", "process", "thread", "task", "marker"]
 

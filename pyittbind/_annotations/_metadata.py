@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sys
 
-from pyittbind import _arguments, _binding, _handles, _ids, _nested, _tasks, _values
-from pyittbind._markers import SCOPES
+from pyittbind import _arguments
+from pyittbind._annotations import _nested, _tasks
+from pyittbind._annotations._markers import SCOPES
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _ids, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
-    from pyittbind._markers import Scope
-    from pyittbind._values import Value
+    from pyittbind._annotations._markers import Scope
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._values import Value
 
 
 def annotate(**values: Value) -> None:

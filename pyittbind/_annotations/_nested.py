@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-
-from pyittbind import _arguments, _binding, _clocks, _handles, _ids, _threads, _values
-from pyittbind._accelerator import builtin
-from pyittbind._overlapped import overlapped_by_frame
+from pyittbind import _arguments
+from pyittbind._annotations._overlapped import overlapped_by_frame
+from pyittbind._attach import _binding
+from pyittbind._attach._accelerator import builtin
+from pyittbind._core import _callers, _clocks, _handles, _ids, _threads, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from types import FrameType
 
-    from pyittbind._clocks import ClockDomain, When
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
-    from pyittbind._values import Checked
+    from pyittbind._core._clocks import ClockDomain, When
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._values import Checked
 
 
 @builtin
@@ -80,12 +80,7 @@ def task_end(
 
 def _caller() -> FrameType | None:
     """The frame that called into this package, if there is an overlapped block to rank it with."""
-    if not overlapped_by_frame:
-        return None
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame
+    return _callers.program_frame()[0] if overlapped_by_frame else None
 
 
 def begin(

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from pyittbind import _binding, _clocks, _handles, _ids, _spans, _values
+from pyittbind._attach import _binding
+from pyittbind._core import _clocks, _handles, _ids, _spans, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from pyittbind._clocks import ClockDomain, When
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
-    from pyittbind._values import Checked
+    from pyittbind._core._clocks import ClockDomain, When
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._values import Checked
 
 # The overlapped tasks of open `task` blocks, by the frame that holds each.
 overlapped_by_frame: dict[int, list[OverlappedTask]] = {}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from pyittbind import _binding, _blocks, _handles, _ids, _spans
+from pyittbind._attach import _binding
+from pyittbind._core import _blocks, _handles, _ids, _spans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, overload
 
-    from pyittbind._blocks import Decorated
-    from pyittbind._clocks import When
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
+    from pyittbind._core._blocks import Decorated
+    from pyittbind._core._clocks import When
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
 
 
 class _OpenRegion(_spans.Span):

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sys
 
-from pyittbind import _arguments, _binding, _clocks, _handles, _ids, _tasks
+from pyittbind import _arguments
+from pyittbind._annotations import _tasks
+from pyittbind._attach import _binding
+from pyittbind._core import _clocks, _handles, _ids
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal, TypeAlias
 
-    from pyittbind._clocks import ClockDomain
-    from pyittbind._handles import DomainName
-    from pyittbind._ids import AnyId
+    from pyittbind._core._clocks import ClockDomain
+    from pyittbind._core._handles import DomainName
+    from pyittbind._core._ids import AnyId
 
     Relation: TypeAlias = Literal[
         "dependent_on",

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _handles, _threads
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from typing import Any
 
-    from pyittbind._handles import Name
+    from pyittbind._core._handles import Name
 
 _BARRIER, _MUTEX = 1, 2
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 
-from pyittbind import _binding, _blocks, _handles, _ids, _nested, _values
-from pyittbind._accelerator import shortcut
-from pyittbind._overlapped import OverlappedTask, overlapped_by_frame
+from pyittbind._annotations import _nested
+from pyittbind._annotations._overlapped import OverlappedTask, overlapped_by_frame
+from pyittbind._attach import _binding
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _blocks, _handles, _ids, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-    from pyittbind._blocks import Decorated
-    from pyittbind._handles import DomainName, Name
-    from pyittbind._ids import AnyId
-    from pyittbind._values import Value
+    from pyittbind._core._blocks import Decorated
+    from pyittbind._core._handles import DomainName, Name
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._values import Value
 
     # The id, the parent and `overlapped`; None if all are left out.
     Details: TypeAlias = "tuple[AnyId | None, AnyId | None, bool | None] | None"

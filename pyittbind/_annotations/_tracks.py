@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from pyittbind import _binding, _blocks, _handles, _threads
+from pyittbind._attach import _binding
+from pyittbind._core import _blocks, _handles, _threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
-    from pyittbind._handles import Name
+    from pyittbind._core._handles import Name
 
 _NORMAL = 0
 _groups: dict[str | None, int | None] = {None: None}

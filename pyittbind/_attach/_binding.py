@@ -6,7 +6,7 @@ import os
 import sys
 from _thread import RLock
 
-from pyittbind import _accelerator
+from pyittbind._attach import _accelerator
 from pyittbind._errors import Error
 
 TYPE_CHECKING = False
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from typing import Literal
 
     from pyittbind import _lib as lib
-    from pyittbind._compiling import Attached
-    from pyittbind._loader import Outcome
+    from pyittbind._attach._compiling import Attached
+    from pyittbind._attach._loader import Outcome
 
 __all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector"]
 
@@ -47,7 +47,7 @@ def attach_named_collector() -> None:
     """Attaches the collector that the environment names, if any. Trouble is a warning."""
     named = os.environ.get(VARIABLE)
     if named and not attached and (outcome is None or outcome.named != named):
-        from pyittbind import _loader
+        from pyittbind._attach import _loader
 
         _publish(_loader.bind_named(named))
 
@@ -57,7 +57,7 @@ def attach_own_collector() -> ctypes.CDLL:
     with lock():
         attach_named_collector()
         if not attached:
-            from pyittbind import _loader
+            from pyittbind._attach import _loader
 
             _publish(_loader.bind_own(instead_of=outcome))
     library = own_collector()
@@ -82,8 +82,8 @@ def _publish(result: Outcome) -> None:
     import ctypes
 
     from pyittbind import _lib as lib
-    from pyittbind import _loader
-    from pyittbind._compiling import Attached
+    from pyittbind._attach import _loader
+    from pyittbind._attach._compiling import Attached
 
     shim = lib.shim()
     itt = lib.entry_points(shim.pyittbind_table())

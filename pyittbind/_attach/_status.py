@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from pyittbind import _accelerator, _binding, _loader
+from pyittbind._attach import _accelerator, _binding, _loader
 
 
 @dataclass(frozen=True)

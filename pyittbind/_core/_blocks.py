@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from pyittbind import _binding, _decorating, _handles
+from pyittbind._attach import _binding
+from pyittbind._core import _decorating, _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

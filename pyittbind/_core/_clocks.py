@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 
-from pyittbind import _arguments, _binding
+from pyittbind import _arguments
+from pyittbind._attach import _binding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

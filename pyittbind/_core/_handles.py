@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pyittbind import _accelerator, _arguments, _binding, _threads
+from pyittbind import _arguments
+from pyittbind._attach import _accelerator, _binding
+from pyittbind._core import _threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

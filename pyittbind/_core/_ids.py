@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from itertools import count
 
-from pyittbind import _arguments, _binding, _clocks, _handles
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _clocks, _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar, TypeAlias
 
-    from pyittbind._clocks import ClockDomain
-    from pyittbind._handles import DomainName
+    from pyittbind._core._clocks import ClockDomain
+    from pyittbind._core._handles import DomainName
     from pyittbind._lib import IttId
 
     AnyId: TypeAlias = "Id | int"

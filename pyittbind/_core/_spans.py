@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from pyittbind import _binding, _handles, _ids, _values
-from pyittbind._blocks import Block
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _ids, _values
+from pyittbind._core._blocks import Block
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-    from pyittbind._clocks import When
-    from pyittbind._handles import DomainName
-    from pyittbind._ids import AnyId
-    from pyittbind._values import Checked, Value
+    from pyittbind._core._clocks import When
+    from pyittbind._core._handles import DomainName
+    from pyittbind._core._ids import AnyId
+    from pyittbind._core._values import Checked, Value
 
     Key: TypeAlias = "tuple[type[Span], str, AnyId | None]"
 

@@ -7,7 +7,8 @@ import os
 import sys
 from _thread import _local, get_ident, get_native_id
 
-from pyittbind import _arguments, _binding
+from pyittbind import _arguments
+from pyittbind._attach import _binding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments, _binding, _handles, _numbers
+from pyittbind import _arguments
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

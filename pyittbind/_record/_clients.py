@@ -2,13 +2,12 @@
 
 import ctypes
 import os
-import sys
-import traceback
 import warnings
-from itertools import takewhile
 from pathlib import Path
 
-from pyittbind import _binding, _paths
+from pyittbind import _paths
+from pyittbind._attach import _binding
+from pyittbind._core import _callers
 
 # Each makes its domains while it loads, and those made with no collector named stay dead.
 _CLIENTS = {
@@ -41,10 +40,4 @@ def warn_of_latecomers(collector: ctypes.CDLL) -> None:
         collector.pyittbind_collector_note(message.encode())
         if library not in _warned:
             _warned.add(library)
-            warnings.warn(message, RuntimeWarning, stacklevel=_frames_in_package())
-
-
-def _frames_in_package() -> int:
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    ours = takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
-    return len(list(ours))
+            warnings.warn(message, RuntimeWarning, stacklevel=_callers.program_frame()[1])

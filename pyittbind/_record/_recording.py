@@ -8,8 +8,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _binding, _clients, _folders, _lib, _settings
+from pyittbind import _arguments, _lib
+from pyittbind._attach import _binding
 from pyittbind._errors import Error
+from pyittbind._record import _clients, _folders, _settings
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack

@@ -12,13 +12,16 @@ import traceback
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _binding, _clients, _handles, _lib
+from pyittbind import _arguments, _lib
+from pyittbind._attach import _binding
+from pyittbind._core import _handles
 from pyittbind._errors import Error
+from pyittbind._record import _clients
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from pyittbind._domain import Domain
+    from pyittbind._annotations._domain import Domain
     from pyittbind.trace.events import Event
 
     Handler = Callable[[list[Event]], object]

@@ -10,8 +10,8 @@ import os
 import shutil
 from pathlib import Path
 
-from pyittbind import _folders
 from pyittbind._errors import Error
+from pyittbind._record import _folders
 from pyittbind.cli._job import Job
 
 _NOTES = ".pyittbind-job-"

@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from pyittbind import _settings
+from pyittbind._record import _settings
 
 # Option: its value's name, and its help.
 _VALUES = {

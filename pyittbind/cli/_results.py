@@ -4,7 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from pyittbind import _folders, trace
+from pyittbind import trace
+from pyittbind._record import _folders
 from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
 from pyittbind.trace.events import Task, ThreadName

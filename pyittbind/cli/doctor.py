@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pyittbind
-from pyittbind import _binding, _lib, _paths, _settings
+from pyittbind import _lib, _paths
+from pyittbind._attach import _binding
 from pyittbind._errors import Error
+from pyittbind._record import _settings
 from pyittbind._text import printable
 from pyittbind.cli._messages import cause
 from pyittbind.omnitrace import _files

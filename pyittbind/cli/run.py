@@ -17,8 +17,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from pyittbind import _binding, _folders, _paths, _settings
+from pyittbind import _paths
+from pyittbind._attach import _binding
 from pyittbind._errors import Error
+from pyittbind._record import _folders, _settings
 from pyittbind.cli import _child, _job, _output, _recording_options
 from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files

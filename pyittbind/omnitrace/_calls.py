@@ -6,7 +6,9 @@ import operator
 from collections.abc import Mapping
 from typing import SupportsFloat
 
-from pyittbind import _arguments, _binding, _handles, _lib, _numbers, _threads
+from pyittbind import _arguments, _lib
+from pyittbind._attach import _binding
+from pyittbind._core import _handles, _numbers, _threads
 from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import NamedTuple
 
-from pyittbind import _loader
+from pyittbind._attach import _loader
 from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 

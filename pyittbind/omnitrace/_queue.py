@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 
-from pyittbind import _loader
+from pyittbind._attach import _loader
 from pyittbind.omnitrace import _libraries, _operations
 
 _STALL_SECONDS = 2.0

@@ -4,13 +4,13 @@ from ctypes import c_uint64
 from types import FrameType
 from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
-from pyittbind import _blocks, _values
-from pyittbind._compiling import graph_must_stay_whole
+from pyittbind._attach._compiling import graph_must_stay_whole
+from pyittbind._core import _blocks, _values
 from pyittbind.omnitrace import _calls
 from pyittbind.omnitrace._operations import Operation
 
 if TYPE_CHECKING:
-    from pyittbind._blocks import Decorated
+    from pyittbind._core._blocks import Decorated
 
 _Token = tuple[str, c_uint64 | None]
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from pyittbind import _accelerator, _loader, trace
+from pyittbind import trace
+from pyittbind._attach import _accelerator, _loader
 
 
 class Programs:

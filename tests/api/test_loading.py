@@ -186,9 +186,9 @@ def test_names_that_load_late_act_as_the_real_ones(programs):
     programs.run("""
         import inspect, pickle, sys
         from pyittbind import Status, cut, record, status, trace
-        assert not {"pyittbind.trace", "pyittbind._recording"} & set(sys.modules)
+        assert not {"pyittbind.trace", "pyittbind._record._recording"} & set(sys.modules)
 
-        assert pickle.loads(pickle.dumps(cut)) is itt.cut is sys.modules["pyittbind._recording"].cut
+        assert pickle.loads(pickle.dumps(cut)) is itt.cut is sys.modules["pyittbind._record._recording"].cut
         assert "overwrite" in inspect.signature(record).parameters and record.__doc__
         assert isinstance(status(), Status) and isinstance(None, Status | None)
         assert trace.open is itt.trace.open and itt.trace is sys.modules["pyittbind.trace"]
@@ -210,7 +210,7 @@ def test_the_hot_calls_leak_no_references(programs):
             block.__exit__(ValueError, error, None)
 
         def counts():
-            watched = (name, domain, error, itt._blocks.NOTHING_OPEN)
+            watched = (name, domain, error, itt._core._blocks.NOTHING_OPEN)
             return [*map(sys.getrefcount, watched), sys.getallocatedblocks() // 500]
 
         annotate()

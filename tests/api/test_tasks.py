@@ -266,7 +266,7 @@ def test_a_forked_child_keeps_its_threads_name_and_a_usable_lock(programs):
         held, forked = threading.Event(), threading.Event()
 
         def hold():
-            with itt._binding.lock():
+            with itt._attach._binding.lock():
                 held.set(), forked.wait()
 
         with itt.task("parent"):
@@ -293,7 +293,7 @@ def test_a_finalizer_annotates_at_exit_past_a_frozen_daemon_thread(programs):
                     itt.Counter("c").add()
 
         # The thread's frame must not keep this module's globals alive.
-        holder = {"lock": itt._binding.lock(), "held": threading.Event(), "sleep": time.sleep}
+        holder = {"lock": itt._attach._binding.lock(), "held": threading.Event(), "sleep": time.sleep}
         source = "with lock: held.set(), sleep(60)"
         threading.Thread(target=exec, args=[source, holder], daemon=True).start()
         holder["held"].wait()

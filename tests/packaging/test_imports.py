@@ -51,5 +51,5 @@ def test_annotating_and_recording_load_no_reader_and_no_large_library(tmp_path):
         cwd=tmp_path,
     )
     unwanted = {"pyittbind.trace", "pyittbind.cli", "numpy", "rich", "pyarrow"}
-    assert "pyittbind._recording" in result.stdout.split()
+    assert "pyittbind._record._recording" in result.stdout.split()
     assert not unwanted & set(result.stdout.split())

@@ -1,0 +1,1 @@
+"""The annotations, in a module for each ITT concept."""

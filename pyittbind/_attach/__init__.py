@@ -1,0 +1,1 @@
+"""Finding a collector and binding to it, the optional accelerator, and `status()`."""

@@ -1,0 +1,1 @@
+"""Recording from inside a process: `record()`, `subscribe()`, settings and output folders."""
