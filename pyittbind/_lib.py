@@ -13,7 +13,7 @@ from pyittbind._arguments import encode
 Prototypes = Mapping[str, tuple[Any, ...]]
 
 
-class Batch(ctypes.Structure):
+class QueuedBytes(ctypes.Structure):
     _fields_ = (("bytes", c_void_p), ("size", c_uint64), ("dropped", c_uint64))
 
 
@@ -49,11 +49,11 @@ class OpenTask(ctypes.Structure):
     )
 
 
-class Options(ctypes.Structure):
+class ScanOptions(ctypes.Structure):
     _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "depth"))
 
 
-class Status(ctypes.Structure):
+class ScanStatus(ctypes.Structure):
     _fields_ = tuple(
         (name, c_int64)
         for name in (
@@ -73,7 +73,7 @@ class Bytes(ctypes.Structure):
 class BatchView(ctypes.Structure):
     _fields_ = (
         *((name, Bytes) for name in ("tasks", "records", "attached", "sites", "paths", "data")),
-        ("status", Status),
+        ("status", ScanStatus),
     )
 
 
@@ -243,14 +243,14 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_stop": (None, c_uint64),
     "pyittbind_collector_control": (c_int, c_char_p, c_char_p),
     "pyittbind_collector_subscribe": (c_uint64, POINTER(c_char_p), c_uint64),
-    "pyittbind_collector_drain": (c_int, c_uint64, POINTER(Batch)),
+    "pyittbind_collector_drain": (c_int, c_uint64, POINTER(QueuedBytes)),
 }
 
 # native/reader/api.cpp
 READER: Prototypes = {
-    "pyittbind_reader_open_packed": (c_void_p, POINTER(Options), c_char_p),
-    "pyittbind_reader_open_sea": (c_void_p, POINTER(Options), POINTER(SeaFileName), c_uint64),
-    "pyittbind_reader_open_live": (c_void_p, POINTER(Options)),
+    "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
+    "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
+    "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
     "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
     "pyittbind_reader_close": (None, c_void_p),

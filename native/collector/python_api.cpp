@@ -73,7 +73,7 @@ uint64_t pyittbind_collector_subscribe(const char* const* domains, uint64_t capa
   return number;
 }
 
-int pyittbind_collector_drain(uint64_t number, PyittbindBatch* batch) {
+int pyittbind_collector_drain(uint64_t number, QueuedBytes* batch) {
   bool open = false;
   if (batch) guarded([&] { open = drain(number, *batch); });
   return open;

@@ -44,14 +44,14 @@ PYITTBIND_EXPORT int pyittbind_collector_control(const char* key, const char* va
 PYITTBIND_EXPORT uint64_t pyittbind_collector_subscribe(const char* const* domains,
                                                         uint64_t capacity);
 
-typedef struct PyittbindBatch {
+typedef struct QueuedBytes {
   const void* bytes; /* The next part of the live stream; valid until the next drain. */
   uint64_t size;
   uint64_t dropped; /* Since the subscription began. */
-} PyittbindBatch;
+} QueuedBytes;
 
 /* Takes what is queued. Returns 0, and forgets the subscription, once it is stopped and empty. */
-PYITTBIND_EXPORT int pyittbind_collector_drain(uint64_t number, PyittbindBatch* batch);
+PYITTBIND_EXPORT int pyittbind_collector_drain(uint64_t number, QueuedBytes* batch);
 
 #ifdef __cplusplus
 }

@@ -29,7 +29,7 @@ struct Bytes {
 // Valid until the next call on the same scan.
 struct BatchView {
   Bytes tasks, records, attached, sites, paths, data;
-  Status status;
+  ScanStatus status;
 };
 
 template <typename Rows>
@@ -47,7 +47,7 @@ Result unless_out_of_memory(Result failure, Work work) {
 }
 
 template <typename Open>
-Scan* start(const Options* options, Open open) {
+Scan* start(const ScanOptions* options, Open open) {
   return unless_out_of_memory<Scan*>(nullptr, [&] {
     std::unique_ptr<Scan> scan(new Scan{Matcher(*options), nullptr});
     scan->source = open(scan->matcher);
@@ -57,16 +57,16 @@ Scan* start(const Options* options, Open open) {
 
 }  // namespace
 
-EXPORT Scan* pyittbind_reader_open_packed(const Options* options, const char* path) {
+EXPORT Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path) {
   return start(options, [&](Matcher& matcher) { return open_packed_file(path, matcher); });
 }
 
-EXPORT Scan* pyittbind_reader_open_sea(const Options* options, const SeaFileName* files,
+EXPORT Scan* pyittbind_reader_open_sea(const ScanOptions* options, const SeaFileName* files,
                                        uint64_t count) {
   return start(options, [&](Matcher& matcher) { return open_sea_folder(files, count, matcher); });
 }
 
-EXPORT Scan* pyittbind_reader_open_live(const Options* options) {
+EXPORT Scan* pyittbind_reader_open_live(const ScanOptions* options) {
   return start(options, [](Matcher& matcher) { return std::make_unique<LiveStream>(matcher); });
 }
 

@@ -8,7 +8,7 @@
 
 namespace reader {
 
-File::File(const std::string& path, Status& status)
+File::File(const std::string& path, ScanStatus& status)
     : status_(status), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (descriptor_ < 0) status_.error_number = errno;
 }

@@ -19,7 +19,7 @@ T load(const char* bytes) {
 class File {
  public:
   // Failures are noted in `status`, and read as the end of the file.
-  File(const std::string& path, Status& status);
+  File(const std::string& path, ScanStatus& status);
   File(const File&) = delete;
   ~File();
 
@@ -28,7 +28,7 @@ class File {
   void read(uint64_t offset, size_t size, std::string& bytes) const;
 
  private:
-  Status& status_;
+  ScanStatus& status_;
   const int descriptor_;
 };
 

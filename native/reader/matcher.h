@@ -9,7 +9,7 @@ namespace reader {
 
 class Matcher {
  public:
-  explicit Matcher(const Options& options) : options_(options) {}
+  explicit Matcher(const ScanOptions& options) : options_(options) {}
 
   void add(const Record& record, std::string_view data);
   // Some of this stream's records are missing, so its next end may not be its innermost task's.
@@ -19,7 +19,7 @@ class Matcher {
   void start_batch();
 
   Batch batch;
-  Status status;
+  ScanStatus status;
 
  private:
   using Iterator = OpenTasks::Iterator;
@@ -45,7 +45,7 @@ class Matcher {
   uint32_t path_number(uint32_t parent, uint32_t site);
   int64_t shifted(int64_t time) const { return bounded(time) + options_.offset; }
 
-  const Options options_;
+  const ScanOptions options_;
   OpenTasks::List spare_;
   std::unordered_map<uint32_t, OpenTasks> threads_;
   std::unordered_map<uint64_t, OpenTasks> tracks_;

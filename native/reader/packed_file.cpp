@@ -47,7 +47,7 @@ class PackedFile : public Source {
   bool is_ring() const { return header_.ring_ns || header_.evicted_until; }
 
   Matcher& matcher_;
-  Status& status_;
+  ScanStatus& status_;
   const File file_;
   FileHeader header_{};
   std::map<uint32_t, Stream> streams_;

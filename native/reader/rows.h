@@ -77,14 +77,14 @@ enum class Depth : int64_t {
   kCallTree,
 };
 
-struct Options {
+struct ScanOptions {
   int64_t offset;    // Added to every time.
   int64_t from, to;  // The window, after the offset. It excludes `to`.
   Depth depth;
 };
 
 // Totals since the start of the scan.
-struct Status {
+struct ScanStatus {
   int64_t first = kTimeLimit, last = -kTimeLimit;
   int64_t ring_start = 0;
   int64_t bytes_read = 0;

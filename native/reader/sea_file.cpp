@@ -10,7 +10,7 @@ constexpr size_t kReadSize = 16 << 10;
 
 }  // namespace
 
-SeaFile::SeaFile(const SeaFileName& name, Status& status)
+SeaFile::SeaFile(const SeaFileName& name, ScanStatus& status)
     : domain(name.domain),
       tid(name.tid),
       cut(name.cut),

@@ -15,7 +15,7 @@ struct SeaRecord : SeaFormat {
 
 class SeaFile {
  public:
-  SeaFile(const SeaFileName& name, Status& status);
+  SeaFile(const SeaFileName& name, ScanStatus& status);
 
   // Fills `record`. False at the end, or where the file stops making sense.
   bool next();
@@ -34,7 +34,7 @@ class SeaFile {
   void rewind(uint64_t offset);
 
   const std::string path_;
-  Status& status_;
+  ScanStatus& status_;
   uint64_t size_;
   uint64_t offset_ = 0;  // Of the next record.
   std::string buffer_;

@@ -93,7 +93,7 @@ def record(
     *,
     overwrite: bool = False,
     append: bool = False,
-    **options: Unpack[_settings.Options],
+    **options: Unpack[_settings.RecordOptions],
 ) -> Recording:
     """Starts recording this process and its new children into the folder `output`.
 

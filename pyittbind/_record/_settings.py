@@ -9,7 +9,7 @@ from pyittbind import _lib
 PathLike = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class RecordOptions(TypedDict, total=False):
     """The keywords of `record()`, each also an option of `pyittbind run`."""
 
     sea: PathLike | None

@@ -76,7 +76,7 @@ class Subscription:
     def _serve(self) -> None:
         # Or what the handler calls would be delivered to it, without end.
         _binding.itt.thread_ignore()
-        batch = _lib.Batch()
+        batch = _lib.QueuedBytes()
         while self._collector.pyittbind_collector_drain(self._number, batch):
             self._dropped = batch.dropped
             if batch.size:

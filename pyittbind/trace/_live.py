@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from pyittbind._lib import Options
+from pyittbind._lib import ScanOptions
 from pyittbind.trace import _decode
 from pyittbind.trace._native import library
 from pyittbind.trace._packed import HEADER, PackedRecording
@@ -15,7 +15,7 @@ _BATCH_SIZE = 128
 
 
 class _LiveRecording(PackedRecording):
-    def _open(self, options: Options) -> int | None:
+    def _open(self, options: ScanOptions) -> int | None:
         scan: int | None = library().pyittbind_reader_open_live(options)
         return scan
 

@@ -5,7 +5,7 @@ import struct
 from pathlib import Path
 
 from pyittbind._errors import Error
-from pyittbind._lib import Options
+from pyittbind._lib import ScanOptions
 from pyittbind.trace._layouts import TIME_LIMIT
 from pyittbind.trace._native import library
 from pyittbind.trace._recording import Recording
@@ -39,7 +39,7 @@ class PackedRecording(Recording):
         if size < used:
             self.warn(f"cut short at {size:,} of {used:,} bytes; the rest is missing")
 
-    def _open(self, options: Options) -> int | None:
+    def _open(self, options: ScanOptions) -> int | None:
         path = os.fsencode(self.process.path)
         scan: int | None = library().pyittbind_reader_open_packed(options, path)
         return scan

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
-from pyittbind._lib import Options, Status
+from pyittbind._lib import ScanOptions, ScanStatus
 from pyittbind.trace._layouts import Kind
 from pyittbind.trace._native import Handle, Rows, columns, library
 from pyittbind.trace._symbols import Module, Symbols
@@ -63,7 +63,7 @@ class Recording:
         self.boot = ""
         self.epoch: int | None = None
         self.offset = 0
-        self.status: Status | None = None
+        self.status: ScanStatus | None = None
         self.names: Table[int, str] = Table(
             lambda number: self._undefined("name", number) if number else ""
         )
@@ -79,10 +79,10 @@ class Recording:
         self.symbols = Symbols(self.warn)
         self._warnings: dict[str, None] = {}
 
-    def open_scan(self, options: Options) -> Handle:
+    def open_scan(self, options: ScanOptions) -> Handle:
         return Handle(self._open(options), library().pyittbind_reader_close)
 
-    def _open(self, options: Options) -> int | None:
+    def _open(self, options: ScanOptions) -> int | None:
         raise NotImplementedError
 
     def warn(self, message: str) -> None:

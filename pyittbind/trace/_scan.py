@@ -5,7 +5,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from pyittbind._lib import BatchView, Options, Status
+from pyittbind._lib import BatchView, ScanOptions, ScanStatus
 from pyittbind.trace import _layouts as native
 from pyittbind.trace._layouts import Depth, Kind
 from pyittbind.trace._native import Column, Rows, checked, columns, library
@@ -50,9 +50,9 @@ class Scan:
     ) -> None:
         self.recording = recording
         self.selection = selection
-        self.handle = recording.open_scan(Options(recording.offset, *window, depth))
+        self.handle = recording.open_scan(ScanOptions(recording.offset, *window, depth))
         self._is_whole = depth != Depth.SKIM
-        self.status = Status()
+        self.status = ScanStatus()
         self.sites: list[Site] = []
         # By address: the name, the type's name, and whether it is a barrier.
         self.sync_objects: dict[int, tuple[str, str, bool]] = {}

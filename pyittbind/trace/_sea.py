@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from pyittbind._lib import Options, SeaFileName
+from pyittbind._lib import ScanOptions, SeaFileName
 from pyittbind.trace import _decode
 from pyittbind.trace._layouts import Depth
 from pyittbind.trace._native import library
@@ -118,7 +118,7 @@ class SeaRecording(Recording):
         self.cuts.clear()
         return tuple(str(event.value) for event in events if event.key == "__process__")[:1]
 
-    def _open(self, options: Options) -> int | None:
+    def _open(self, options: ScanOptions) -> int | None:
         files = (SeaFileName * len(self._files))(*self._files)
         scan: int | None = library().pyittbind_reader_open_sea(options, files, len(files))
         return scan

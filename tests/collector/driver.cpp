@@ -199,7 +199,7 @@ const auto& commands = *new std::map<std::string, Command>{
                   usleep(500);
                   EXPORTED(pyittbind_collector_stop)(number); }},
   {"subscribe", DO { uint64_t number = EXPORTED(pyittbind_collector_subscribe)(nullptr, 100);
-                     PyittbindBatch batch;
+                     QueuedBytes batch;
                      usleep(500);
                      EXPORTED(pyittbind_collector_drain)(number, &batch);
                      EXPORTED(pyittbind_collector_stop)(number);

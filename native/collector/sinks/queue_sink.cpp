@@ -31,7 +31,7 @@ class QueueSink final : public Sink {
   void define(const Event& definition) override { append(definitions_, definition); }
   void close() override { closed_ = true; }
 
-  bool drain(PyittbindBatch& batch) {
+  bool drain(QueuedBytes& batch) {
     draining_.swap(filling_);
     filling_.clear();
     current_ = nullptr;
@@ -130,7 +130,7 @@ bool subscribe(uint64_t number, std::vector<std::string> domains, uint64_t capac
   return true;
 }
 
-bool drain(uint64_t number, PyittbindBatch& batch) {
+bool drain(uint64_t number, QueuedBytes& batch) {
   Lock lock;
   Subscriptions& subscriptions = immortal<Subscriptions>();
   auto found = subscriptions.find(number);

@@ -12,7 +12,7 @@ namespace collector {
 bool subscribe(uint64_t number, std::vector<std::string> domains, uint64_t capacity);
 
 // False once the subscription is stopped and empty.
-bool drain(uint64_t number, PyittbindBatch& batch);
+bool drain(uint64_t number, QueuedBytes& batch);
 
 // In a forked child, which has no thread to drain them.
 void forget_subscriptions();
