@@ -1,0 +1,67 @@
+"""Helps a public module to offer names that are defined in private ones."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Sequence
+
+
+def publish(module_name: str, objects: Iterable[object]) -> None:
+    """Gives our classes, their methods and our functions `module_name` as their `__module__`.
+
+    Pickle refers to them by that attribute. With the public module in it, a saved model does not
+    depend on which of our files defines a class.
+    """
+    for one in objects:
+        home = getattr(one, "__module__", None)
+        if not (isinstance(home, str) and home.startswith("pyittbind.") and "._" in home):
+            continue
+        members = vars(one).values() if isinstance(one, type) else ()
+        for member in (one, *members):
+            # A static method or a class method holds the function that pickle sees.
+            defined = getattr(member, "__func__", member)
+            if callable(defined) and getattr(defined, "__module__", None) == home:
+                defined.__module__ = module_name
+
+
+def load_on_first_use(
+    module_name: str,
+    names: Sequence[str],
+    import_sources: Callable[[], Sequence[object]],
+    *,
+    submodules: Sequence[str] = (),
+) -> None:
+    """Has a module fetch `names` when the program first asks for one of them.
+
+    The module itself can then be imported at almost no cost. `import_sources` does the slow
+    imports, and returns the objects that have the names as attributes. Each of `submodules` is
+    imported by itself.
+
+    This gives the module a `__getattr__`, and CPython then stops optimizing look-ups in it. So it
+    must not be used for `pyittbind` itself, where it would double the cost of `itt.task_begin`.
+    """
+    namespace = vars(sys.modules[module_name])
+
+    def load(name: str) -> object:
+        if name in submodules:
+            __import__(f"{module_name}.{name}")
+            return sys.modules[f"{module_name}.{name}"]
+        if name not in names:
+            raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+        sources = import_sources()
+        found = {
+            wanted: next(getattr(source, wanted) for source in sources if hasattr(source, wanted))
+            for wanted in names
+            if wanted not in submodules
+        }
+        publish(module_name, found.values())
+        for wanted, value in found.items():
+            # Whatever the program has put there already, such as a mock, stays.
+            namespace.setdefault(wanted, value)
+        return namespace[name]
+
+    namespace["__getattr__"] = load
+    namespace["__dir__"] = lambda: sorted({*namespace, *names})
