@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.24)
 project(pyittbind LANGUAGES C CXX)
 
+# pyproject.toml is the one place that states the release.
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "\".*\"" PYITTBIND_RELEASE "${version_line}")
+
 option(PYITTBIND_STRICT "Treat warnings as errors, and require the accelerator" OFF)
 set(PYITTBIND_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 

@@ -1,12 +1,12 @@
 include(CheckLinkerFlag)
 
-# A host may have loaded an older libstdc++ than we were built with.
+# libstdc++ is linked statically, since the traced program may have loaded an older one than ours.
 check_linker_flag(CXX -static-libstdc++ PYITTBIND_HAS_STATIC_LIBSTDCXX)
 
 # Warnings, sanitizers and hidden symbols, for every target compiled from our sources.
 function(pyittbind_compile_options target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/native/include)
-  target_compile_definitions(${target} PRIVATE _GNU_SOURCE=1)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE=1 PYITTBIND_RELEASE=${PYITTBIND_RELEASE})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -fvisibility=hidden -fno-plt
                          $<$<BOOL:${PYITTBIND_STRICT}>:-Werror>)
   if(PYITTBIND_SANITIZE)
@@ -26,7 +26,8 @@ function(pyittbind_library target)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
   file(GENERATE OUTPUT ${script} CONTENT "{ global: ${arg_EXPORTS}; local: *; };\n")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
-  # Never unloaded: clients keep pointers into us, and threads run our destructors.
+  # nodelete keeps the library loaded for good: other libraries keep pointers into it, and
+  # threads that end run its destructors.
   target_link_options(${target} PRIVATE "LINKER:--version-script=${script}" LINKER:-z,nodelete
                       LINKER:--gc-sections LINKER:-Bsymbolic-functions)
   if(PYITTBIND_HAS_STATIC_LIBSTDCXX AND NOT PYITTBIND_SANITIZE)

@@ -22,7 +22,7 @@ class IttId(ctypes.Structure):
 
 
 class IttDomain(ctypes.Structure):
-    _fields_ = (("flags", c_int),)  # The rest is not ours to read.
+    _fields_ = (("flags", c_int),)  # The fields after it belong to the collector.
 
 
 class ClockReading(ctypes.Structure):
@@ -216,7 +216,9 @@ SHIM: Prototypes = {
     "pyittbind_open": (_HANDLE, c_char_p, POINTER(c_char_p)),
     "pyittbind_symbol": (c_void_p, _HANDLE, c_char_p),
     "pyittbind_bind_static_part": (c_char_p, _HANDLE),
-    "pyittbind_bind_directly": (None, c_void_p, c_void_p),
+    "pyittbind_usable_collector": (_HANDLE, _HANDLE),
+    "pyittbind_copy_table": (None, _HANDLE, c_void_p),
+    "pyittbind_bind_directly": (None, _HANDLE),
     "pyittbind_table": (c_void_p,),
     "pyittbind_listening": (c_void_p,),
     "pyittbind_marker": (None, *_AT, IttId, _HANDLE, c_int),
@@ -231,14 +233,14 @@ SHIM: Prototypes = {
     "pyittbind_set_track": (None, _HANDLE),
 }
 
-# native/include/collector_api.h
+# native/include/collector_api.h. The attached collector may be of another release, so these are
+# only the exports that the shim has checked for (NEEDED_EXPORTS in native/shim/own_collector.c).
 COLLECTOR: Prototypes = {
     "pyittbind_collector_table": (c_void_p,),
     "pyittbind_collector_active": (c_void_p,),
     "pyittbind_collector_paused": (c_int,),
     "pyittbind_collector_note": (None, c_char_p),
-    "pyittbind_collector_clock": (c_char_p,),
-    "pyittbind_collector_check": (c_char_p, c_char_p, c_char_p),
+    "pyittbind_collector_end_task": (None, _HANDLE, c_uint32),
     "pyittbind_collector_start": (c_uint64, POINTER(c_char_p)),
     "pyittbind_collector_stop": (None, c_uint64),
     "pyittbind_collector_control": (c_int, c_char_p, c_char_p),
@@ -246,7 +248,14 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_drain": (c_int, c_uint64, POINTER(QueuedBytes)),
 }
 
-# native/reader/api.cpp
+# What is asked only of the collector that was installed with this package.
+INSTALLED_COLLECTOR: Prototypes = {
+    **COLLECTOR,
+    "pyittbind_collector_clock": (c_char_p,),
+    "pyittbind_collector_check": (c_char_p, c_char_p, c_char_p),
+}
+
+# native/reader/api.h
 READER: Prototypes = {
     "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
@@ -292,6 +301,7 @@ GATE: Prototypes = {
     "pyittbind_gate_close": (c_int, c_int),
 }
 
+# The gate's functions that must be called with the GIL held.
 GATE_WITH_GIL: Prototypes = {
     "pyittbind_gate_open": (None, ctypes.py_object, ctypes.py_object),
     "pyittbind_gate_deliver": (None, c_void_p, ctypes.py_object),
@@ -304,7 +314,7 @@ LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong)}
 
 
 def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes.CDLL:
-    """Opens a library and declares its functions. Keeping the GIL makes short calls cheaper."""
+    """Opens a library and declares its functions. Short calls are faster with `keep_gil`."""
     library = ctypes.PyDLL(path) if keep_gil else ctypes.CDLL(path)
     for name, (result, *arguments) in prototypes.items():
         function = getattr(library, name)
@@ -313,9 +323,9 @@ def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes
     return library
 
 
-def collector(path: str | None = None) -> ctypes.CDLL:
-    """Our collector. Loading it records nothing and changes nothing."""
-    return load(path or _paths.collector(), COLLECTOR)
+def collector() -> ctypes.CDLL:
+    """The collector that was installed with this package. Loading it starts no recording."""
+    return load(_paths.collector(), INSTALLED_COLLECTOR)
 
 
 def shim() -> ctypes.CDLL:

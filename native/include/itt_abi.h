@@ -11,7 +11,7 @@ extern "C" {
 
 #define PYITTBIND_EXPORT __attribute__((visibility("default")))
 
-/* As the end of a submitted frame: now. */
+/* Given as the end of a submitted frame, this timestamp means now. */
 #define ITT_TIMESTAMP_NONE UINT64_MAX
 
 enum IttScope {
@@ -91,7 +91,8 @@ typedef struct IttCounter IttCounter;
 typedef struct IttTrackGroup IttTrackGroup;
 typedef struct IttTrack IttTrack;
 
-/* X(result, name, parameters), where a static part's pointer is `__itt_<name>_ptr__3_0`. */
+/* X(result, name, parameters), where a static part's pointer is `__itt_<name>_ptr__3_0`. Add new
+   ones at the end: a package of another release finds each by its position in IttTable. */
 /* clang-format off */
 #define ITT_ENTRY_POINTS(X) \
   X(const char*, api_version, (void)) \
@@ -178,6 +179,9 @@ typedef struct IttTrack IttTrack;
   X(void, heap_free_end, (void* function, void* address))
 /* clang-format on */
 
+/* How many of those release 0.1.0 has. Its collector cannot be asked. */
+enum { ITT_FIRST_ENTRY_POINTS = 82 };
+
 /* Any pointer may be NULL: a collector need not have every entry point. */
 typedef struct IttTable {
 #define ITT_TABLE_FIELD(result, name, parameters) result(*name) parameters;
@@ -185,7 +189,7 @@ typedef struct IttTable {
 #undef ITT_TABLE_FIELD
 } IttTable;
 
-/* The table behind the itt_* exports. The shim and the collector each define their own. */
+/* The table through which the itt_* exports call. The shim and the collector each define one. */
 const IttTable* itt_table(void);
 
 #ifdef __cplusplus

@@ -1,13 +1,14 @@
 /* Opens a library that is installed beside the calling one. */
-#ifndef PYITTBIND_OMNITRACE_SIBLING_H
-#define PYITTBIND_OMNITRACE_SIBLING_H
+#ifndef PYITTBIND_SIBLING_H
+#define PYITTBIND_SIBLING_H
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Not by RUNPATH, whose $ORIGIN is wrong when the caller was reached through a symbolic link. */
+/* This works out the path itself. A RUNPATH of $ORIGIN would name the wrong folder when the calling
+   library was loaded through a symbolic link. */
 static inline void* open_sibling(const char* name) {
   static const char anchor = 0;
   Dl_info self;

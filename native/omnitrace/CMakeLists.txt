@@ -4,7 +4,8 @@ pyittbind_library(pyittbind-omnitrace
   EXPORTS pyittbind_omnitrace_*)
 target_include_directories(pyittbind-omnitrace PRIVATE ${PROJECT_SOURCE_DIR}/native/shim)
 
-# In a folder of its own, which can go on LD_LIBRARY_PATH without our user libraries hiding AMD's.
+# This is installed in a folder of its own. That folder sometimes goes on LD_LIBRARY_PATH, where
+# our user libraries would hide AMD's.
 add_library(pyittbind-omnitrace-preload MODULE preload.c)
 pyittbind_compile_options(pyittbind-omnitrace-preload)
 target_link_libraries(pyittbind-omnitrace-preload PRIVATE pyittbind-omnitrace)

@@ -1,4 +1,4 @@
-/* omnitrace's calls as ITT tasks and markers in the domain "omnitrace". */
+/* The bridge: turns omnitrace's calls into ITT tasks and markers in the domain "omnitrace". */
 #include "bridge.h"
 
 #include <errno.h>
@@ -15,7 +15,8 @@ static const IttId NO_ID = {0, 0, 0};
 _Thread_local int bridge_suspended;
 _Thread_local Overlapped bridge_overlapped;
 
-/* As in omnitrace, a thread that asks to start does so even after a global stop, until the next. */
+/* As in omnitrace, start_thread_trace overrides an earlier stop_trace for that thread, and the next
+   stop_trace overrides it in turn. */
 static atomic_bool all_stopped;
 static atomic_uint global_stops;
 static _Thread_local struct {
@@ -40,12 +41,13 @@ static int is_wanted(const Connection* itt) {
 }
 
 static void begin_task(const Connection* itt, const char* name) {
-  ITT_CALL(itt->table, task_begin, itt->domain, NO_ID, NO_ID, string_handle(itt, name));
+  ITT_CALL(&itt->table, task_begin, itt->domain, NO_ID, NO_ID, string_handle(itt, name));
 }
 
 static void push(const Connection* itt, const OmniCall* call) {
   const int wanted = is_wanted(itt);
-  /* An unrecorded region matters only in that its pop must not close an older namesake. */
+  /* A region that is not recorded is remembered only while others are open, so that its pop does
+     not close an older region of the same name. */
   if (!wanted && open_regions_count() == 0) return;
   if (!open_regions_push(call->name, wanted) || !wanted) return;
   begin_task(itt, call->name);
@@ -67,9 +69,9 @@ static void end_task(const Connection* itt, size_t index, const OmniCall* call) 
     return;
   }
   /* Other collectors end only the innermost task, so the inner ones end and then begin again. */
-  for (uint32_t ended = 0; ended < inner; ended++) ITT_CALL(itt->table, task_end, itt->domain);
+  for (uint32_t ended = 0; ended < inner; ended++) ITT_CALL(&itt->table, task_end, itt->domain);
   add_annotations(itt, call, ITT_SCOPE_TASK, NULL);
-  ITT_CALL(itt->table, task_end, itt->domain);
+  ITT_CALL(&itt->table, task_end, itt->domain);
   while (++index < open_regions_count())
     if (open_regions_at(index)->recorded) begin_task(itt, open_regions_at(index)->name);
 }
@@ -90,8 +92,8 @@ static void push_overlapped(const Connection* itt, const OmniCall* call, uint64_
   static atomic_uint_least64_t last_number;
   if (!is_wanted(itt)) return;
   const IttId id = overlapped_id(*number = ++last_number);
-  if (!itt->active) ITT_CALL(itt->table, id_create, itt->domain, id);
-  ITT_CALL(itt->table, task_begin_overlapped, itt->domain, id, NO_ID,
+  if (!itt->active) ITT_CALL(&itt->table, id_create, itt->domain, id);
+  ITT_CALL(&itt->table, task_begin_overlapped, itt->domain, id, NO_ID,
            string_handle(itt, call->name));
   add_annotations(itt, call, ITT_SCOPE_TASK, &id);
 }
@@ -101,13 +103,13 @@ static void pop_overlapped(const Connection* itt, const OmniCall* call, uint64_t
   const IttId id = overlapped_id(*number);
   *number = 0;
   add_annotations(itt, call, ITT_SCOPE_TASK, &id);
-  ITT_CALL(itt->table, task_end_overlapped, itt->domain, id);
-  if (!itt->active) ITT_CALL(itt->table, id_destroy, itt->domain, id);
+  ITT_CALL(&itt->table, task_end_overlapped, itt->domain, id);
+  if (!itt->active) ITT_CALL(&itt->table, id_destroy, itt->domain, id);
 }
 
 static void mark(const Connection* itt, const OmniCall* call) {
   if (!is_wanted(itt)) return;
-  itt_mark(itt->table, itt->domain, NULL, 0, NO_ID, string_handle(itt, call->name),
+  itt_mark(&itt->table, itt->domain, NULL, 0, NO_ID, string_handle(itt, call->name),
            ITT_SCOPE_THREAD);
   add_annotations(itt, call, ITT_SCOPE_MARKER, NULL);
 }
@@ -151,7 +153,8 @@ int pyittbind_omnitrace_bridge(const OmniCall* given) {
   return is_collecting(itt) ? OMNI_SUCCESS : OMNI_NO_BINDING;
 }
 
-/* A callback has no way to say that nothing is collecting, and must not claim a failure. */
+/* These always return 0. Any other result means a failure, and it is none if nothing is recording.
+ */
 #define CALLBACK(function, parameters, ...)               \
   static int function parameters {                        \
     pyittbind_omnitrace_bridge(&(OmniCall){__VA_ARGS__}); \

@@ -7,10 +7,11 @@
 /* While this is not 0, the thread's calls came from ITT, and the bridge ignores them. */
 extern _Thread_local int bridge_suspended;
 
-/* A region of a coroutine or generator, which need not nest or stay on its thread. It travels
-   beside its push and pop, since callbacks on the way to the bridge have no room for it. */
+/* Marks a call as the push or pop of a region in a coroutine or generator, which need not nest or
+   stay on its thread. This goes in a thread-local variable, because the call may pass through
+   callbacks on its way to the bridge, and those have no parameter for it. */
 typedef struct Overlapped {
-  const char* name; /* Tells the call from others that a callback makes meanwhile. */
+  const char* name; /* Its address tells this call from others that a callback makes meanwhile. */
   uint64_t* id;     /* Set by the push if that is recorded, and cleared by the pop. */
 } Overlapped;
 

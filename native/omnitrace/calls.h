@@ -64,7 +64,7 @@ static inline int omni_is_empty(const OmniTable* table) {
   return 1;
 }
 
-/* The result means nothing if the function is of the six-callback interface, where all are void. */
+/* Calls `function`. In the six-callback interface all functions are void, so ignore the result. */
 static inline int omni_invoke(OmniFunction function, const OmniCall* call) {
   if (omni_is_annotated(call->operation))
     return ((int (*)(const char*, OmniAnnotation*, size_t))function)(call->name, call->annotations,
@@ -85,7 +85,8 @@ typedef struct OmniValue {
   };
 } OmniValue;
 
-/* An annotation's value, widened. An unknown type is skipped, since its size is unknown too. */
+/* An annotation's value, widened to 64 bits. One of an unknown type is skipped, since its size is
+   unknown too. */
 OmniValue omni_value(const OmniAnnotation* annotation);
 
 #ifdef __cplusplus

@@ -1,17 +1,17 @@
 /* The loaded copies of the user library, and which of them gets a call. */
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "bridge.h"
 #include "generations.h"
 #include "hub.h"
 #include "loaded.h"
+#include "warning.h"
 
 static const char* const USER_LIBRARIES[] = {"libomnitrace-user", "librocprof-sys-user", NULL};
 
-/* Filled from the front and never emptied, so that neither readers nor writers lock. */
+/* Filled from the front and never emptied, so that it can be read and written without a lock. */
 static _Atomic(Copy*) copies[OMNI_MAX_COPIES];
 static atomic_ullong loads_searched;
 
@@ -27,10 +27,7 @@ static int insert(Copy* copy) {
     if (atomic_compare_exchange_strong(&copies[index], &occupant, copy)) return 1;
     if (occupant->handle == copy->handle) return 0;
   }
-  static atomic_flag warned = ATOMIC_FLAG_INIT;
-  if (!atomic_flag_test_and_set(&warned))
-    fprintf(stderr, "pyittbind: only the first %d omnitrace user libraries are served\n",
-            OMNI_MAX_COPIES);
+  WARN_ONCE("only the first %d omnitrace user libraries are served", OMNI_MAX_COPIES);
   return 0;
 }
 
@@ -101,7 +98,8 @@ static int offer(const OmniCall* call, int first, int end) {
   return result;
 }
 
-/* Searching takes a lock, so it waits until no known copy wants a call. */
+/* Looking for newly loaded copies takes a lock, so that is done only if no known copy takes the
+   call. */
 static int offer_to_all(const OmniCall* call) {
   const int known = count_copies();
   const int result = offer(call, 0, known);

@@ -30,7 +30,7 @@ static void* find(void* handle, const char* prefix, const char* name) {
   return dlsym(handle, symbol);
 }
 
-/* No generation has a version function, and two share a SONAME: only the exports tell. */
+/* This goes by the exports, since no generation has a version function, and two share a SONAME. */
 static Generation generation_of(const Copy* copy) {
   if (copy->is_configured || copy->functions[OMNI_PROGRESS]) return STRUCT_OF_TEN;
   if (copy->functions[OMNI_PUSH_ANNOTATED_REGION]) return STRUCT_OF_EIGHT;
@@ -54,7 +54,7 @@ int copy_recognise(void* handle, Copy* copy) {
   return copy->configure != NULL;
 }
 
-/* Stands for "no callback" in the generation where NULL keeps the old one. */
+/* Stands for "no callback" in THREE_PAIRS, where passing NULL keeps the old callback. */
 static int do_nothing(void) { return 0; }
 
 static OmniFunction settable(OmniFunction callback) {

@@ -1,4 +1,5 @@
-/* One loaded copy of the user library, of any generation, behind the last generation's calls. */
+/* AMD changed the user library's interface several times; each form is a "generation". This lets
+   the hub use a loaded copy of any generation as if it were of the last. */
 #ifndef PYITTBIND_OMNITRACE_GENERATIONS_H
 #define PYITTBIND_OMNITRACE_GENERATIONS_H
 

@@ -1,5 +1,8 @@
-/* The hub: one library in a process, which knows every loaded copy of the user library and holds
-   the state of the bridge to ITT. It needs no constructor to have run. */
+/* The exports of the hub, libpyittbind-omnitrace.so.
+
+   A process can hold several copies of omnitrace's user library, ours and AMD's. The hub is the one
+   library that knows them all. It also holds the bridge, which turns their calls into ITT's. It may
+   be called before its constructors have run. */
 #ifndef PYITTBIND_OMNITRACE_HUB_H
 #define PYITTBIND_OMNITRACE_HUB_H
 
@@ -17,7 +20,7 @@ enum { OMNI_MAX_COPIES = 16 };
 /* Sends a call to the ITT collector. OMNI_NO_BINDING if nothing is collecting. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_bridge(const OmniCall* call);
 
-/* The bridge as callbacks. */
+/* Callbacks that send every call to the bridge. */
 PYITTBIND_EXPORT const OmniTable* pyittbind_omnitrace_bridge_callbacks(void);
 
 /* Looks for newly loaded copies, and returns how many are known. They keep their numbers, from 0,
@@ -27,19 +30,23 @@ PYITTBIND_EXPORT int pyittbind_omnitrace_copies(void);
 /* Whether a copy is ours rather than AMD's. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_is_ours(int copy);
 
-/* A copy's callbacks. AMD's six-callback library cannot be read: it gives what we last wrote. */
+/* Get and set a copy's callbacks. AMD's six-callback library has no way to read them, so for it the
+   result is what we last wrote. */
 PYITTBIND_EXPORT void pyittbind_omnitrace_read(int copy, OmniTable* callbacks);
 PYITTBIND_EXPORT void pyittbind_omnitrace_write(int copy, const OmniTable* callbacks);
 
 /* Gives the bridge's callbacks to each of AMD's copies that has none, once. */
 PYITTBIND_EXPORT void pyittbind_omnitrace_adopt(void);
 
-/* Added to a result: omnitrace before 1.9 keeps the name's address, so it must stay valid. */
+/* A flag in a result: the caller must never free the name. omnitrace before 1.9 keeps the pointer.
+ */
 enum { OMNI_KEEP_NAME = 0x100 };
 
-/* Makes a call on the first copy that takes it, AMD's before ours, or else on the bridge, which
-   alone also reads the annotations of a plain call. For a region that need not nest, the push and
-   the pop pass the same `overlapped`, at first 0; otherwise NULL. */
+/* Makes a call on the first copy that takes it, trying AMD's before ours, or else on the bridge.
+   Only the bridge reads `annotations` when the operation is not an annotated one.
+
+   `overlapped` is NULL for a region that nests. For any other, the push and the pop pass a pointer
+   to the same number, which starts as 0. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_emit(OmniOperation operation, const char* name,
                                               OmniAnnotation* annotations, size_t count,
                                               uint64_t* overlapped);
@@ -47,10 +54,11 @@ PYITTBIND_EXPORT int pyittbind_omnitrace_emit(OmniOperation operation, const cha
 /* The same without the last three arguments, each of which costs time through ctypes. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_emit_plain(OmniOperation operation, const char* name);
 
-/* For a call that came from ITT, and so must not return there. Returns whether a copy took it. */
+/* Makes a call for an event that came from ITT, and so must not go back there through the bridge.
+   Returns whether a copy took it. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_forward(OmniOperation operation, const char* name);
 
-/* The last three may be NULL. */
+/* The functions of AMD's ROCTx library. The last three may be NULL. */
 typedef struct Roctx {
   int (*push)(const char* name);
   int (*pop)(void);

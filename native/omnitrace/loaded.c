@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* glibc leaves its list of libraries locked in a child forked during a walk, so fork waits. */
+/* If a fork happens during dl_iterate_phdr, glibc leaves its list of libraries locked in the child.
+   So fork waits for this mutex. */
 static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock(void) { pthread_mutex_lock(&walking); }
@@ -55,7 +56,8 @@ static int note_match(struct dl_phdr_info* library, size_t size, void* context) 
 
 void loaded_find(const char* const* prefixes, void (*found)(void* handle, void* context),
                  void* context) {
-  /* Opened after the walk: dlopen takes the loader's two locks in the other order. */
+  /* The libraries are opened after the walk. Inside it, dlopen would take the dynamic loader's two
+     locks in the wrong order. */
   Search search = {prefixes, NULL, 0};
   walk(note_match, &search);
   for (size_t index = 0; index < search.count; index++) {

@@ -9,7 +9,7 @@ static void add_typed(const Connection* itt, int scope, const IttId* id, const c
                       OmniValue value) {
   static const int NUMBER_TYPES[] = {
       [OMNI_SIGNED] = ITT_TYPE_S64, [OMNI_UNSIGNED] = ITT_TYPE_U64, [OMNI_REAL] = ITT_TYPE_DOUBLE};
-  const IttTable* table = itt->table;
+  const IttTable* table = &itt->table;
   IttString* key = string_handle(itt, name);
   const int type = NUMBER_TYPES[value.kind];
   if (value.kind == OMNI_TEXT && id)
@@ -50,8 +50,8 @@ void add_annotations(const Connection* itt, const OmniCall* call, int scope, con
       length += print(summary + length, sizeof summary - length, length ? ", " : "", key, value);
   }
   if (length && id)
-    ITT_CALL(itt->table, formatted_metadata_add_overlapped, itt->domain, *id,
+    ITT_CALL(&itt->table, formatted_metadata_add_overlapped, itt->domain, *id,
              string_handle(itt, "%s"), summary);
   else if (length)
-    ITT_CALL(itt->table, formatted_metadata_add, itt->domain, string_handle(itt, "%s"), summary);
+    ITT_CALL(&itt->table, formatted_metadata_add, itt->domain, string_handle(itt, "%s"), summary);
 }

@@ -1,12 +1,13 @@
 #include "open_regions.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Entries past `count` keep their buffers, so a program in its stride allocates nothing. */
+#include "warning.h"
+
+/* Entries past `count` keep their name buffers, so a program that pushes the same regions again and
+   again allocates nothing. */
 typedef struct Stack {
   OpenRegion* regions;
   size_t count, capacity;
@@ -59,9 +60,7 @@ int open_regions_push(const char* name, int recorded) {
     stack.regions[stack.count++].recorded = recorded;
     return 1;
   }
-  static atomic_flag warned = ATOMIC_FLAG_INIT;
-  if (!atomic_flag_test_and_set(&warned))
-    fputs("pyittbind: out of memory: some omnitrace regions are not recorded\n", stderr);
+  WARN_ONCE("out of memory: some omnitrace regions are not recorded");
   return 0;
 }
 

@@ -4,13 +4,14 @@
 
 #include "hub.h"
 
-/* The start-up code of every library calls this hook of gprof's if it exists, so it also tells of
-   copies that arrive through dlopen. Wrapping dlopen instead would lose its caller's RUNPATH. */
+/* This is gprof's hook. The start-up code of every library calls it if it exists, so through it we
+   also learn of copies that dlopen loads later. Wrapping dlopen instead would make it ignore its
+   caller's RUNPATH. */
 PYITTBIND_EXPORT void __gmon_start__(void) {
   const int saved = errno;
   pyittbind_omnitrace_adopt();
   errno = saved;
 }
 
-/* A program built with -pg has that hook itself. */
+/* For a program built with -pg, whose own __gmon_start__ hides ours. */
 __attribute__((constructor)) static void start(void) { pyittbind_omnitrace_adopt(); }

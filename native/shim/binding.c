@@ -5,12 +5,13 @@
 
 #include "itt_calls.h"
 #include "shim.h"
+#include "warning.h"
 
 enum { ALL_GROUPS = -1 };
 
 IttTable bound_table;
 
-/* A foreign collector does not say when it listens. */
+/* Only our collector says when it is recording. Any other is taken to record all the time. */
 static const volatile uint32_t always = 1;
 static const volatile uint32_t* listening = &always;
 
@@ -26,7 +27,8 @@ void* pyittbind_open(const char* path, const char** error) {
 
 void* pyittbind_symbol(void* library, const char* name) { return dlsym(library, name); }
 
-/* A pointer that the collector left alone still leads to the static part's own stub. */
+/* The collector's function behind one of the static part's pointers. NULL if the collector left the
+   pointer alone, in which case it still leads to a stub inside the static part. */
 static void* collector_function(void* library, const char* pointer_name, Dl_info* collector) {
   void** pointer = dlsym(library, pointer_name);
   Dl_info home, target;
@@ -51,12 +53,9 @@ const char* pyittbind_bind_static_part(void* library) {
   return collector.dli_fname;
 }
 
-void pyittbind_bind_directly(const IttTable* table, const volatile uint32_t* active) {
-#define BIND(result, name, parameters) \
-  if (!bound_table.name) bound_table.name = table->name;
-  ITT_ENTRY_POINTS(BIND)
-#undef BIND
-  listening = active;
+void pyittbind_bind_directly(void* collector) {
+  pyittbind_copy_table(collector, &bound_table);
+  listening = FIND_FUNCTION(collector, pyittbind_collector_active)();
 }
 
 void pyittbind_marker(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,

@@ -1,9 +1,10 @@
+/* The shim's table of the collector's entry points, for the shim's own files. */
 #ifndef PYITTBIND_BINDING_H
 #define PYITTBIND_BINDING_H
 
 #include "itt_abi.h"
 
-/* What itt_table() returns, named here so that the hot calls need not ask for it. */
+/* The table that itt_table() returns. Using it by name saves the frequent calls a function call. */
 extern __attribute__((visibility("hidden"))) IttTable bound_table;
 
 #endif

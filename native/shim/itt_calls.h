@@ -1,4 +1,4 @@
-/* Calls through a table that choose among ITT's forms of one operation. */
+/* Helpers that call through an IttTable, and choose among ITT's forms of the same operation. */
 #ifndef PYITTBIND_ITT_CALLS_H
 #define PYITTBIND_ITT_CALLS_H
 
@@ -12,8 +12,9 @@
     if ((table)->name) (table)->name(__VA_ARGS__); \
   } while (0)
 
-/* Without a timestamp this uses the plain form, since VTune may ignore the `_ex` one. A collector
-   that lacks the `_ex` form gets the plain one too, which keeps begins and ends paired. */
+/* Calls `name_ex`, the form that takes a timestamp, only if there is a timestamp, since VTune may
+   ignore that form. A collector that lacks it gets the plain form, so that no begin or end is lost.
+ */
 #define ITT_CALL_AT(table, name, domain, clock, timestamp, ...)    \
   do {                                                             \
     if (((timestamp) || (clock)) && (table)->name##_ex)            \
@@ -24,7 +25,8 @@
 
 static inline int itt_domain_on(const IttDomain* domain) { return domain && domain->flags; }
 
-/* For a collector without markers, such as VTune's, an event that only starts draws a tick. */
+/* Sends a marker. A collector without markers, such as VTune's, gets an event that starts and never
+   ends, which it draws as a tick. */
 static inline void itt_mark(const IttTable* table, const IttDomain* domain, IttClockDomain* clock,
                             uint64_t timestamp, IttId id, IttString* name, int scope) {
   if (table->marker) {

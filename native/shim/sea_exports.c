@@ -120,7 +120,7 @@ PYITTBIND_EXPORT uint64_t itt_get_timestamp(void) {
 }
 
 PYITTBIND_EXPORT void itt_write_time_sync_markers(void) {
-  /* Not through the domain's flags: filtering its events out must not disable the command. */
+  /* The domain's flags are not checked: a filter that drops its events must not disable this. */
   const IttTable* table = itt_table();
   IttDomain* domain = itt_create_domain("IntelSEAPI");
   IttString* key = itt_create_string("__sea_ftrace_sync");

@@ -1,15 +1,16 @@
 /* Each thread's open tasks, which keep begins and ends paired whatever the collector is. */
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "binding.h"
 #include "itt_calls.h"
 #include "shim.h"
+#include "warning.h"
 
 enum { FIRST_CAPACITY = 16, MAX_DEPTH = 1 << 20 };
 
-/* Without an id ITT can only annotate the innermost task, so values for an outer one wait. */
+/* A value for an outer task. Without an id, ITT can annotate only the innermost task, so the value
+   waits here until the inner tasks have ended. */
 typedef struct Waiting {
   struct Waiting* next;
   IttString* key;
@@ -42,7 +43,8 @@ static __thread Stack thread_stack;
 static pthread_key_t release_key;
 static int has_release_key;
 
-/* The compiler would otherwise look the thread's storage up again after every call. */
+/* The empty asm makes the compiler keep the address in a register. Otherwise it would look up the
+   thread-local variable again after every call, and in a shared library that is a call itself. */
 static inline Stack* this_stack(void) {
   Stack* stack = &thread_stack;
   __asm__("" : "+r"(stack));
@@ -67,14 +69,10 @@ __attribute__((constructor)) static void create_release_key(void) {
 }
 
 __attribute__((cold)) static int grow(Stack* stack) {
-  static int warned;
   int capacity = stack->capacity ? 2 * stack->capacity : FIRST_CAPACITY;
   Entry* entries = capacity > MAX_DEPTH ? NULL : realloc(stack->entries, capacity * sizeof(Entry));
   if (!entries) {
-    if (!__atomic_exchange_n(&warned, 1, __ATOMIC_RELAXED)) {
-      fprintf(stderr, "pyittbind: a thread has %d open tasks; deeper ones are not recorded\n",
-              stack->depth);
-    }
+    WARN_ONCE("a thread has %d open tasks; deeper ones are not recorded", stack->depth);
     return 0;
   }
   if (has_release_key) pthread_setspecific(release_key, stack);
@@ -153,7 +151,8 @@ static void switch_track(const IttTrack* from, IttTrack* to) {
   if (from != to) ITT_CALL(&bound_table, set_track, to);
 }
 
-/* The scoped forms, since with the null id a collector may take a key for a command. */
+/* A task without an id gets the `_with_scope` calls. In the plain calls with a null id, a collector
+   may take the key for one of SEA's commands, such as "__sea_cut". */
 static void send_value(const Entry* entry, IttString* key, int type, size_t count,
                        const char* data) {
   const IttTable* table = &bound_table;
@@ -187,8 +186,8 @@ __attribute__((cold)) static void send_summary(const Entry* entry) {
   free(entry->summary);
 }
 
-/* `entry` is the innermost of its domain and track, and that track is set. The domain's flags are
-   not consulted: a begin that was sent needs its end. */
+/* Ends `entry`, which must be the innermost task of its domain and track, with that track set. The
+   domain's flags are not checked: a begin that was sent needs its end even if they have changed. */
 static void close_entry(Stack* stack, Entry* entry, IttClockDomain* clock, uint64_t timestamp) {
   const IttDomain* domain = entry->domain;
   const IttTrack* track = entry->track;
@@ -199,7 +198,7 @@ static void close_entry(Stack* stack, Entry* entry, IttClockDomain* clock, uint6
   if (stack->entries_waiting) send_waiting(stack, innermost(stack, domain, track));
 }
 
-/* Whether closing it takes nothing but the plain call. */
+/* Whether `entry` is on top of the stack, and needs nothing but a plain `task_end`. */
 static inline int is_plain_top(const Stack* stack, const Entry* entry) {
   return entry == &stack->entries[stack->depth - 1] && entry->track == stack->track &&
          entry->sent && !entry->summary && !stack->entries_waiting && bound_table.task_end;

@@ -1,4 +1,5 @@
-/* The hot calls. Each mirrors the Python function of the same name, for its common arguments. */
+/* The most frequent annotations, in C. Each does what the Python function of the same name does,
+   but only for its common arguments. DEFER() passes any other call to the Python function. */
 #include "speedups.h"
 
 #include <structmember.h>
@@ -31,7 +32,8 @@ static struct {
   __typeof__(pyittbind_marker)* marker;
 } shim;
 
-/* Handles by the identity of their Python object, which the cache keeps alive. */
+/* Caches of the collector's handles, by the address of the Python name or domain. A cache keeps its
+   keys alive, so that their addresses cannot be reused. */
 typedef struct Cached {
   PyObject* key;
   void* handle;
@@ -52,7 +54,8 @@ static void remember(Cached* cached, PyObject* key, void* handle) {
   Py_XSETREF(cached->key, Py_NewRef(key));
 }
 
-/* These return -1 with an exception set. This one otherwise tells whether the domain is on. */
+/* The resolve functions return -1 with an exception set. This one otherwise returns whether the
+   domain is enabled. */
 static inline int resolve_domain(PyObject* domain, IttDomain** handle) {
   size_t slot = slot_of(domain, DOMAIN_SLOTS);
   if (domains[slot].key == domain) {
@@ -65,7 +68,8 @@ static inline int resolve_domain(PyObject* domain, IttDomain** handle) {
   *handle = PyLong_AsVoidPtr(PyTuple_GET_ITEM(state, 0));
   int enabled = PyTuple_GET_ITEM(state, 1) == Py_True;
   Py_DECREF(state);
-  /* Another thread may have flipped the switch while Python ran. */
+  /* Another thread may have set `Domain.enabled` while Python ran, and then this result is stale.
+   */
   if (changes == domain_changes) {
     domain_enabled[slot] = (char)enabled;
     remember(&domains[slot], domain, *handle);
@@ -105,7 +109,7 @@ static inline int is_name(PyObject* name) {
   return PyUnicode_CheckExact(name) || Py_IS_TYPE(name, python.string_type);
 }
 
-/* The domain of a call with no other keyword, or NULL. */
+/* The `domain` argument, or None if there is none. NULL if the call has any other keyword. */
 static inline PyObject* domain_keyword(PyObject* const* values, PyObject* keywords) {
   if (!keywords) return Py_None;
   if (PyTuple_GET_SIZE(keywords) != 1 || PyTuple_GET_ITEM(keywords, 0) != python.domain_keyword) {
@@ -213,7 +217,8 @@ static inline int begin_owned(PyObject* task) {
   return begin(SLOT(task, python.name), SLOT(task, python.domain), task);
 }
 
-/* Whether the caller may be suspended, or enters the block on behalf of a frame that may. */
+/* Whether the caller is a generator or coroutine, or an `__enter__` that may be working for one.
+   The task may then have to be overlapped, which Python decides. */
 static inline int caller_needs_a_look(void) {
   PyFrameObject* frame = PyEval_GetFrame();
   if (!frame) return 0;
@@ -228,7 +233,7 @@ static PyObject* leave(PyObject* task, PyObject* error) {
   int interrupted = 0;
   if (error != Py_None) {
     PyObject* result = PyObject_CallFunctionObjArgs(python.note_exception, task, error, NULL);
-    /* At the recursion limit not even the note can be made, but the task must end. */
+    /* At the recursion limit, noting the exception fails too. The task must end all the same. */
     if (!result && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
     interrupted = PyErr_Occurred() != NULL;
     Py_XDECREF(result);
@@ -306,7 +311,8 @@ PyObject* configure(PyObject* Py_UNUSED(module), PyObject* arguments) {
                         &python.nothing_open)) {
     return NULL;
   }
-  /* Kept for good, so that annotations work until the interpreter is gone. */
+  /* These objects are never released, so that annotations still work while the interpreter exits.
+   */
   Py_INCREF(arguments);
   int done = find_slot("_name", &python.name) && find_slot("_domain", &python.domain) &&
              find_slot("_details", &python.details) && find_slot("_open", &python.open) &&

@@ -58,7 +58,8 @@ static PyTypeObject shortcut_type = {
     .tp_getset = shortcut_attributes,
 };
 
-/* Changes the type's dictionary and not its slots, so the interpreter still takes the shortcut. */
+/* Changes the type's dictionary but not its slots. So torch.compile finds the Python method, while
+   the interpreter, which goes by the slots, still calls the C function. */
 static PyObject* show_method(PyObject* Py_UNUSED(module), PyObject* arguments) {
   PyObject *name, *function;
   if (!PyArg_ParseTuple(arguments, "UO", &name, &function)) return NULL;
@@ -75,7 +76,8 @@ static PyObject* as_builtin(PyObject* Py_UNUSED(module), PyObject* arguments) {
   }
   PyMethodDef* method = PyMem_RawMalloc(sizeof *method);
   if (!method) return PyErr_NoMemory();
-  /* The definition and its texts stay for good. This convention is a vectorcall without flags. */
+  /* CPython keeps pointers to the definition and its texts, so they are never freed. The cast is
+     safe because METH_FASTCALL | METH_KEYWORDS passes the same arguments as a vectorcall. */
   Py_INCREF(arguments);
   PyCFunction function = (PyCFunction)(void (*)(void))((Shortcut*)shortcut)->vectorcall;
   *method = (PyMethodDef){name, function, METH_FASTCALL | METH_KEYWORDS, documentation};
@@ -93,7 +95,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyittb
                                         .m_size = 0, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__speedups(void) {
-  /* The state is the process's, so a second import, as in a subinterpreter, goes without us. */
+  /* The module's state is in C globals, which only one interpreter can own. A second import, as in
+     a subinterpreter, fails, and the package then uses ctypes. */
   static int imported;
   if (imported++) return PyErr_Format(PyExc_ImportError, "the accelerator is already in use");
   PyObject* module = PyModule_Create(&definition);

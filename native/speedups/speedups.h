@@ -1,3 +1,4 @@
+/* What the files of the accelerator, pyittbind._speedups, share. */
 #ifndef PYITTBIND_SPEEDUPS_H
 #define PYITTBIND_SPEEDUPS_H
 

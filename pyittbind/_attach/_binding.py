@@ -1,4 +1,7 @@
-"""Which collector the annotations go to, and the calls that reach it. Attaching is for good."""
+"""Which collector the annotations go to, and the functions that reach it.
+
+A collector that has been attached stays attached until the process ends.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +22,14 @@ if TYPE_CHECKING:
     from pyittbind._attach._compiling import Attached
     from pyittbind._attach._loader import Outcome
 
-__all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector"]
+__all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector", "warn"]
 
 VARIABLE = "INTEL_LIBITTNOTIFY64"
 
 attached: Literal[False] | Attached = False
-# Whether the collector is ours, and so takes more than VTune is known to.
+# Whether the collector is ours. Any other gets only the calls that VTune is documented to show.
 own = False
-# What came of the variable, or of attaching directly. None while nothing was tried.
+# The result of the latest attempt to attach a collector; None before the first.
 outcome: Outcome | None = None
 
 # These, and `lib`, exist once `attached` is true. Until then not even ctypes is imported.
@@ -39,27 +42,28 @@ _lock = RLock()
 
 def lock() -> RLock:
     """Guards the package's shared state. Reentrant, for signal handlers and finalizers."""
-    # At the very end no other thread runs, but a frozen daemon thread may hold the lock for ever.
+    # While Python finalizes no other thread runs, so no lock is needed. And waiting could hang,
+    # since a daemon thread may have been stopped while it held the lock.
     return RLock() if sys.is_finalizing() else _lock
 
 
 def attach_named_collector() -> None:
-    """Attaches the collector that the environment names, if any. Trouble is a warning."""
+    """Attaches the collector that the environment names, if any. A failure only warns."""
     named = os.environ.get(VARIABLE)
     if named and not attached and (outcome is None or outcome.named != named):
         from pyittbind._attach import _loader
 
-        _publish(_loader.bind_named(named))
+        _use(_loader.bind_named(named))
 
 
 def attach_own_collector() -> ctypes.CDLL:
-    """Our collector, after attaching it if need be. Raises Error under a foreign one."""
+    """Our collector, after attaching it if need be. Raises Error if another is attached."""
     with lock():
         attach_named_collector()
         if not attached:
             from pyittbind._attach import _loader
 
-            _publish(_loader.bind_own(instead_of=outcome))
+            _use(_loader.bind_own(instead_of=outcome))
     library = own_collector()
     if library is None:
         raise Error(
@@ -74,7 +78,14 @@ def own_collector() -> ctypes.CDLL | None:
     return outcome.own if outcome else None
 
 
-def _publish(result: Outcome) -> None:
+def warn(message: str) -> None:
+    """Writes a warning to stderr, and into the traces that are being recorded."""
+    from pyittbind._attach import _loader
+
+    _loader.warn(message, own_collector())
+
+
+def _use(result: Outcome) -> None:
     global attached, own, outcome, shim, itt, listening, lib
     outcome = result
     if result.collector is None:
@@ -82,14 +93,13 @@ def _publish(result: Outcome) -> None:
     import ctypes
 
     from pyittbind import _lib as lib
-    from pyittbind._attach import _loader
     from pyittbind._attach._compiling import Attached
 
     shim = lib.shim()
     itt = lib.entry_points(shim.pyittbind_table())
     listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
     own = result.own is not None
-    attached = Attached(lambda message: _loader.warn(message, result.own))
+    attached = Attached(warn)
     if _accelerator.available:
         names = ("begin", "begin_again", "end", "leave", "marker")
         calls = [ctypes.cast(shim[f"pyittbind_{name}"], ctypes.c_void_p).value for name in names]

@@ -1,4 +1,8 @@
-"""Finds Intel's static part and the collector, and has the shim's table filled from them."""
+"""Finds Intel's static part and the collector, and has the shim's table filled from them.
+
+The static part is the code that Intel has every ITT client link in. It loads the collector that
+INTEL_LIBITTNOTIFY64 names, which then fills in its function pointers: that is the handshake.
+"""
 
 import atexit
 import contextlib
@@ -23,10 +27,10 @@ class StaticPart(NamedTuple):
 class Outcome(NamedTuple):
     """What came of an attempt to attach. Without a collector, `reason` says why."""
 
-    named: str | None
+    named: str | None  # The value of INTEL_LIBITTNOTIFY64 that was tried.
     static_part: StaticPart
-    collector: str | None = None
-    own: ctypes.CDLL | None = None
+    collector: str | None = None  # The attached collector's path.
+    own: ctypes.CDLL | None = None  # The attached collector, if it is a copy of ours.
     reason: str | None = None
 
 
@@ -34,14 +38,15 @@ _DIRECT = StaticPart("direct", None)
 
 
 def find_static_part() -> StaticPart:
-    """The first of the three routes that is open."""
+    """The static part that was built with the package, else that of Intel's wheel, else none."""
     chosen = os.environ.get("PYITTBIND_STATIC_PART")
     if chosen == "none":
         return _DIRECT
     built = _paths.built("lib", "libpyittbind-ittnotify.so")
     if chosen != "ittapi" and (chosen or os.path.exists(built)):
         return StaticPart("built", chosen or built)
-    # Opened as a plain library: importing the package is slow, and frees handles at exit.
+    # Its extension module is opened as a plain library, since importing ittapi is slow, and makes
+    # it free handles at exit.
     package = importlib.util.find_spec("ittapi")
     folders = package.submodule_search_locations if package else None
     native = importlib.machinery.PathFinder.find_spec("ittapi.native", folders) if folders else None
@@ -60,9 +65,8 @@ def bind_named(named: str) -> Outcome:
 
 
 def bind_own(*, instead_of: Outcome | None) -> Outcome:
-    """Binds the installed collector directly, which works at any time in a process's life."""
-    path = _paths.collector()
-    outcome = Outcome(None, _DIRECT, path, _bind_directly(path))
+    """Binds the installed collector. That needs no static part, so it works at any time."""
+    outcome = _bind_directly(None, _DIRECT, _paths.collector())
     if instead_of:
         warn(f"recording with pyittbind's own collector in place of {instead_of.named}")
     return outcome
@@ -70,9 +74,15 @@ def bind_own(*, instead_of: Outcome | None) -> Outcome:
 
 def _bind_named(named: str, static_part: StaticPart) -> Outcome:
     shim = _lib.shim()
-    # Checked first: a static part fails silently on a bad collector, and may corrupt memory.
+    # The file is checked first: given a bad collector, a static part fails without a word, and may
+    # corrupt memory.
     library = _open(shim, named, "that file")
-    # Given groups, a static part also looks up each function of a collector without a handshake.
+    usable = shim.pyittbind_usable_collector(library)
+    if usable and usable != library:
+        # Ours, but of a release that cannot work with this one. The shim has given the warning.
+        return _bind_directly(named, _DIRECT, _paths.collector())
+    # With INTEL_ITTNOTIFY_GROUPS set, a static part also accepts a collector that has no handshake,
+    # and looks up each of its functions by name.
     by_symbol = os.environ.get("INTEL_ITTNOTIFY_GROUPS") and _has(shim, library, "__itt_task_begin")
     if not (by_symbol or _has(shim, library, "__itt_api_init")):
         raise Error("that library is not a collector: it has no __itt_api_init")
@@ -80,12 +90,17 @@ def _bind_named(named: str, static_part: StaticPart) -> Outcome:
     try:
         collector = _shake_hands(shim, static_part)
     except Error:
-        if not _has(shim, library, "pyittbind_collector_table"):
+        if not usable:
             raise
-        return Outcome(named, _DIRECT, named, _bind_directly(named))
-    # A static part that someone else started may lead to another collector than the one named.
-    is_own = _has(shim, _open(shim, collector, collector), "pyittbind_collector_table")
-    return Outcome(named, static_part, collector, _bind_directly(collector) if is_own else None)
+        return _bind_directly(named, _DIRECT, named)
+    # If other code started the static part earlier, it may lead to another collector than `named`.
+    library = _open(shim, collector, collector)
+    usable = shim.pyittbind_usable_collector(library)
+    if not usable:
+        return Outcome(named, static_part, collector)
+    return _bind_directly(
+        named, static_part, collector if usable == library else _paths.collector()
+    )
 
 
 def _shake_hands(shim: ctypes.CDLL, static_part: StaticPart) -> str:
@@ -103,15 +118,15 @@ def _shake_hands(shim: ctypes.CDLL, static_part: StaticPart) -> str:
     return os.fsdecode(collector)
 
 
-def _bind_directly(path: str) -> ctypes.CDLL:
-    collector = _lib.collector(path)
-    table, active = collector.pyittbind_collector_table(), collector.pyittbind_collector_active()
-    _lib.shim().pyittbind_bind_directly(table, active)
-    return collector
+def _bind_directly(named: str | None, static_part: StaticPart, path: str) -> Outcome:
+    """Fills the shim's table from the copy of our collector at `path`."""
+    shim, collector = _lib.shim(), _lib.load(path, _lib.COLLECTOR)
+    shim.pyittbind_bind_directly(_open(shim, path, path))
+    return Outcome(named, static_part, path, collector)
 
 
 def _keep_ittapi_alive() -> None:
-    """Tearing down Intel's module would free the handles that late annotations still use."""
+    """Stops Python from tearing down Intel's module, which would free handles that are in use."""
     if "ittapi.native" in sys.modules:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(sys.modules["ittapi.native"]))
 

@@ -1,4 +1,4 @@
-"""Python's side of the native gate, through which every call reaches a callback."""
+"""Python's side of the gate, the native library through which C calls reach Python callbacks."""
 
 import _thread
 import ctypes
@@ -10,10 +10,11 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import NamedTuple
 
-from pyittbind._attach import _loader
+from pyittbind._attach import _binding
 from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 
+# Exit waits 1 second for running callbacks, raises SystemExit in them, and waits 4 more seconds.
 _GRACE_MS = 1000
 _EVICTION_MS = 4000
 
@@ -53,11 +54,11 @@ def close_to_other_threads() -> None:
         return
     _libraries.gate(keep_gil=True).pyittbind_gate_evict()
     if not gate.pyittbind_gate_close(_EVICTION_MS):
-        _loader.warn("an omnitrace callback is still blocked; exiting without it")
+        _binding.warn("an omnitrace callback is still blocked; exiting without it")
 
 
 def _stops_program(error: BaseException, trace: TracebackType | None = None) -> bool:
-    """Whether an exception is a signal's, and only happened to land in the callback."""
+    """Whether a signal handler raised `error`, which is then meant for the program."""
     if threading.get_ident() != threading.main_thread().ident:
         if isinstance(error, KeyboardInterrupt):
             _thread.interrupt_main()

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 
-from pyittbind._attach import _loader
+from pyittbind._attach import _binding
 from pyittbind.omnitrace import _libraries, _operations
 
 _STALL_SECONDS = 2.0
@@ -20,13 +20,13 @@ class Queue:
         self.start()
 
     def start(self) -> None:
-        """Also for a forked child, which must leave the parent's queue as it is."""
+        """Creates the queue and its thread. A forked child calls this again, to get its own."""
         mask = _operations.mask(self._routes)
         self.handle: int = self._gate.pyittbind_gate_queue_create(mask, self._capacity)
         self._closed = False
         # The thread keeps this object alive for as long as it uses the queue.
         weakref.finalize(self, _destroy, self.handle, os.getpid()).atexit = False
-        # A daemon, or the interpreter would wait for it before the exit handler that ends it.
+        # Python joins other threads before it runs the exit handler that would end this one.
         self._thread = threading.Thread(target=self._run, name="omnitrace callbacks", daemon=True)
         self._thread.start()
 
@@ -48,7 +48,7 @@ class Queue:
         while self._thread.is_alive():
             waiting = self._gate.pyittbind_gate_queue_waiting(self.handle)
             if waiting == before:
-                _loader.warn(f"an omnitrace callback is blocked; {waiting} queued calls are lost")
+                _binding.warn(f"an omnitrace callback is blocked; {waiting} queued calls are lost")
                 return
             before = waiting
             self._thread.join(_STALL_SECONDS)
@@ -56,7 +56,7 @@ class Queue:
     def stop_taking(self) -> None:
         self._gate.pyittbind_gate_queue_close(self.handle)
         if not self._closed and self.dropped:
-            _loader.warn(
+            _binding.warn(
                 f"{self.dropped} omnitrace calls found the queue full; "
                 f"give configure() a capacity above {self._capacity}"
             )

@@ -293,7 +293,8 @@ def test_a_finalizer_annotates_at_exit_past_a_frozen_daemon_thread(programs):
                     itt.Counter("c").add()
 
         # The thread's frame must not keep this module's globals alive.
-        holder = {"lock": itt._attach._binding.lock(), "held": threading.Event(), "sleep": time.sleep}
+        lock = itt._attach._binding.lock()
+        holder = {"lock": lock, "held": threading.Event(), "sleep": time.sleep}
         source = "with lock: held.set(), sleep(60)"
         threading.Thread(target=exec, args=[source, holder], daemon=True).start()
         holder["held"].wait()
@@ -316,4 +317,6 @@ def test_begins_that_never_end_are_bounded(program):
     """
     result = program.run(source, env=harness.recording_to(program.folder / "trace"), quiet=False)
     assert result.stderr.count("deeper ones are not recorded") == 1
-    assert outline(traces.open(program.folder / "trace")) == ["outer", " inner"]
+    recorded = traces.open(program.folder / "trace")
+    assert outline(recorded) == ["outer", " inner"]
+    assert any("deeper ones are not recorded" in warning for warning in recorded.warnings)

@@ -4,6 +4,9 @@ import signal
 
 import pytest
 
+import harness
+from pyittbind import trace
+
 both_modes = pytest.mark.parametrize("queued", [False, True])
 
 
@@ -57,7 +60,7 @@ def test_callbacks_may_annotate_configure_and_close(python, queued):
 
 
 @both_modes
-def test_runaway_recursion_is_cut_short(python, queued):
+def test_runaway_recursion_is_cut_short(python, queued, tmp_path):
     result = python(
         f"""
         seen, done = [], threading.Event()
@@ -71,8 +74,10 @@ def test_runaway_recursion_is_cut_short(python, queued):
         assert len(seen) == 128, len(seen)
         """,
         quiet=False,
+        env=harness.recording_to(tmp_path / "trace"),
     )
     assert result.stderr.count("nested 64 deep") == 1
+    assert any("nested 64 deep" in warning for warning in trace.open(tmp_path / "trace").warnings)
 
 
 def test_an_exception_is_reported_and_gives_c_the_error_code(python):
@@ -158,7 +163,7 @@ def test_forks_while_threads_call(python, queued):
     """)
 
 
-def test_a_fork_behind_pythons_back_skips_callbacks_and_says_so(python):
+def test_a_fork_behind_pythons_back_skips_callbacks_and_says_so(python, tmp_path):
     result = python(
         """
         omnitrace.configure(push_region=lambda name: name == "spin" or print(name))
@@ -168,9 +173,11 @@ def test_a_fork_behind_pythons_back_skips_callbacks_and_says_so(python):
         play("+parent")
         """,
         quiet=False,
+        env=harness.recording_to(tmp_path / "trace"),
     )
     assert result.stdout == "parent\n"
     assert result.stderr.count("a child that native code forked") == 1
+    assert any("native code forked" in noted for noted in trace.open(tmp_path / "trace").warnings)
 
 
 @both_modes

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "../../omnitrace/hub.h"
-#include "../../omnitrace/sibling.h"
 #include "registry.h"
+#include "sibling.h"
 #include "thread.h"
 #include "trouble.h"
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdio>
 #include <mutex>
 #include <thread>
 
 #include "gate.h"
+#include "warning.h"
 
 namespace gate {
 namespace {
@@ -17,11 +17,11 @@ namespace {
 std::atomic<bool> finalized{false};
 std::atomic<bool> forked_behind_python{false};
 
-// A thread's first step into Python takes a lock of CPython's without the GIL. A fork at that
-// moment would leave the child waiting for it.
+// When a thread enters Python for the first time, CPython takes an internal lock without the GIL. A
+// fork at that moment would leave it locked in the child for good, so fork waits for this mutex.
 std::mutex newcomers;
 
-// Never destroyed: threads arrive during exit.
+// The threads that are inside a callback. Never destroyed, because threads also call during exit.
 struct Visitors {
   std::mutex mutex;
   std::vector<pthread_t> inside;  // Once per level of nesting.
@@ -69,7 +69,8 @@ void start_child() {
   inside.assign(std::count(inside.begin(), inside.end(), pthread_self()), pthread_self());
   visitors.mutex.unlock();
   forget_thread_id();
-  // Until Python's own hook says otherwise, the GIL may belong to a thread that is gone.
+  // If C code forked, the GIL may belong to a thread that the child does not have. If Python did,
+  // its own fork hook runs next and clears this.
   forked_behind_python = true;
 }
 
@@ -77,10 +78,7 @@ void start_child() {
 
 bool interpreter_is_usable() {
   if (forked_behind_python) {
-    static std::atomic_flag warned = ATOMIC_FLAG_INIT;
-    if (!warned.test_and_set())
-      fputs("pyittbind: omnitrace callbacks are skipped in a child that native code forked\n",
-            stderr);
+    WARN_ONCE("omnitrace callbacks are skipped in a child that native code forked");
     return false;
   }
   return !finalized && Py_IsInitialized();
@@ -97,7 +95,7 @@ bool admit(const Call& call, PyObject* routes) {
 
 void open_admission() {
   pthread_atfork([] { visitors.mutex.lock(); }, [] { visitors.mutex.unlock(); }, start_child);
-  // A host may start a second interpreter, to which our objects mean nothing.
+  // A program that embeds Python may start it again later, and our objects are not valid there.
   Py_AtExit([] { finalized = true; });
 }
 

@@ -1,5 +1,5 @@
-// Lets threads into the interpreter only while that is safe: not after a fork that Python did not
-// make, and not once it shuts down.
+// Lets threads into the interpreter only while that is safe. It is not safe in a child that C code
+// forked, nor once the interpreter has begun to shut down.
 #pragma once
 
 #include "call.h"

@@ -1,15 +1,13 @@
-// No Python object is released by a destructor here: CPython may end a thread by unwinding it, and
-// the GIL is not held then.
+// No destructor in this file releases a Python object. At exit CPython may end a thread by
+// unwinding its stack, and destructors then run without the GIL.
 #include "call.h"
 
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <cstdio>
-
 #include "gate.h"
+#include "warning.h"
 
 namespace gate {
 namespace {
@@ -32,7 +30,7 @@ struct Thread {
   int depth;
   bool too_deep;
   const Call* serving;
-  Exception deferred;  // Only ever on the main thread, which runs the pending calls.
+  Exception deferred;  // Set only on the main thread, the one that runs CPython's pending calls.
 };
 
 thread_local Thread thread;
@@ -46,7 +44,8 @@ int raise_deferred(void*) {
   return -1;
 }
 
-// An exception cannot cross the C frames, so Ctrl-C is raised again once Python code runs.
+// An exception cannot pass through the C caller's frames. One that must reach the program, such as
+// Ctrl-C's, is deferred: raised again as soon as Python code runs. Others are only reported.
 void defer_or_report(const Exception& exception, bool defer, PyObject* callable) {
   if (defer && Py_AddPendingCall(raise_deferred, nullptr) == 0) {
     thread.deferred = exception;
@@ -59,10 +58,10 @@ void defer_or_report(const Exception& exception, bool defer, PyObject* callable)
 void handle_exception(PyObject* callable) {
   Exception exception = Exception::fetch();
   PyErr_NormalizeException(&exception.type, &exception.value, &exception.traceback);
-  // With no traceback the second argument ends the list.
+  // If there is no traceback, that null pointer ends the list of arguments early.
   PyObject* verdict =
       PyObject_CallFunctionObjArgs(exception_judge, exception.value, exception.traceback, nullptr);
-  // Ctrl-C may as well land in the judge.
+  // Ctrl-C can also arrive while that Python function is running.
   const bool interrupted = !verdict && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
   const Exception interruption = interrupted ? Exception::fetch() : Exception{};
   PyErr_Clear();
@@ -127,13 +126,11 @@ bool invoke_route(const Call& call, PyObject* routes) {
   return succeeded;
 }
 
-// Refusing until the outermost callback returns stops a runaway from branching at every level.
+// Calls are refused until the outermost callback returns. Otherwise a callback that calls itself
+// twice would reach the depth limit 2^64 times.
 void refuse_nesting() {
   thread.too_deep = true;
-  static std::atomic_flag warned = ATOMIC_FLAG_INIT;
-  if (!warned.test_and_set())
-    fprintf(stderr, "pyittbind: omnitrace callbacks nested %d deep; deeper calls are skipped\n",
-            kMaxDepth);
+  WARN_ONCE("omnitrace callbacks nested %d deep; deeper calls are skipped", kMaxDepth);
 }
 
 }  // namespace
@@ -155,7 +152,7 @@ Call::Call(const OmniCall& call) : operation(call.operation), name(call.name ? c
 bool serve(const Call& call, PyObject* routes) {
   if (thread.depth == kMaxDepth) refuse_nesting();
   if (is_unwinding()) return false;
-  // An extension may pop its region on the way out of a function that has failed.
+  // The caller may have an exception set, as when a C extension pops its region after an error.
   const Exception callers = Exception::fetch();
   const Call* outer = thread.serving;
   thread.serving = &call;

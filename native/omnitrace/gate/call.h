@@ -1,4 +1,4 @@
-// A call that owns its data, and its delivery to Python callables.
+// A copy of one omnitrace call, and its delivery to Python's callbacks.
 #pragma once
 
 #include <string>
@@ -25,7 +25,8 @@ struct Call {
   std::vector<Annotation> annotations;
 };
 
-// Runs the call's route, with the GIL held. Returns whether every callable returned.
+// Runs the callbacks that `routes` lists for this operation. The GIL must be held. Returns false if
+// one of them raised.
 bool serve(const Call& call, PyObject* routes);
 
 // Whether this thread's callbacks are held back: an exception is on its way to the program, or they

@@ -19,7 +19,8 @@ std::atomic<OmniFunction> chained[OMNI_MAX_COPIES][OMNI_OPERATIONS];
 
 thread_local const OmniCall* passing_on;
 
-// A callback that was set on top of us, and to which we now chain, may itself chain back.
+// Whether this is the call that we are passing on. The program may have set a callback that chains
+// to the gate, and Python may then have chained the gate to that callback, which makes a loop.
 bool came_back(const OmniCall& call) {
   return passing_on && passing_on->name == call.name &&
          omni_without_annotations(passing_on->operation) ==
@@ -89,7 +90,7 @@ const auto kEntries = all_entries(std::make_integer_sequence<int, OMNI_MAX_COPIE
 }  // namespace gate
 
 void pyittbind_gate_open(PyObject* routes, PyObject* stops_program) {
-  // Never released: a caller may outlive the module that made them.
+  // These are never released, since C code may still call after their module has been torn down.
   Py_IncRef(routes);
   Py_IncRef(stops_program);
   gate::synchronous_routes = routes;

@@ -1,5 +1,6 @@
-// The gate: the only way from a C caller into a Python callback. Its entries outlive every
-// callback and the interpreter, so a caller never holds a pointer to anything that can be freed.
+// The gate is the library through which every omnitrace call from C reaches a Python callback. The
+// user libraries are given the gate's own functions, its "entries", as their callbacks. Those
+// outlive the Python callbacks and the interpreter, so C never holds a pointer that can dangle.
 #pragma once
 
 #include "hub.h"
@@ -9,7 +10,8 @@ namespace gate {
 struct Queue;
 }
 
-// `routes` is a list with a tuple of callables per operation. A mask has a bit per operation.
+// `routes` is a list that holds, for each operation, a tuple of the callables that serve it. A mask
+// has one bit for each operation.
 extern "C" {
 
 // These need the GIL.
@@ -26,8 +28,9 @@ PYITTBIND_EXPORT void pyittbind_gate_evict();
 
 // The entries to give to one copy of the user library.
 PYITTBIND_EXPORT const OmniTable* pyittbind_gate_entries(int copy);
-// What that copy's entries call after Python.
+// Sets the native callbacks that this copy's entries call after Python's.
 PYITTBIND_EXPORT void pyittbind_gate_chain(int copy, const OmniTable* next);
+// Sets which operations run Python on the caller's thread, and which queues get the calls.
 PYITTBIND_EXPORT void pyittbind_gate_route(uint32_t synchronous_mask, gate::Queue* const* queues,
                                            size_t count);
 // When and on which thread the call now being served was made. Returns 0 outside a callback.
@@ -39,12 +42,13 @@ PYITTBIND_EXPORT int pyittbind_gate_queue_wait(gate::Queue* queue);
 PYITTBIND_EXPORT void pyittbind_gate_queue_close(gate::Queue* queue);
 PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_waiting(gate::Queue* queue);
 PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_dropped(gate::Queue* queue);
-// Only once it is closed, and its thread has ended.
+// The queue must be closed, and its thread must have ended.
 PYITTBIND_EXPORT void pyittbind_gate_queue_destroy(gate::Queue* queue);
 
 PYITTBIND_EXPORT void pyittbind_gate_before_fork();
 PYITTBIND_EXPORT void pyittbind_gate_after_fork();
 
-// From now on admits only the calling thread. Waits for the others, and returns whether all left.
+// From now on only the calling thread may enter Python. Waits for the callbacks that other threads
+// are running, and returns whether they all ended in time.
 PYITTBIND_EXPORT int pyittbind_gate_close(int timeout_ms);
 }

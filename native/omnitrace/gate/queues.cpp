@@ -24,10 +24,11 @@ struct Queue {
 
 namespace {
 
-// Callbacks that are built-in functions never give up the GIL by themselves.
+// A delivery ends after this many calls, so that other threads get the GIL. A callback that is a
+// built-in function would never give it up.
 constexpr int kCallsPerDelivery = 1024;
 
-// Guards every queue too. Never held while waiting for the GIL.
+// Guards `routed` and every queue. It is never held while waiting for the GIL.
 std::mutex mutex;
 std::vector<Queue*>& routed = *new std::vector<Queue*>;
 std::atomic<bool> any_routed{false};
@@ -78,7 +79,8 @@ bool enqueue(const Call& call) {
         accepted &= push(*queue, call);
     }
   }
-  // Queued, a callback's own calls could feed it for ever; nested, they meet the limit on depth.
+  // A call that a queued callback makes is served at once, where the limit on depth applies. If it
+  // were queued, the callback could keep its own queue full for ever.
   return (!nested || admit(call, delivering.routes)) && accepted;
 }
 

@@ -1,4 +1,4 @@
-// Bounded queues, from callers that must not wait for the GIL to a Python thread each.
+// Bounded queues, for callers that must not wait for the GIL. A Python thread empties each one.
 #pragma once
 
 #include "call.h"
