@@ -1,6 +1,8 @@
 """ITT and omnitrace annotations for Python, with a collector that records them for Perfetto."""
 
-from pyittbind import _deferred
+import sys as _sys
+
+from pyittbind import _public, capi, omnitrace, trace
 from pyittbind._annotations import _overlapped, _tasks
 from pyittbind._annotations._control import detach, pause, paused, resume
 from pyittbind._annotations._counters import Counter
@@ -24,6 +26,7 @@ from pyittbind._annotations._sync import SyncObject
 from pyittbind._annotations._tasks import Task, task
 from pyittbind._annotations._tracks import track
 from pyittbind._attach import _accelerator, _binding
+from pyittbind._attach._status import Status, status
 from pyittbind._core import _blocks, _handles, _threads
 from pyittbind._core._clocks import ClockDomain, timestamp
 from pyittbind._core._handles import StringHandle
@@ -31,29 +34,11 @@ from pyittbind._core._ids import Id
 from pyittbind._core._spans import Span
 from pyittbind._core._threads import ignore_thread, set_thread_name
 from pyittbind._errors import Error
+from pyittbind._record._recording import Recording, cut, preload, record, set_output, set_ring
+from pyittbind._record._subscription import Subscription, subscribe
 
-# Importing `typing` would take longer than the whole package, here and in every annotation module.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from pyittbind import capi, omnitrace, trace
-    from pyittbind._attach._status import Status, status
-    from pyittbind._record._recording import Recording, cut, preload, record, set_output, set_ring
-    from pyittbind._record._subscription import Subscription, subscribe
-else:
-    capi = _deferred.Submodule("pyittbind.capi")
-    omnitrace = _deferred.Submodule("pyittbind.omnitrace")
-    trace = _deferred.Submodule("pyittbind.trace")
-    Recording = _deferred.Member("_record._recording", "Recording")
-    cut = _deferred.Member("_record._recording", "cut")
-    preload = _deferred.Member("_record._recording", "preload")
-    record = _deferred.Member("_record._recording", "record")
-    set_output = _deferred.Member("_record._recording", "set_output")
-    set_ring = _deferred.Member("_record._recording", "set_ring")
-    Status = _deferred.Member("_attach._status", "Status")
-    status = _deferred.Member("_attach._status", "status")
-    Subscription = _deferred.Member("_record._subscription", "Subscription")
-    subscribe = _deferred.Member("_record._subscription", "subscribe")
-del TYPE_CHECKING
+# Every module that is imported here must import quickly. So each sets TYPE_CHECKING itself, since
+# importing `typing` takes longer than the whole package, and leaves slow imports to its functions.
 
 __all__ = [
     "ClockDomain",
@@ -112,6 +97,9 @@ __all__ = [
     "trace",
     "track",
 ]
+
+_public.publish(__name__, [globals()[_name] for _name in __all__])
+_sys.meta_path.append(_public.OldModuleFinder)
 
 if _accelerator.available:
     _accelerator.native.configure(

@@ -19,7 +19,7 @@ def wrong_type(what: str, expected: str, value: object) -> TypeError:
 
 
 def text(value: object, what: str) -> str:
-    """`value` as an exact str, since a subclass may hash or print as it likes."""
+    """`value` as an exact str, since a subclass may hash or print differently from its text."""
     if type(value) is str:
         return value
     if isinstance(value, str):

@@ -1,12 +1,15 @@
-"""Helps a public module to offer names that are defined in private ones."""
+"""Offers public names so that they import quickly, and pickle without naming a private module."""
 
 from __future__ import annotations
 
 import sys
+from _thread import RLock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
+    from importlib.machinery import ModuleSpec
+    from typing import Any
 
 
 def publish(module_name: str, objects: Iterable[object]) -> None:
@@ -25,6 +28,28 @@ def publish(module_name: str, objects: Iterable[object]) -> None:
             defined = getattr(member, "__func__", member)
             if callable(defined) and getattr(defined, "__module__", None) == home:
                 defined.__module__ = module_name
+
+
+def made_by(factory: Callable[..., object], /, *args: object, **kwargs: object) -> tuple[Any, ...]:
+    """What `__reduce__` returns for an object of a private class: a call to a public function."""
+    from functools import partial
+
+    return partial(factory, *args, **kwargs), ()
+
+
+class OldModuleFinder:
+    """Lets pickle import the private modules that the pickles of release 0.1.0 name.
+
+    It goes last in `sys.meta_path`, so it is asked only for modules that do not exist.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith("pyittbind."):
+            return None
+        from pyittbind._old_names import find_spec
+
+        return find_spec(name)
 
 
 def load_on_first_use(
@@ -65,3 +90,36 @@ def load_on_first_use(
 
     namespace["__getattr__"] = load
     namespace["__dir__"] = lambda: sorted({*namespace, *names})
+
+
+def dataclass_on_first_use(**options: bool) -> Callable[[Any], Any]:
+    """As `@dataclass(**options)`, but applied when the class is first called, extended or examined.
+
+    Importing `dataclasses` takes several times as long as importing this whole package.
+    """
+
+    def prepare(cls: Any) -> Any:
+        lock = RLock()
+
+        def complete() -> None:
+            from dataclasses import dataclass
+
+            with lock:
+                if "__dataclass_params__" not in vars(cls):
+                    dataclass(cls, **options)
+
+        def new(kind: type, /, *args: object, **kwargs: object) -> object:
+            complete()
+            return object.__new__(kind)
+
+        class Fields:
+            def __get__(self, instance: object, owner: type) -> object:
+                complete()
+                return cls.__dataclass_fields__
+
+        cls.__new__ = staticmethod(new)
+        cls.__init_subclass__ = classmethod(lambda subclass: complete())
+        cls.__dataclass_fields__ = Fields()
+        return cls
+
+    return prepare

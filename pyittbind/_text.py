@@ -1,4 +1,4 @@
-"""Shows users' text without letting it act."""
+"""Makes users' text safe to print."""
 
 
 def printable(text: str) -> str:

@@ -9,11 +9,11 @@ from pyittbind._core import _blocks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Literal
+    from typing import Any, Literal
 
 _SCOPES = {"host": 1, "offload": 2}
 
-# ITT does not count pauses, so the blocks do.
+# One `resume` undoes any number of ITT's pauses, so nested `paused()` blocks are counted here.
 _open_blocks = 0
 _paused_by_call = False
 
@@ -52,7 +52,7 @@ class Paused(_blocks.Block):
         if not _binding.attached:
             return None
         with _binding.lock():
-            # Ours also knows of a paused start, and of other libraries' calls.
+            # Our collector also knows if the recording started paused, or a library paused it.
             if not _open_blocks and (collector := _binding.own_collector()):
                 _paused_by_call = bool(collector.pyittbind_collector_paused())
             _open_blocks += 1
@@ -65,6 +65,9 @@ class Paused(_blocks.Block):
             _open_blocks -= 1
             if not (_open_blocks or _paused_by_call):
                 _binding.itt.resume()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return paused, ()
 
 
 def paused() -> Paused:

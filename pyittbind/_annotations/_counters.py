@@ -103,7 +103,7 @@ class Counter:
         return _shared.get(self._key) or _shared.setdefault(self._key, _Shared())
 
     def _change(self, change: float) -> None:
-        # One lock around the sum and the call, so that samples arrive in the order of their sums.
+        # The lock covers both the sum and the call, so that samples arrive in the right order.
         with _binding.lock():
             state = self._state()
             if self._type is U64:
@@ -116,7 +116,10 @@ class Counter:
             self._send(state, total if self._type is None else self._type.wrap(total), None)
 
     def _count(self, state: _Shared, change: int) -> None:
-        """The one type that VTune can add up, so that native code may share the counter."""
+        """Lets the collector add to a u64 counter, so that native code can share the counter.
+
+        ITT has such calls for no other type.
+        """
         domain = _handles.live(self._domain, stateful=True)
         if not domain:
             return
@@ -163,7 +166,7 @@ class Counter:
 
 
 def _type_for(total: float) -> NumberType:
-    # A foreign collector may show each type as a counter of its own, so it gets one if possible.
+    # Another's collector may show each type as a separate counter, so it gets doubles if they fit.
     if not _binding.own and abs(total) <= _EXACT_IN_DOUBLE:
         return DOUBLE
     return _numbers.exact_type(total)

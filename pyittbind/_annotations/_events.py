@@ -28,6 +28,9 @@ class Event(_blocks.Block):
     def _end(self, token: int, error: BaseException | None, /) -> None:
         _binding.itt.event_end(token)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return event, (self._name,)
+
 
 if TYPE_CHECKING:
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyittbind import _arguments
+from pyittbind import _arguments, _public
 from pyittbind._attach import _binding
 from pyittbind._core import _blocks, _handles, _ids, _spans
 
@@ -25,7 +25,7 @@ class _OpenFrame(_spans.Span):
 
     def __init__(self, name: str | None, domain: DomainName, id: AnyId | None) -> None:
         super().__init__(id)
-        # A foreign collector is never shown an id that we made up.
+        # Only our collector is sent an id that we made up, so no other needs `id_create` for it.
         self._generated = False
         if handle := self._start(domain):
             self._sent_id = _identify(handle, self._native_id, name, chosen=id is not None)
@@ -52,6 +52,9 @@ class Frame(_spans.SpanBlock):
 
     def _begin_span(self, frame: FrameType | None) -> _spans.Span:
         return _OpenFrame(self._name, self._domain, self._id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _public.made_by(frame, self._name, domain=self._domain, id=self._id)
 
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pyittbind._core import _handles, _numbers
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import SupportsFloat
+    from typing import Any, SupportsFloat
 
     from pyittbind._core._handles import DomainName, Name
     from pyittbind._core._numbers import NumberType, TypeName
@@ -58,6 +58,17 @@ class Histogram:
             x_data = None if positions is None else self._x_type.pack(positions)
             y_data = self._y_type.pack(heights)
             _binding.itt.histogram_submit(_created[key], len(heights), x_data, y_data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        types = {"x_type": self._x_type.name, "y_type": self._y_type.name}
+        return {"name": self._name, "domain": self._domain, **types}
+
+    def __setstate__(self, state: dict[str, Any] | tuple[Any, dict[str, Any]]) -> None:
+        if isinstance(state, tuple):  # Release 0.1.0 pickled the slots.
+            for slot, value in state[1].items():
+                setattr(self, slot, value)
+        else:
+            Histogram.__init__(self, **state)
 
 
 def _checked(values: object, kind: NumberType, what: str) -> list[float]:

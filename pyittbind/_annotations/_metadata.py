@@ -26,7 +26,7 @@ def annotate(**values: Value) -> None:
     if span := _tasks.current_overlapped(sys._getframe(1)):
         span._attach(checked)
     elif not _nested.attach(0, checked) and (handle := _handles.live(None)):
-        # Native code may have a task open.
+        # Python has no task open on this thread, but native code may have one.
         for key, value in checked.items():
             _values.send(handle, SCOPES["task"], key, value)
 

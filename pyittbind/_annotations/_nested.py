@@ -79,7 +79,10 @@ def task_end(
 
 
 def _caller() -> FrameType | None:
-    """The frame that called into this package, if there is an overlapped block to rank it with."""
+    """The frame that called into this package, or None if no overlapped block is open.
+
+    It is needed only to tell whether this task or such a block is the inner one.
+    """
     return _callers.program_frame()[0] if overlapped_by_frame else None
 
 
@@ -92,7 +95,10 @@ def begin(
     parent: AnyId | None = None,
     when: When = None,
 ) -> None:
-    """Pushes a task with a name or a function's address. A dropped one still holds its place."""
+    """Pushes a task with a name or a function's address on the shim's stack.
+
+    A task that is not recorded is pushed too, so that its end closes no other task.
+    """
     handle, is_on, _ = _handles.domain_state(domain)
     text, details = 0, None
     if is_on and _binding.listening.value:
@@ -105,7 +111,10 @@ def begin(
 
 
 def attach(owner: int, values: Mapping[str, Checked]) -> bool:
-    """Annotates the owner's latest task, or for 0 the innermost. False if there is none."""
+    """Annotates the latest task of the block whose id is `owner`, or for 0 the innermost task.
+
+    Returns False if there is no such task.
+    """
     shim, task = _binding.shim, _binding.lib.OpenTask()
     depth = shim.pyittbind_find(owner, task)
     if not (task.sent and values):

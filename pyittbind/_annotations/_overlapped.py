@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pyittbind._core._ids import AnyId
     from pyittbind._core._values import Checked
 
-# The overlapped tasks of open `task` blocks, by the frame that holds each.
+# The overlapped tasks of open `task` blocks, by the id of the frame that runs each block.
 overlapped_by_frame: dict[int, list[OverlappedTask]] = {}
 
 
@@ -26,7 +26,7 @@ class OverlappedTask(_spans.Span):
     def __init__(
         self, name: str, domain: DomainName, id: AnyId | None, parent: AnyId | None, when: When
     ) -> None:
-        # ITT requires a real id here.
+        # ITT finds an overlapped task by its id, so the null id is replaced by a unique one.
         super().__init__(None if id == _ids.Id.NULL else id)
         self._notes: dict[str, str] = {}
         self._summary = b""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pyittbind import _public
 from pyittbind._attach import _binding
 from pyittbind._core import _blocks, _handles, _ids, _spans
 
@@ -39,6 +40,11 @@ class Region(_spans.SpanBlock):
 
     def _begin_span(self, frame: FrameType | None) -> _spans.Span:
         return _OpenRegion(self._label(frame), self._domain, self._id, self._parent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _public.made_by(
+            region, self._name, domain=self._domain, id=self._id, parent=self._parent
+        )
 
 
 if TYPE_CHECKING:

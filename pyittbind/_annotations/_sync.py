@@ -74,7 +74,7 @@ class SyncObject:
         return _Holding(self, lock)
 
     def _create(self) -> int:
-        """The address, once the collector knows the object and this thread."""
+        """Tells the collector of this object and thread, if need be, and returns the address."""
         address = self._address or id(self)
         _threads.introduce()
         if not self._created:
@@ -113,3 +113,6 @@ class _Holding:
         finally:
             handled = self._lock.__exit__(*exception)
         return handled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._sync.holding, (self._lock,)

@@ -1,9 +1,14 @@
-"""`task`: the context manager and decorator, nested where it can be and overlapped elsewhere."""
+"""`task`, the context manager and decorator.
+
+Its tasks nest on their thread. In a coroutine or generator they are overlapped tasks instead,
+since other code runs on the thread while they are suspended.
+"""
 
 from __future__ import annotations
 
 import sys
 
+from pyittbind import _public
 from pyittbind._annotations import _nested
 from pyittbind._annotations._overlapped import OverlappedTask, overlapped_by_frame
 from pyittbind._attach import _binding
@@ -24,7 +29,8 @@ if TYPE_CHECKING:
 
     # The id, the parent and `overlapped`; None if all are left out.
     Details: TypeAlias = "tuple[AnyId | None, AnyId | None, bool | None] | None"
-    # True for a nested task. An overlapped one comes with its key in `overlapped_by_frame`.
+    # What `_begin` passes to `_end`: True for a nested task, or else the overlapped task and its
+    # key in `overlapped_by_frame`.
     Token: TypeAlias = "Literal[True] | tuple[OverlappedTask, int]"
 
 
@@ -105,7 +111,7 @@ class Task(_blocks.Block):
             if error is not None:
                 self._note(error)
         except Exception:
-            pass  # At the recursion limit not even the note can be made, but the task must end.
+            pass  # At the recursion limit, noting the exception fails too. The task must still end.
         finally:
             found = _binding.shim.pyittbind_leave(id(self))
         return bool(found)
@@ -119,11 +125,14 @@ class Task(_blocks.Block):
 
 
 class QuickTask(Task):
-    """What the accelerator's `task` makes. `Task` keeps Python methods here for torch.compile."""
+    """What the accelerator's `task` returns. `Task` has Python methods, for torch.compile."""
 
     __slots__ = ()
     __enter__ = shortcut(Task.__enter__)
     __exit__ = shortcut(Task.__exit__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _public.made_by(task, self._name, domain=self._domain)
 
 
 if TYPE_CHECKING:

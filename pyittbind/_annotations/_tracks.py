@@ -42,9 +42,15 @@ class Track(_blocks.Block):
         tracks.pop(token, None)
         _binding.shim.pyittbind_set_track(next(reversed(tracks.values()), None))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return track, (self._group, self._name)
+
 
 def track(group: Name | None, name: Name) -> Track:
-    """A block in which this thread's tasks and markers go to a track. None is this process."""
+    """A block in which this thread's tasks and markers go to the track `name` of `group`.
+
+    With a group of None, the track is shown within this process.
+    """
     label = None if group is None else _handles.checked_name(group, "group")
     return Track(_handles.checked_name(name), label)
 

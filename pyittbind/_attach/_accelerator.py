@@ -1,4 +1,7 @@
-"""The optional native shortcuts for the hot calls. Everything works without them."""
+"""The accelerator: an optional extension module with C forms of the most frequent calls.
+
+Each C form is called a shortcut. Everything works without them, only more slowly.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ if os.environ.get("PYITTBIND_NO_SPEEDUPS", "") in ("", "0"):
 
 
 def shortcut(function: Function) -> Function:
-    """Puts the accelerator's function of the same qualified name in front of `function`."""
+    """The shortcut with the qualified name of `function`. It passes rare calls on to that."""
     if not available:
         return function
     fast: Any = native.Shortcut(function.__qualname__, function)
@@ -42,7 +45,8 @@ def builtin(function: Function) -> Function:
     name, code = function.__name__, function.__code__
     keywords = [f"{keyword}=None" for keyword in function.__kwdefaults__ or ()]
     parameters = ", ".join([*code.co_varnames[: code.co_argcount], "*", *keywords])
-    # It is a method of its shortcut, so torch.compile and pickle look for it there, by name.
+    # A built-in function is a method of some object, here of its shortcut. torch.compile and pickle
+    # look the method up on that object by name, so it must be found there.
     owner: Any = shortcut(function)
     owner.stands_for_module = True
     native.show_method(name, FunctionType(_call.__code__, globals(), name))
@@ -51,10 +55,11 @@ def builtin(function: Function) -> Function:
 
 
 def _reduce(self: Any) -> Any:
+    """Pickles a shortcut by its name, and the owner of a built-in function as the package."""
     from importlib import import_module
 
     is_owner = hasattr(self, "stands_for_module")
-    return (import_module, (self.__module__,)) if is_owner else self.__qualname__
+    return (import_module, ("pyittbind",)) if is_owner else self.__qualname__
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:

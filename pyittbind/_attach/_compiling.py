@@ -1,7 +1,7 @@
 """Keeps a collector from breaking `torch.compile(fullgraph=True)`.
 
-A recorded annotation splits a compiled graph. Where that would be an error, the compiler is shown
-the annotations as they are without a collector.
+An annotation that is recorded makes the compiler split its graph in two. Where that would be an
+error, the compiler is told that no collector is attached, so the annotation does nothing.
 """
 
 import sys
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 
 class Attached:
-    """True, except to a compiler that may not split its graph."""
+    """An object that is true, except while a compiler that may not split its graph is tracing."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         _pending_warning[:] = [warn]
@@ -33,5 +33,6 @@ def graph_must_stay_whole() -> bool:
     return True
 
 
-# What torch.compiler.assume_constant_result sets: the compiler runs it rather than tracing it.
+# The mark that torch.compiler.assume_constant_result sets. The compiler then calls the function
+# instead of tracing it.
 vars(graph_must_stay_whole)["_dynamo_marked_constant"] = True

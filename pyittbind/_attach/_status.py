@@ -1,9 +1,18 @@
 """What the annotations are attached to."""
 
 import os
-from dataclasses import dataclass
 
-from pyittbind._attach import _accelerator, _binding, _loader
+from pyittbind._attach import _accelerator, _binding
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from dataclasses import dataclass
+
+    from pyittbind._attach._loader import Route
+else:
+    from pyittbind._public import dataclass_on_first_use as dataclass
+
+    Route = str
 
 
 @dataclass(frozen=True)
@@ -15,8 +24,8 @@ class Status:
     """The attached collector's path."""
     own_collector: bool
     """Whether that is pyittbind's, rather than VTune's or another."""
-    route: _loader.Route
-    """Where the static part comes from, or would: our build, Intel's wheel, or nowhere."""
+    route: Route
+    """Where Intel's static part comes from: "built" with us, "ittapi", or none, "direct"."""
     static_part: str | None
     reason: str | None
     """Why no collector is attached."""
@@ -35,6 +44,8 @@ class Status:
 
 def status() -> Status:
     """Says which static part and collector are in use, or why none is."""
+    from pyittbind._attach import _loader
+
     outcome = _binding.outcome
     if outcome is None:
         late = os.environ.get(_binding.VARIABLE)

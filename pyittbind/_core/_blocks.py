@@ -1,4 +1,4 @@
-"""What turns a begin and an end into a context manager and a decorator."""
+"""`Block`, which turns a begin and an end into a context manager and a decorator."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     Target = TypeVar("Target")
-    # What a bare decorator takes: anything that cannot be mistaken for a name.
+    # What `@task` without parentheses takes: anything that cannot be mistaken for a name.
     Decorated = TypeVar(
         "Decorated", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]"
     )
 
 _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x200
 _ENTERING = frozenset(("__enter__", "enter_context", "__aenter__", "enter_async_context"))
-# Shared and always empty, so that a block which is never recorded allocates no dictionary.
+# Every block starts with this dictionary, which stays empty. So a block that is never recorded
+# does not allocate one.
 NOTHING_OPEN: dict[int, list[Any]] = {}
 
 
@@ -39,7 +40,7 @@ class Block:
 
     def __init__(self, name: str | None) -> None:
         self._name = name
-        # The tokens of unfinished `with` statements, by the frame that holds each.
+        # What `_begin` returned for each unfinished `with` statement, by the id of its frame.
         self._open = NOTHING_OPEN
 
     def _begin(self, frame: FrameType | None = None) -> Any:
@@ -60,7 +61,7 @@ class Block:
         return bool(_binding.attached)
 
     def _label(self, frame: FrameType | None) -> str:
-        """The name, or else the call site."""
+        """The block's name or, if it has none, the function, file and line of its statement."""
         if self._name is not None or frame is None:
             return _handles.checked_name(self._name)
         code = frame.f_code
@@ -70,7 +71,7 @@ class Block:
         return self if self._name is not None else type(self)(name, *self._settings())
 
     def _around(self, target: Any) -> Any:
-        """For a factory's first argument: decorates it if the factory was used bare."""
+        """This block or, where `@task` was written without parentheses, the decorated target."""
         return self if target is None else self(target)
 
     def __call__(self, function: Target) -> Target:
@@ -103,12 +104,12 @@ class Block:
         self._open.setdefault(id(frame), []).append(token)
 
     def _key(self, frame: FrameType | None) -> int:
-        """The key in `_open` of the statement around `frame`, or else of the latest."""
+        """The key in `_open` of the statement that `frame` runs inside, or else of the latest."""
         while frame is not None:
             if id(frame) in self._open:
                 return id(frame)
             frame = frame.f_back
-        # Entered by hand in a function that has returned.
+        # `__enter__` was called directly, by a function that has since returned.
         return [0, *self._open][-1]
 
     def _close(self, key: int, error: BaseException | None) -> None:
@@ -119,7 +120,7 @@ class Block:
                 self._open.pop(key, None)
             self._end(token, error)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._name, *self._settings())
 
     def __repr__(self) -> str:
@@ -127,7 +128,7 @@ class Block:
 
 
 def name_or_target(first: object) -> tuple[str | None, Any]:
-    """Tells `factory("name")` and `factory()` from the bare decorator `@factory`."""
+    """Reads a first argument as (name, None), or as (None, the function) for a plain `@task`."""
     if first is None or type(first) is str:
         return first, None
     if isinstance(first, (str, _handles.StringHandle)) or not _decorating.can_decorate(first):
@@ -144,7 +145,7 @@ def holder(frame: FrameType) -> FrameType:
             and caller.f_code.co_name in _ENTERING
             and caller.f_globals.get("__name__") == "contextlib"
         )
-        # An `__aenter__` may be run as a task of its own, straight from the event loop.
+        # An `__aenter__` that the event loop runs as a task of its own has no `with` above it.
         if not wraps or (code.co_flags & _COROUTINE and not can_suspend(caller)):
             break
         frame = caller

@@ -10,11 +10,11 @@ from pyittbind._attach import _binding
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import TypeAlias
+    from typing import Any, TypeAlias
 
     from pyittbind._lib import ClockReading
 
-    # A checked timestamp with its clock; None is now.
+    # A clock and a timestamp that have been checked. None means now.
     When: TypeAlias = "tuple[ClockDomain | None, int] | None"
 
 # The collector keeps a pointer to the reading of every clock that it has been given.
@@ -62,9 +62,17 @@ class ClockDomain:
                 self._handle = _binding.shim.pyittbind_clock_create(self._shared) or 0
         return self._handle
 
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {"_read": self._read, "_latest": self._latest}
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        # A copy gets a handle of its own. One from another process would be a stray pointer.
+        self._read, self._latest = state[1]["_read"], state[1]["_latest"]
+        self._handle, self._shared = 0, None
+
 
 def timestamp() -> int:
-    """Now, for `timestamp=`. It is `time.monotonic_ns()`, except under a foreign collector."""
+    """Now, for `timestamp=`. It is `time.monotonic_ns()`, except under another's collector."""
     now: int = _binding.itt.get_timestamp() if _binding.attached and not _binding.own else 0
     return now or time.monotonic_ns()
 
@@ -87,7 +95,10 @@ def native(when: When) -> tuple[int, int]:
 
 
 def call_at(entry_point: str, handle: int, when: When, *arguments: object) -> None:
-    """Calls the plain form for now, since VTune may ignore the `_ex` one, or else that."""
+    """Calls an entry point's `_ex` form if there is a timestamp, and otherwise its plain form.
+
+    The plain form is preferred because VTune may ignore the other.
+    """
     if when is not None:
         timed = getattr(_binding.itt, f"{entry_point}_ex")
         if timed is not _binding.lib.absent:

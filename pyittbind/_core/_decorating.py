@@ -26,7 +26,7 @@ def can_decorate(target: object) -> bool:
 
 
 def decorate(block: Wrapping, target: Any) -> Any:
-    # Imported here because they take longer than the whole package.
+    # These are imported late, since they take longer to import than the whole package.
     import functools
     import inspect
     import types
@@ -46,7 +46,7 @@ def decorate(block: Wrapping, target: Any) -> Any:
     function = target.func if isinstance(target, functools.partial) else target
     block = block._for_function(getattr(function, "__qualname__", type(function).__qualname__))
     if isinstance(target, type):
-        # Left a class, for isinstance, subclasses and pickle.
+        # A class must stay a class, or isinstance, subclassing and pickle would stop working.
         return _decorate_construction(block, target)
 
     forms = (target, type(function).__call__)
@@ -63,7 +63,7 @@ def decorate(block: Wrapping, target: Any) -> Any:
             wrapper = types.coroutine(wrapper)
     else:
         wrapper = _plain(block, target)
-    # A callable object's attributes are its changing state, of which a copy would go stale.
+    # Only a function's attributes are copied. A callable object's can change, and would go stale.
     return functools.wraps(target, updated=("__dict__",) * inspect.isroutine(target))(wrapper)
 
 
@@ -81,7 +81,7 @@ def _decorate_construction(block: Wrapping, target: Any) -> Any:
 
 def _plain(block: Wrapping, function: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        # Cheaper than `with`, which would have to look at the calling frame.
+        # This is cheaper than `with block`, which would have to look at the calling frame.
         token = block._begin()
         # Passing on an empty `kwargs` would copy it.
         if token is None:
@@ -124,10 +124,10 @@ def _async_generator(block: Wrapping, function: Function) -> Function:
                 except StopAsyncIteration:
                     return
                 try:
-                    # Popped, so that no reference to it is held while suspended.
+                    # The item is popped so that this frame does not keep it alive while suspended.
                     step = inner.asend((yield item.pop()))
                 except BaseException as error:
-                    # GeneratorExit too, so that the inner one decides what closing means.
+                    # GeneratorExit is passed on too: the inner generator decides how to close.
                     step = inner.athrow(error)
 
     return wrapper

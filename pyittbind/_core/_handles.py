@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     DomainState: TypeAlias = tuple[int, bool, IttDomain]
 
 DEFAULT_DOMAIN = "python"
-# The collector keeps every name anyway, so forgetting one here only costs a look-up.
+# The cache is emptied at this size. The collector keeps every name, so they can be looked up again.
 _MOST_CACHED_STRINGS = 1 << 16
 
 _strings: dict[str, int] = {}
@@ -28,7 +28,7 @@ _domain_states: dict[DomainName, DomainState] = {}
 
 
 class Named:
-    """One object per name. The collector first hears of it when it is used."""
+    """A class with one object per name. The collector is told of it only when it is used."""
 
     __slots__ = ("__weakref__", "_name")
     _instances: ClassVar[dict[str, Any]]
@@ -41,7 +41,7 @@ class Named:
             return found
         made = object.__new__(cls)
         made._prepare(name)
-        # Another thread may have been quicker.
+        # Another thread may have made one meanwhile, and then both must return the same.
         winner: Self = cls._instances.setdefault(name, made)
         return winner
 
@@ -129,7 +129,7 @@ def domain_name(domain: DomainName) -> str:
     return domain if isinstance(domain, str) else domain._name
 
 
-# The rest needs a collector.
+# The functions below may be called only while a collector is attached.
 
 
 def string(name: Name) -> int:
@@ -144,7 +144,7 @@ def string(name: Name) -> int:
 
 
 def domain_state(domain: DomainName) -> DomainState:
-    """The collector's handle for a domain, whether Python has left it on, and its fields."""
+    """A domain's handle, its `enabled`, and the collector's struct for it, which has its flags."""
     return _domain_states.get(domain) or _look_up(domain)
 
 
@@ -161,9 +161,10 @@ def _look_up(domain: DomainName) -> DomainState:
 
 
 def live(domain: DomainName, *, stateful: bool = False) -> int:
-    """The domain's handle, or 0 if it is switched off or nothing would take the event.
+    """The domain's handle, or 0 if it is switched off or nothing is recording.
 
-    The collector must hear a `stateful` call even between recordings, to keep its totals.
+    A `stateful` call changes a total that the collector keeps, such as a counter's. It is sent even
+    while nothing is recording, so that the total is right when a recording starts.
     """
     if not (stateful or _binding.listening.value):
         return 0

@@ -108,7 +108,7 @@ def required(value: object, what: str = "id") -> AnyId:
 
 
 def native(value: AnyId | None, domain: int, *, zero_is_none: bool = True) -> IttId:
-    """An integer becomes what the itt_* exports make of it, so that the two can be mixed."""
+    """An id as ITT's struct. An integer is converted as by the itt_* exports, so both can mix."""
     if isinstance(value, Id):
         return _binding.lib.IttId(*value)
     if value is None or (value == 0 and zero_is_none):

@@ -45,7 +45,7 @@ class NumberType:
         return result
 
     def wrap(self, value: float) -> float:
-        """Overflows as C does."""
+        """`value` brought into the type's range by wrapping around, as integers do in C."""
         if self.bounds is None:
             return value
         lowest, highest = self.bounds

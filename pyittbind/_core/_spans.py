@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
     Key: TypeAlias = "tuple[type[Span], str, AnyId | None]"
 
-# The spans that were begun by a call, oldest first. A block's span is its own to end.
+# The open spans that a call such as `region_begin` began, oldest first. Those of `with` blocks are
+# not listed, since only the block may end them.
 _open: dict[Key, dict[Span, None]] = {}
 
 
@@ -36,7 +37,7 @@ class Span:
         self._generated = id is None
         self.id: AnyId = _ids.Id.unique() if id is None else id
         self._key: Key | None = None
-        # The domain's handle while the collector holds this open, or else 0.
+        # The domain's handle from the time that the begin is sent until the end, and otherwise 0.
         self._handle = 0
 
     def annotate(self, /, **values: Value) -> None:
@@ -58,7 +59,10 @@ class Span:
         return handle
 
     def _listed(self, domain: DomainName, id: AnyId | None) -> Self:
-        """Lets `end_latest` find it. Even if it was not sent, or its end would take another."""
+        """Lets `end_latest` find this span.
+
+        One whose begin was not sent is listed too. Otherwise its end would close an earlier span.
+        """
         if _binding.attached:
             self._key = (type(self), _handles.domain_name(domain), id)
             with _binding.lock():
@@ -81,7 +85,7 @@ class Span:
                     _binding.itt.id_destroy(handle, self._native_id)
 
     def _withdraw(self) -> int:
-        """The domain's handle, for the one caller that is to send the end."""
+        """Marks this as ended. Only the first caller gets the domain's handle; others get 0."""
         if self._key is None:
             handle, self._handle = self._handle, 0
             return handle
@@ -96,6 +100,14 @@ class Span:
     def _send_end(self, handle: int, when: When) -> None:
         raise NotImplementedError
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        public = next(kind for kind in type(self).__mro__ if not kind.__name__.startswith("_"))
+        return object.__new__, (public,), (None, {"id": self.id})
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        # A copy keeps the id, but is not open: only the original can be annotated or ended.
+        Span.__init__(self, state[1]["id"])
+
 
 def end_latest(kind: type[Span], domain: DomainName, id: AnyId | None, when: When = None) -> None:
     """Ends the latest open span of this kind, domain and id, if there is one."""
@@ -106,7 +118,7 @@ def end_latest(kind: type[Span], domain: DomainName, id: AnyId | None, when: Whe
 
 
 class SpanBlock(Block):
-    """A block whose tokens are spans."""
+    """A block that begins a `Span` each time that it is entered."""
 
     __slots__ = ("_domain", "_id", "_parent")
 

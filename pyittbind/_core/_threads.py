@@ -26,7 +26,9 @@ class ThreadState:
         self._named: str | None = None
         self.chosen_name: str | None = None
         self.ignore = False
+        # For VTune: the values of each open task as text, by the task's depth.
         self.notes: dict[int, dict[str, str]] = {}
+        # The handle of each open `track` block, oldest first.
         self.tracks: dict[object, int] = {}
 
     def update_collector(self) -> None:
@@ -48,8 +50,9 @@ class ThreadState:
         return None if self._thread is None else str(self._thread.name)
 
     def __del__(self) -> None:
-        # The name is sent before the first event, so a later change is caught as the thread ends.
-        # A forked child drops every other thread's state from its only thread.
+        # The name is sent before the thread's first event. If it has changed since, it is sent
+        # again now that the thread ends. A forked child also frees the states of the threads that
+        # it did not inherit, and must not take their names.
         if self._named is not None and not sys.is_finalizing() and self._ident == get_ident():
             self.update_collector()
 

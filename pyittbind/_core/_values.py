@@ -63,7 +63,7 @@ def all_checked(values: Mapping[str, object]) -> dict[str, Checked]:
 
 
 def of_exception(error: BaseException) -> dict[str, Checked]:
-    """The note for an exception that ends a task. Closing a generator is an ordinary end."""
+    """The argument that a task gets when `error` ends it. Closing a generator is no error."""
     if isinstance(error, GeneratorExit):
         return {}
     try:
@@ -75,7 +75,7 @@ def of_exception(error: BaseException) -> dict[str, Checked]:
 
 
 def packed(value: Checked) -> tuple[int, int, bytes]:
-    """The type, the count and the data."""
+    """A value as the collector takes it: its type's code, the number of items, and the bytes."""
     if isinstance(value, (int, float)):
         kind = _numbers.exact_type(value)
         if kind.bounds or isinstance(value, float):
@@ -108,7 +108,7 @@ def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
 
 
 def wants_summary(entry_point: object) -> bool:
-    """Whether to annotate through this formatted entry point, the only kind that VTune shows."""
+    """Whether to send values as one line of text, the only metadata that VTune shows."""
     return not _binding.own and entry_point is not _binding.lib.absent
 
 
@@ -117,7 +117,7 @@ def summary(notes: dict[str, str], values: Mapping[str, Checked]) -> bytes:
     for key, value in values.items():
         if key in notes or len(notes) < _LONGEST_SUMMARY:
             notes[key] = _words(value)[:_LONGEST_SUMMARY]
-    # The exception first, where it cannot be cut off.
+    # The exception goes first, so that it is not lost when the line is cut short.
     keys = sorted(notes, key=lambda key: key != "exception")
     line = _arguments.encode(", ".join(f"{key}={notes[key]}" for key in keys))
     if len(line) <= _LONGEST_SUMMARY:

@@ -9,14 +9,15 @@ from pyittbind import _paths
 from pyittbind._attach import _binding
 from pyittbind._core import _callers
 
-# Each makes its domains while it loads, and those made with no collector named stay dead.
+# These libraries create their domains as they load. A domain that is created while no collector is
+# named never records. By a part of the library's path: its name, and its module.
 _CLIENTS = {
     "/libtorch_cpu.so": ("PyTorch", "torch"),
     "/libopenvino.so": ("OpenVINO", "openvino"),
     "/pyitt/native.": ("pyitt", "pyitt"),
 }
 
-_too_late: list[tuple[str, str]] = []
+_missed: list[tuple[str, str]] = []
 _warned: set[str] = set()
 
 
@@ -25,14 +26,14 @@ def invite() -> ctypes.CDLL:
     collector = _binding.attach_own_collector()
     if not os.environ.get(_binding.VARIABLE):
         loaded = Path("/proc/self/maps").read_bytes()
-        _too_late[:] = [client for file, client in _CLIENTS.items() if file.encode() in loaded]
+        _missed[:] = [client for file, client in _CLIENTS.items() if file.encode() in loaded]
         os.environ[_binding.VARIABLE] = _paths.collector()
     return collector
 
 
-def warn_of_latecomers(collector: ctypes.CDLL) -> None:
-    """Warns the program once, and every trace that is being written."""
-    for library, module in _too_late:
+def warn_of_missed_libraries(collector: ctypes.CDLL) -> None:
+    """Warns of libraries that were loaded too early: the program once, and each trace."""
+    for library, module in _missed:
         message = (
             f"{library} was imported before a collector was named, so its annotations are missing; "
             f"call pyittbind.preload() before `import {module}`"

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _lib
+from pyittbind import _arguments
 from pyittbind._attach import _binding
 from pyittbind._errors import Error
-from pyittbind._record import _clients, _folders, _settings
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import ctypes
+    from pathlib import Path
+
     from typing_extensions import Self, Unpack
 
+    from pyittbind._record._settings import PathLike, RecordOptions
     from pyittbind.trace import Trace
 
-# Oldest first. Spawned children can record into only one folder, and get the oldest's.
+# The recordings under way, oldest first. A spawned child records into the folder of the oldest,
+# since the environment can name only one.
 _running: list[Recording] = []
 
 
@@ -29,16 +30,18 @@ class Recording:
         self.path = path
         self._collector = collector
         pairs = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
-        self._number: int = collector.pyittbind_collector_start(_lib.text_array(pairs))
+        self._number: int = collector.pyittbind_collector_start(_binding.lib.text_array(pairs))
         if not self._number:
             raise Error("too many recordings and subscriptions are open; stop one first")
         self._variables = variables
         self._replaced: dict[str, str | None] = {}
         _running.append(self)
-        self._take_children()
+        self._pass_to_children()
 
-    def _take_children(self) -> None:
-        """Has spawned children record too, unless an outer recording has them already."""
+    def _pass_to_children(self) -> None:
+        """Sets the variables that make spawned children record, unless they are set already."""
+        from pyittbind._record import _settings
+
         if not os.environ.get(_settings.VARIABLES["output"]):
             self._replaced = {name: os.environ.get(name) for name in self._variables}
             os.environ.update(self._variables)
@@ -56,11 +59,12 @@ class Recording:
                 os.environ[name] = value
         _running.remove(self)
         for oldest in _running[:1]:
-            oldest._take_children()
+            oldest._pass_to_children()
 
     def open(self) -> Trace:
         """The trace, as far as it has been recorded."""
         from pyittbind import trace
+        from pyittbind._record import _folders
 
         if not _folders.recordings(self.path):
             raise Error(f"nothing was recorded into {self.path}")
@@ -85,15 +89,17 @@ def preload() -> None:
     >>> pyittbind.preload()
     >>> import torch
     """
-    _clients.warn_of_latecomers(_clients.invite())
+    from pyittbind._record import _clients
+
+    _clients.warn_of_missed_libraries(_clients.invite())
 
 
 def record(
-    output: _settings.PathLike | None = None,
+    output: PathLike | None = None,
     *,
     overwrite: bool = False,
     append: bool = False,
-    **options: Unpack[_settings.RecordOptions],
+    **options: Unpack[RecordOptions],
 ) -> Recording:
     """Starts recording this process and its new children into the folder `output`.
 
@@ -105,17 +111,19 @@ def record(
     to be deleted (`overwrite`) or added to (`append`, as the ranks of one job need). The other
     options are those of `pyittbind run`. Raises Error under a collector that is not ours.
     """
+    from pyittbind._record import _clients, _folders, _settings
+
     if overwrite and append:
         raise ValueError("overwrite and append exclude each other")
     variables = _settings.variables({**options, "output": output})
     collector = _clients.invite()
-    folder = _new_folder() if output is None else Path(output).absolute()
-    _prepare(folder, overwrite=overwrite, append=append)
+    folder = _folders.prepare(output, overwrite=overwrite, append=append)
     variables |= _settings.variables({"output": folder})
     recording = Recording(collector, folder, variables)
     try:
-        _clients.warn_of_latecomers(collector)
-    except BaseException:  # Warnings may be errors, and then nobody could stop it.
+        _clients.warn_of_missed_libraries(collector)
+    except BaseException:
+        # A filter has made the warning an error, so the caller never gets the recording to stop.
         recording.stop()
         raise
     return recording
@@ -128,11 +136,15 @@ def cut(name: str) -> None:
 
 def set_ring(seconds: float | None) -> None:
     """From now on keeps only the last `seconds` of the recording; None keeps everything."""
+    from pyittbind._record import _settings
+
     _control("__sea_set_ring", _settings.checked("ring", seconds or 0).encode())
 
 
-def set_output(output: _settings.PathLike | None) -> None:
+def set_output(output: PathLike | None) -> None:
     """Continues the recording in the folder `output`; None stops it until the next call."""
+    from pyittbind._record import _settings
+
     path = "" if output is None else _settings.checked("output", output)
     _control("__sea_set_folder", os.fsencode(path))
 
@@ -141,29 +153,3 @@ def _control(key: str, value: bytes) -> None:
     collector = _binding.own_collector()
     if collector is not None:
         collector.pyittbind_collector_control(key.encode(), value)
-
-
-def _new_folder() -> Path:
-    names = _folders.default_names()
-    while True:
-        folder = next(names).absolute()
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir()
-            return folder
-
-
-def _prepare(folder: Path, *, overwrite: bool, append: bool) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        old = [] if append else _folders.recordings(folder)
-        if overwrite:
-            _folders.remove(old)
-    except FileExistsError:
-        raise Error(f"cannot record into {folder}: it is not a folder") from None
-    except OSError as error:
-        raise Error(f"cannot record into {folder}: {error.strerror}") from None
-    if old and not overwrite:
-        raise Error(
-            f"{folder} already holds a recording; choose another folder, "
-            "or pass overwrite=True or append=True"
-        )

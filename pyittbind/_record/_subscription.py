@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import atexit
-import ctypes
-import inspect
 import os
 import sys
-import threading
-import traceback
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from pyittbind import _arguments, _lib
+from pyittbind import _arguments
 from pyittbind._attach import _binding
 from pyittbind._core import _handles
 from pyittbind._errors import Error
-from pyittbind._record import _clients
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import ctypes
+    from collections.abc import Callable, Iterable
+
     from typing_extensions import Self
 
     from pyittbind._annotations._domain import Domain
@@ -26,7 +23,7 @@ if TYPE_CHECKING:
 
     Handler = Callable[[list[Event]], object]
 
-# The collector never signals: waking a thread would cost the program a system call.
+# The queue is polled, because waking a thread for each event would cost the program a system call.
 _POLL_SECONDS = 0.01
 
 
@@ -36,6 +33,8 @@ class Subscription:
     def __init__(
         self, collector: ctypes.CDLL, handler: Handler, domains: list[bytes], capacity: int
     ) -> None:
+        import threading
+
         from pyittbind.trace._live import LiveDecoder
 
         self._collector = collector
@@ -45,7 +44,8 @@ class Subscription:
         self._handler_failed = False
         self._closing = threading.Event()
         self._pid = os.getpid()
-        self._number = collector.pyittbind_collector_subscribe(_lib.text_array(domains), capacity)
+        patterns = _binding.lib.text_array(domains)
+        self._number = collector.pyittbind_collector_subscribe(patterns, capacity)
         if not self._number:
             raise Error("too many recordings and subscriptions are open; close one first")
         self._thread = threading.Thread(target=self._serve, name="pyittbind", daemon=True)
@@ -59,6 +59,8 @@ class Subscription:
 
     def close(self) -> None:
         """Delivers what is queued, then the tasks that are still open, as unfinished ones."""
+        import threading
+
         atexit.unregister(self.close)
         if os.getpid() != self._pid:  # A forked child has neither the queue nor the thread.
             return
@@ -74,9 +76,11 @@ class Subscription:
         self.close()
 
     def _serve(self) -> None:
-        # Or what the handler calls would be delivered to it, without end.
+        import ctypes
+
+        # Otherwise the annotations in code that the handler calls would come back to it for ever.
         _binding.itt.thread_ignore()
-        batch = _lib.QueuedBytes()
+        batch = _binding.lib.QueuedBytes()
         while self._collector.pyittbind_collector_drain(self._number, batch):
             self._dropped = batch.dropped
             if batch.size:
@@ -93,10 +97,13 @@ class Subscription:
             )
 
     def _deliver(self, events: list[Event]) -> None:
+        import traceback
+
         try:
             if events:
                 self._handler(events)
-        except BaseException:  # SystemExit too: it would end this thread and leave the queue.
+        except BaseException:
+            # SystemExit is caught too. It would end this thread, and nothing would empty the queue.
             if not self._handler_failed:
                 print("pyittbind: a subscriber raised; later errors are not shown", file=sys.stderr)
                 traceback.print_exc()
@@ -115,9 +122,13 @@ def subscribe(
     ...     train()
 
     A task arrives when it ends. `domains` are `Domain`s, names or glob patterns. The program never
-    waits: events past `capacity` waiting ones are counted in `dropped`. Raises Error under a
-    collector that is not ours.
+    waits for the handler: once `capacity` events are queued, more are dropped and counted in
+    `dropped`. Raises Error under a collector that is not ours.
     """
+    import inspect
+
+    from pyittbind._record import _clients
+
     if not callable(handler):
         raise _arguments.wrong_type("handler", "callable", handler)
     if inspect.iscoroutinefunction(handler):
@@ -130,5 +141,5 @@ def subscribe(
     names = (one.name if isinstance(one, _handles.Switchable) else one for one in wanted)
     patterns = [_arguments.encode(_arguments.text(name, "a domain")) for name in names]
     collector = _clients.invite()
-    _clients.warn_of_latecomers(collector)
+    _clients.warn_of_missed_libraries(collector)
     return Subscription(collector, handler, patterns, capacity)

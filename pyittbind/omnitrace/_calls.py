@@ -16,6 +16,7 @@ Annotations = Mapping[str, SupportsFloat | str]
 Checked = dict[str, float | str]
 
 _TEXT, _INT64, _UINT64, _FLOAT64 = 1, 3, 4, 5
+# A flag in a result: the library has kept the name's pointer, so the name must never be freed.
 _KEEP_NAME = 0x100
 _kept_names: dict[str, list[bytes]] = {}
 
@@ -128,7 +129,7 @@ def emit(
     else:
         result = hub.pyittbind_omnitrace_emit_plain(operation, encoded)
     if result & _KEEP_NAME and not kept:
-        # A list, since two threads may each have handed over a copy.
+        # Two threads may each have passed a copy of the name, and both must be kept.
         _kept_names.setdefault(name, []).append(encoded)
     return _RESULTS.get(result & ~_KEEP_NAME, Result.INTERNAL)
 

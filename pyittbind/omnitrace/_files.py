@@ -42,7 +42,7 @@ def bridge_variables(environ: Mapping[str, str]) -> dict[str, str]:
         raise Error(f"cannot preload {preload}: install pyittbind under a path without a colon")
     additions = {"LD_PRELOAD": preload}
     if " " in preload:
-        # LD_PRELOAD splits at spaces, and the search path does not.
+        # LD_PRELOAD splits a path at spaces, so the folder goes into the search path instead.
         additions = dict(
             zip(("LD_LIBRARY_PATH", "LD_PRELOAD"), os.path.split(preload), strict=True)
         )

@@ -1,4 +1,8 @@
-"""The stack of configurations, and the callbacks that it gives each copy of the user library."""
+"""The stack of configurations, and the callbacks that it gives each copy of the user library.
+
+Each call of `configure` adds a layer. The newest gets the calls, and if it chains, so does the one
+beneath it. A process can hold several copies of the library, which the hub numbers from 0.
+"""
 
 import atexit
 import contextlib
@@ -24,9 +28,10 @@ class Layer:
     routes: _operations.Routes
     chain: bool
     queue: Queue | None
-    # Nobody can close it any more, so whatever it hides stays hidden.
+    # Set when its Configuration is dropped. It can then never be closed, so unless it chains, the
+    # layers beneath it will never get a call again.
     permanent: bool = False
-    # Each copy's callbacks as they were before.
+    # The callbacks that each copy had before this layer.
     found: dict[int, _Callbacks] = dataclasses.field(default_factory=dict)
 
 
@@ -65,7 +70,7 @@ def remove(layer: Layer) -> None:
 
 
 def _drop_hidden() -> list[Layer]:
-    """Keeps a program that reconfigures for ever from keeping every old callback."""
+    """Removes the layers that can never get a call again, so that their callbacks are freed."""
     covers = [index for index, layer in enumerate(_stack) if layer.permanent and not layer.chain]
     hidden = _stack[: max(covers, default=0)]
     del _stack[: len(hidden)]
@@ -87,7 +92,7 @@ def _install() -> None:
     served = _route(copies)
     for copy in copies:
         entries, beneath = _entries(copy), _beneath(copy)
-        # An operation that Python does not want never comes near the interpreter.
+        # An operation without a Python callback bypasses the gate, and so never takes the GIL.
         callbacks = [(entries if served >> at & 1 else beneath)[at] for at in Operation]
         _libraries.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
 
@@ -111,7 +116,7 @@ def _route(copies: Iterable[int]) -> int:
 def _beneath(copy: int) -> _Callbacks:
     """The native callbacks to which the visible layers chain."""
     hub, entries = _libraries.hub(), _entries(copy)
-    # The gate's own entry stands for "whatever is further down".
+    # Where a layer found the gate's own function, the native callback is in an older layer.
     callbacks = entries
     for layer in _visible():
         if not layer.chain or copy not in layer.found:
@@ -153,7 +158,7 @@ def _start() -> None:
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )
-    # In this order, since the last to be registered runs first.
+    # The last to be registered runs first: the queues are emptied before the gate closes.
     atexit.register(_gate.close_to_other_threads)
     atexit.register(_close_queues)
     process = sys.modules.get("multiprocessing.process")
@@ -169,7 +174,7 @@ def _continue_in_child() -> None:
         queue.start()
     _route(())
     if util := sys.modules.get("multiprocessing.util"):
-        # Later, since a starting worker clears its finalizers.
+        # A starting worker clears its finalizers, so ours is registered after that.
         util.register_after_fork(_close_queues_with_worker, lambda register: register())
 
 

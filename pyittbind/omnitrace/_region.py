@@ -4,6 +4,7 @@ from ctypes import c_uint64
 from types import FrameType
 from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
+from pyittbind import _public
 from pyittbind._attach._compiling import graph_must_stay_whole
 from pyittbind._core import _blocks, _values
 from pyittbind.omnitrace import _calls
@@ -43,6 +44,9 @@ class Region(_blocks.Block):
         name, overlapped = token
         note = None if error is None else _calls.checked(_values.of_exception(error))
         _calls.emit(Operation.POP_REGION, name, note, overlapped)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _public.made_by(region, self._name, **self._annotations)
 
 
 @overload

@@ -150,11 +150,9 @@ def test_importing_loads_nothing_heavy(programs):
     env = programs.variables | {"PYTHONPATH": package}
     script = textwrap.dedent(source)
     loaded = harness.run([sys.executable, "-S", "-c", script], cwd=programs.folder, env=env)
-    heavy = {"ctypes", "typing", "inspect", "functools", "threading", "enum", "numpy", "rich"}
+    heavy = {"ctypes", "typing", "inspect", "functools", "threading", "enum", "pathlib", "numpy"}
     assert not heavy & set(loaded.stdout.split())
-    assert not any(
-        name.startswith("pyittbind.") and "._" not in name for name in loaded.stdout.split()
-    )
+    assert not any(name.startswith("pyittbind.trace.") for name in loaded.stdout.split())
     assert os.listdir(programs.folder) == []
 
 
@@ -182,19 +180,28 @@ def test_every_public_name_exists(program):
     """)
 
 
-def test_names_that_load_late_act_as_the_real_ones(programs):
-    programs.run("""
-        import inspect, pickle, sys
-        from pyittbind import Status, cut, record, status, trace
-        assert not {"pyittbind.trace", "pyittbind._record._recording"} & set(sys.modules)
-
-        assert pickle.loads(pickle.dumps(cut)) is itt.cut is sys.modules["pyittbind._record._recording"].cut
-        assert "overwrite" in inspect.signature(record).parameters and record.__doc__
-        assert isinstance(status(), Status) and isinstance(None, Status | None)
-        assert trace.open is itt.trace.open and itt.trace is sys.modules["pyittbind.trace"]
-        for function in (itt.task, itt.task_begin, itt.task_end, itt.marker, itt.Domain.task):
-            assert pickle.loads(pickle.dumps(function)) is function
-    """)
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "class Mine(Recording): pass",
+        "class Mine(Subscription): pass",
+        "assert type(record) is type(status) is types.FunctionType and type(Status) is type",
+        "assert trace is sys.modules['pyittbind.trace'] and type(trace) is types.ModuleType",
+        "with mock.patch('pyittbind.trace.open') as fake: assert trace.open is fake",
+        "with mock.patch('pyittbind.omnitrace.region') as fake: assert omnitrace.region is fake",
+        "with mock.patch('pyittbind.capi.itt_marker') as fake: assert capi.itt_marker is fake",
+        "from pyittbind.capi import *; assert itt_create_domain('d') is None",
+        "assert 'Trace' in dir(trace) and 'configure' in dir(omnitrace)",
+        "assert 'overwrite' in inspect.signature(record).parameters and record.__doc__",
+        "assert dataclasses.fields(Status)[0].name == 'attached'",
+        "assert dataclasses.replace(status(), attached=True) != status() == status()",
+        "assert dataclasses.make_dataclass('Mine', ['more'], bases=(Status,), frozen=True)"
+        "(*range(8)).accelerator == 6",
+    ],
+)
+def test_public_names_are_the_real_objects_from_the_start(program, first_use):
+    imports = "import dataclasses, inspect, sys, types; from unittest import mock"
+    program.run(f"{imports}\nfrom pyittbind import *\n{first_use}")
 
 
 def test_the_hot_calls_leak_no_references(programs):
