@@ -1,4 +1,4 @@
-"""Coroutines and generators interleave, and each still gets its own duration."""
+"""Times coroutines and an async generator that run at once. Each gets its own duration."""
 
 import asyncio
 from collections.abc import AsyncIterator

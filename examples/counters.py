@@ -1,4 +1,4 @@
-"""Counters and a histogram."""
+"""Records numbers that change over time as counters, and a distribution as a histogram."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""A device's work, submitted afterwards on its own track and in its own clock."""
+"""Shows a device's work on a row of its own (a track), with times from the device's clock."""
 
 import time
 
@@ -8,7 +8,7 @@ TICKS_PER_SECOND = 19_200_000
 
 
 def device_ticks() -> int:
-    """Stands for a read of the device's timer."""
+    """A real program would read the device's timer here."""
     return time.perf_counter_ns() * TICKS_PER_SECOND // 10**9
 
 
@@ -21,6 +21,7 @@ with itt.task("wait for the device"):
         time.sleep(0.002)
         kernels.append((name, began, device_ticks()))
 
+# The tasks are reported after the work is done, with the times that the device gave.
 with itt.track("GPU", "queue 0"):
     for name, began, ended in kernels:
         itt.task_begin(name, timestamp=began, clock=clock)

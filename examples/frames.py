@@ -1,4 +1,4 @@
-"""Frames, regions and events."""
+"""Marks repeating work as frames, a phase as a region, and a simple interval as an event."""
 
 import time
 
@@ -12,7 +12,7 @@ for number in range(5):
         frame.annotate(number=number)
         time.sleep(0.002)
 
-# A frame can also be submitted once it is over.
+# A frame can also be reported after it has ended.
 began = itt.timestamp()
 time.sleep(0.002)
 itt.frame_submit(began, name="credits", domain="render")

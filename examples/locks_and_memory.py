@@ -1,4 +1,4 @@
-"""Time spent waiting for a lock and holding it, and the bytes in use in a pool."""
+"""Records how long threads wait for a lock and hold it, and how many bytes a pool has in use."""
 
 import threading
 import time

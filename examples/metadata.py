@@ -1,4 +1,4 @@
-"""Values that show as a task's arguments."""
+"""Attaches values to tasks. The timeline shows them as each task's arguments."""
 
 import contextlib
 
@@ -12,6 +12,6 @@ with itt.task("convolve") as task:
 with itt.task("query"):
     itt.formatted_metadata("name LIKE '%son'", group=True)
 
-# An exception is noted on the task that it ends.
+# A task that ends with an exception gets the argument "exception".
 with contextlib.suppress(ValueError), itt.task("parse"):
     int("twelve")

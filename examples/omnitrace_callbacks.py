@@ -1,4 +1,4 @@
-"""Python functions serve the omnitrace regions of a C library. Needs a C compiler."""
+"""Times the omnitrace regions of a C library with Python callbacks. It needs a C compiler."""
 
 import ctypes
 import subprocess
@@ -37,8 +37,8 @@ def build_solver() -> ctypes.CDLL:
 
 solver = build_solver()
 
-# Queued, the callbacks' own time is not part of what they measure. Chained, the regions also go
-# on to the collector when this runs under `pyittbind run`.
+# queued=True runs the callbacks on another thread, so that printing does not lengthen the regions.
+# chain=True also passes each region on, so that `pyittbind run` records it.
 with omnitrace.configure(
     push_region=on_push, pop_region=on_pop, pop_annotated_region=on_pop, queued=True, chain=True
 ):

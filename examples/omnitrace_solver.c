@@ -1,4 +1,4 @@
-/* A library annotated for omnitrace, which knows nothing of Python. */
+/* A plain C library with omnitrace regions. omnitrace_callbacks.py builds and calls it. */
 #include <omnitrace/user.h>
 
 double square_root(double square) {

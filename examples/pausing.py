@@ -1,4 +1,4 @@
-"""Leaving out a phase or a thread."""
+"""Leaves a phase and a thread out of the recording. Two of the four steps are recorded."""
 
 import threading
 import time

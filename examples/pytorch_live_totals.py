@@ -20,7 +20,7 @@ def show(title: str) -> None:
 
 
 def main() -> None:
-    itt.preload()  # PyTorch looks for a collector while it loads.
+    itt.preload()  # This must come first: PyTorch looks for a collector only as it is imported.
     import torch
 
     model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.ReLU(), torch.nn.Linear(256, 1))

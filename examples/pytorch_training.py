@@ -1,4 +1,4 @@
-"""Your tasks, PyTorch's operators and oneDNN's primitives in one timeline.
+"""Shows your tasks, PyTorch's operators and oneDNN's primitives in one timeline.
 
 pyittbind run -o trace examples/pytorch_training.py
 pyittbind view trace
@@ -40,7 +40,7 @@ def train_step() -> None:
     loss_counter.set(loss.item())
 
 
-# PyTorch sends its operators only inside emit_itt(), or under `pyittbind run --torch`.
+# PyTorch reports its operators only inside emit_itt(), or under `pyittbind run --torch`.
 with torch.autograd.profiler.emit_itt():
     for number in range(10):
         with itt.task("train step") as step:

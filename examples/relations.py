@@ -1,4 +1,4 @@
-"""Ids, a task group, and relations, which the timeline draws as arrows."""
+"""Groups tasks, and records which task depends on which. The timeline draws that as arrows."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,5 +20,5 @@ with ThreadPoolExecutor(2) as workers:
 
 with itt.task("link", parent=build):
     for task_id in compiled:
-        itt.relation(None, "dependent_on", task_id)
+        itt.relation(None, "dependent_on", task_id)  # None stands for the current task.
     time.sleep(0.002)

@@ -1,4 +1,4 @@
-"""Domains, nested and overlapped tasks, and markers."""
+"""Times work with tasks, groups some of them in a domain, and marks a moment."""
 
 import threading
 import time
@@ -24,10 +24,10 @@ with storage.task("open"):
 itt.task_end()
 itt.marker("ready", scope="process")
 
-# Begun here, and ended by the thread that serves it.
+# An overlapped task need not nest. This one begins here, and the server thread ends it.
 server = threading.Thread(target=serve, args=[itt.task_begin_overlapped("request")], name="server")
 server.start()
 server.join()
 
 storage.enabled = False
-read_block()  # Not recorded.
+read_block()  # This call is not recorded, because its domain is switched off.
