@@ -1,9 +1,9 @@
-#include "clock.h"
+#include "base/clock.h"
 
 #include <string>
 
-#include "disk.h"
-#include "lock.h"
+#include "base/disk.h"
+#include "base/lock.h"
 
 namespace collector {
 namespace {

@@ -1,4 +1,4 @@
-#include "trouble.h"
+#include "base/stderr.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "disk.h"
-#include "lock.h"
-#include "outputs.h"
+#include "base/disk.h"
+#include "base/lock.h"
+#include "core/outputs.h"
 
 namespace collector {
 namespace {

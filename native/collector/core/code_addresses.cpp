@@ -1,4 +1,4 @@
-#include "code_addresses.h"
+#include "core/code_addresses.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,10 +10,10 @@
 #include <list>
 #include <unordered_map>
 
-#include "disk.h"
-#include "lock.h"
-#include "outputs.h"
-#include "registry.h"
+#include "base/disk.h"
+#include "base/lock.h"
+#include "core/outputs.h"
+#include "core/registry.h"
 
 namespace collector {
 namespace {

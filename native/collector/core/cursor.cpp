@@ -1,4 +1,4 @@
-#include "sinks/cursor.h"
+#include "core/cursor.h"
 
 #include <cstring>
 

@@ -1,7 +1,7 @@
 // Encodes packed records into a stretch of zeroed memory.
 #pragma once
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector {
 

@@ -1,4 +1,4 @@
-#include "domain_filter.h"
+#include "core/domain_filter.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -11,9 +11,9 @@
 #include <cstdio>
 #include <memory>
 
-#include "disk.h"
-#include "text.h"
-#include "trouble.h"
+#include "base/disk.h"
+#include "base/stderr.h"
+#include "base/text.h"
 
 namespace collector {
 namespace {

@@ -1,8 +1,8 @@
-#include "event.h"
+#include "core/event.h"
 
 #include <cstring>
 
-#include "trouble.h"
+#include "base/stderr.h"
 
 namespace collector {
 namespace {

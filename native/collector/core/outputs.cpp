@@ -1,10 +1,10 @@
-#include "outputs.h"
+#include "core/outputs.h"
 
 #include <algorithm>
 #include <set>
 
-#include "lock.h"
-#include "registry.h"
+#include "base/lock.h"
+#include "core/registry.h"
 
 namespace collector {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "domain_filter.h"
-#include "sinks/sink.h"
+#include "core/domain_filter.h"
+#include "core/sink.h"
 
 namespace collector {
 

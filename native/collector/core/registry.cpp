@@ -1,13 +1,13 @@
-#include "registry.h"
+#include "core/registry.h"
 
 #include <cstring>
 #include <new>
 
-#include "intern_table.h"
-#include "lock.h"
-#include "outputs.h"
-#include "thread.h"
-#include "trouble.h"
+#include "base/intern_table.h"
+#include "base/lock.h"
+#include "base/stderr.h"
+#include "core/outputs.h"
+#include "core/thread.h"
 
 namespace collector {
 namespace {

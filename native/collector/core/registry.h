@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector {
 

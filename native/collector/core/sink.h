@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector {
 

@@ -1,11 +1,11 @@
-#include "spans.h"
+#include "core/spans.h"
 
 #include <map>
 
-#include "code_addresses.h"
-#include "lock.h"
-#include "thread.h"
-#include "trouble.h"
+#include "base/lock.h"
+#include "base/stderr.h"
+#include "core/code_addresses.h"
+#include "core/thread.h"
 
 namespace collector {
 namespace {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector {
 

@@ -1,9 +1,9 @@
-#include "task_paths.h"
+#include "core/task_paths.h"
 
 #include <algorithm>
 
-#include "lock.h"
-#include "registry.h"
+#include "base/lock.h"
+#include "core/registry.h"
 
 namespace collector {
 namespace {

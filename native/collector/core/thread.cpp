@@ -1,4 +1,4 @@
-#include "thread.h"
+#include "core/thread.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "lock.h"
-#include "registry.h"
+#include "base/lock.h"
+#include "core/registry.h"
 
 namespace collector {
 namespace {

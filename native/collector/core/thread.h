@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "clock.h"
-#include "outputs.h"
+#include "base/clock.h"
+#include "core/outputs.h"
 
 namespace collector {
 

@@ -4,9 +4,9 @@
 #include <cerrno>
 #include <exception>
 
-#include "recordings.h"
-#include "thread.h"
-#include "trouble.h"
+#include "base/stderr.h"
+#include "core/thread.h"
+#include "recordings/recordings.h"
 
 namespace collector {
 

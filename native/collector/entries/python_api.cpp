@@ -1,8 +1,8 @@
 // The exports with which the Python package steers the collector.
 
 #include "collector_api.h"
-#include "entries/entries.h"
-#include "pauses.h"
+#include "entries/itt/entries.h"
+#include "recordings/pauses.h"
 #include "sinks/queue_sink.h"
 
 using namespace collector;

@@ -1,11 +1,11 @@
-#include "pauses.h"
+#include "recordings/pauses.h"
 
 #include <utility>
 
-#include "lock.h"
-#include "registry.h"
-#include "spans.h"
-#include "thread.h"
+#include "base/lock.h"
+#include "core/registry.h"
+#include "core/spans.h"
+#include "core/thread.h"
 
 namespace collector {
 namespace {

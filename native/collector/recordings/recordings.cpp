@@ -1,4 +1,4 @@
-#include "recordings.h"
+#include "recordings/recordings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,17 +7,17 @@
 #include <map>
 #include <utility>
 
-#include "call.h"
-#include "code_addresses.h"
-#include "disk.h"
-#include "lock.h"
-#include "pauses.h"
-#include "registry.h"
-#include "sinks/forward.h"
-#include "sinks/packed_sink.h"
+#include "base/disk.h"
+#include "base/lock.h"
+#include "core/code_addresses.h"
+#include "core/registry.h"
+#include "core/spans.h"
+#include "entries/call.h"
+#include "recordings/pauses.h"
+#include "sinks/forward/forward_sink.h"
+#include "sinks/packed/packed_sink.h"
 #include "sinks/queue_sink.h"
-#include "sinks/sea_sink.h"
-#include "spans.h"
+#include "sinks/sea/sea_sink.h"
 
 namespace collector {
 namespace {

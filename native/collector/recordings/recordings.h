@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "settings.h"
+#include "core/settings.h"
 
 namespace collector {
 

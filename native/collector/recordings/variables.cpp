@@ -1,4 +1,4 @@
-#include "settings.h"
+#include "core/settings.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -7,10 +7,10 @@
 #include <cctype>
 #include <optional>
 
-#include "clock.h"
-#include "disk.h"
-#include "outputs.h"
-#include "text.h"
+#include "base/clock.h"
+#include "base/disk.h"
+#include "base/text.h"
+#include "core/outputs.h"
 
 namespace collector {
 namespace {

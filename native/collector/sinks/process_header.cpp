@@ -6,9 +6,9 @@
 #include <charconv>
 #include <cstring>
 
-#include "clock.h"
-#include "disk.h"
-#include "text.h"
+#include "base/clock.h"
+#include "base/disk.h"
+#include "base/text.h"
 
 namespace collector {
 namespace {

@@ -3,11 +3,11 @@
 #include <cstring>
 #include <map>
 
-#include "lock.h"
-#include "registry.h"
-#include "sinks/cursor.h"
+#include "base/lock.h"
+#include "core/cursor.h"
+#include "core/registry.h"
+#include "core/thread.h"
 #include "sinks/process_header.h"
-#include "thread.h"
 
 namespace collector {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "settings.h"
-#include "trouble.h"
+#include "base/stderr.h"
+#include "core/settings.h"
 
 namespace collector {
 

@@ -1,7 +1,7 @@
 // Calls that steer the collection, and a thread's own settings.
 
-#include "entries/entries.h"
-#include "pauses.h"
+#include "entries/itt/entries.h"
+#include "recordings/pauses.h"
 
 namespace collector {
 namespace {

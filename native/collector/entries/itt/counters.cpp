@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "code_addresses.h"
-#include "entries/entries.h"
+#include "core/code_addresses.h"
+#include "entries/itt/entries.h"
 
 // As a static part lays out a counter that it made before the handshake.
 struct IttCounter {

@@ -3,10 +3,10 @@
 
 #include <cstring>
 
-#include "call.h"
+#include "base/lock.h"
+#include "core/registry.h"
+#include "entries/call.h"
 #include "itt_abi.h"
-#include "lock.h"
-#include "registry.h"
 
 // Older names that clients still call. The shim does not, so they are not in IttTable.
 /* clang-format off */

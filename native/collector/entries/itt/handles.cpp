@@ -1,6 +1,6 @@
 // Domains, string handles and ids.
 
-#include "entries/entries.h"
+#include "entries/itt/entries.h"
 
 namespace collector::entry {
 

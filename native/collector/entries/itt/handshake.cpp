@@ -1,8 +1,8 @@
 // How a static part, or the direct binding, gets our entry points.
 
-#include "code_addresses.h"
 #include "collector_api.h"
-#include "entries/entries.h"
+#include "core/code_addresses.h"
+#include "entries/itt/entries.h"
 
 namespace collector {
 namespace {

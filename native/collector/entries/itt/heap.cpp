@@ -4,8 +4,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "entries/entries.h"
-#include "task_paths.h"
+#include "core/task_paths.h"
+#include "entries/itt/entries.h"
 
 namespace collector {
 namespace {

@@ -1,7 +1,7 @@
 // Markers, task groups and relations.
 
-#include "entries/entries.h"
-#include "entries/subject.h"
+#include "entries/itt/entries.h"
+#include "entries/itt/subject.h"
 
 namespace collector::entry {
 

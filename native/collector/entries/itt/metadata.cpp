@@ -3,8 +3,8 @@
 #include <cstdarg>
 #include <cstdio>
 
-#include "entries/entries.h"
-#include "entries/subject.h"
+#include "entries/itt/entries.h"
+#include "entries/itt/subject.h"
 
 namespace collector {
 namespace {

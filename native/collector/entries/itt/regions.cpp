@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "entries/entries.h"
-#include "spans.h"
+#include "core/spans.h"
+#include "entries/itt/entries.h"
 
 namespace collector {
 namespace {

@@ -1,9 +1,9 @@
-#include "entries/subject.h"
+#include "entries/itt/subject.h"
 
 #include <algorithm>
 
-#include "lock.h"
-#include "spans.h"
+#include "base/lock.h"
+#include "core/spans.h"
 
 namespace collector {
 

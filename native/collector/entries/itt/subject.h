@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "thread.h"
+#include "core/thread.h"
 
 namespace collector {
 

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "entries/entries.h"
+#include "entries/itt/entries.h"
 
 namespace collector {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "code_addresses.h"
 #include "collector_api.h"
-#include "entries/entries.h"
-#include "sinks/cursor.h"
-#include "spans.h"
+#include "core/code_addresses.h"
+#include "core/cursor.h"
+#include "core/spans.h"
+#include "entries/itt/entries.h"
 
 namespace collector {
 namespace {

@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 
-#include "code_addresses.h"
-#include "entries/entries.h"
+#include "core/code_addresses.h"
+#include "entries/itt/entries.h"
 
 // Its first three members are public in ITT.
 struct IttClockDomain {

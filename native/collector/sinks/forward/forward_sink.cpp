@@ -1,4 +1,4 @@
-#include "sinks/forward.h"
+#include "sinks/forward/forward_sink.h"
 
 #include <algorithm>
 #include <map>
@@ -6,11 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "../../omnitrace/hub.h"
-#include "../../omnitrace/sibling.h"
-#include "registry.h"
-#include "thread.h"
-#include "trouble.h"
+#include "../../../omnitrace/hub.h"
+#include "../../../omnitrace/sibling.h"
+#include "base/stderr.h"
+#include "core/registry.h"
+#include "core/thread.h"
 
 namespace collector {
 namespace {

@@ -1,7 +1,7 @@
 // Passes tasks and markers on to AMD's profilers.
 #pragma once
 
-#include "sinks/sink.h"
+#include "core/sink.h"
 
 namespace collector {
 

@@ -1,4 +1,4 @@
-#include "sinks/packed_file.h"
+#include "sinks/packed/packed_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,9 +9,9 @@
 #include <cstring>
 #include <utility>
 
-#include "clock.h"
-#include "lock.h"
-#include "outputs.h"
+#include "base/clock.h"
+#include "base/lock.h"
+#include "core/outputs.h"
 #include "sinks/process_header.h"
 #include "sinks/stopping.h"
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "disk.h"
+#include "base/disk.h"
+#include "core/settings.h"
 #include "packed_format.h"
-#include "settings.h"
 
 namespace collector {
 

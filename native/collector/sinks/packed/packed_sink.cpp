@@ -1,15 +1,15 @@
-#include "sinks/packed_sink.h"
+#include "sinks/packed/packed_sink.h"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "registry.h"
-#include "sinks/cursor.h"
-#include "sinks/packed_file.h"
+#include "core/cursor.h"
+#include "core/registry.h"
+#include "core/spans.h"
+#include "core/thread.h"
+#include "sinks/packed/packed_file.h"
 #include "sinks/process_header.h"
-#include "spans.h"
-#include "thread.h"
 
 namespace collector {
 namespace {

@@ -1,8 +1,8 @@
 // The default output: one packed file per process.
 #pragma once
 
-#include "settings.h"
-#include "sinks/sink.h"
+#include "core/settings.h"
+#include "core/sink.h"
 
 namespace collector {
 

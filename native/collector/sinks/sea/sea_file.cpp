@@ -1,4 +1,4 @@
-#include "sinks/sea_file.h"
+#include "sinks/sea/sea_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <map>
 
-#include "lock.h"
+#include "base/lock.h"
 
 namespace collector::sea {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "disk.h"
-#include "event.h"
+#include "base/disk.h"
+#include "core/event.h"
 #include "sea_format.h"
 
 namespace collector::sea {

@@ -1,14 +1,14 @@
-#include "sinks/sea_folder.h"
+#include "sinks/sea/sea_folder.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
-#include "disk.h"
-#include "sinks/sea_file.h"
-#include "sinks/sea_text.h"
-#include "task_paths.h"
+#include "base/disk.h"
+#include "core/task_paths.h"
+#include "sinks/sea/sea_file.h"
+#include "sinks/sea/sea_text.h"
 
 namespace collector::sea {
 namespace {

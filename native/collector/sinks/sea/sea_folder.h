@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector {
 struct TaskPath;

@@ -1,4 +1,4 @@
-#include "sinks/sea_open_tasks.h"
+#include "sinks/sea/sea_open_tasks.h"
 
 #include <unistd.h>
 

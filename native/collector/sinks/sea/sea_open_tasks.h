@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sinks/sea_file.h"
+#include "sinks/sea/sea_file.h"
 
 namespace collector::sea {
 

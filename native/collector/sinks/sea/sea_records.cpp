@@ -1,9 +1,9 @@
-#include "sinks/sea_records.h"
+#include "sinks/sea/sea_records.h"
 
 #include <algorithm>
 
-#include "registry.h"
-#include "sinks/sea_text.h"
+#include "core/registry.h"
+#include "sinks/sea/sea_text.h"
 
 namespace collector::sea {
 namespace {

@@ -1,7 +1,7 @@
 // Puts an event in the terms of SEA's format.
 #pragma once
 
-#include "sinks/sea_file.h"
+#include "sinks/sea/sea_file.h"
 
 namespace collector::sea {
 

@@ -1,4 +1,4 @@
-#include "sinks/sea_sink.h"
+#include "sinks/sea/sea_sink.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,16 +8,16 @@
 #include <set>
 #include <utility>
 
-#include "code_addresses.h"
-#include "lock.h"
-#include "registry.h"
-#include "sinks/sea_folder.h"
-#include "sinks/sea_open_tasks.h"
-#include "sinks/sea_records.h"
-#include "sinks/sea_text.h"
+#include "base/lock.h"
+#include "base/stderr.h"
+#include "core/code_addresses.h"
+#include "core/registry.h"
+#include "core/thread.h"
+#include "sinks/sea/sea_folder.h"
+#include "sinks/sea/sea_open_tasks.h"
+#include "sinks/sea/sea_records.h"
+#include "sinks/sea/sea_text.h"
 #include "sinks/stopping.h"
-#include "thread.h"
-#include "trouble.h"
 
 namespace collector {
 namespace {

@@ -1,8 +1,8 @@
 // The output in the folder format of Intel's SEA collector.
 #pragma once
 
-#include "settings.h"
-#include "sinks/sink.h"
+#include "core/settings.h"
+#include "core/sink.h"
 
 namespace collector {
 

@@ -1,4 +1,4 @@
-#include "sinks/sea_text.h"
+#include "sinks/sea/sea_text.h"
 
 #include <algorithm>
 #include <cstdio>

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "event.h"
+#include "core/event.h"
 
 namespace collector::sea {
 
