@@ -30,6 +30,11 @@ PYITTBIND_EXPORT const char* pyittbind_collector_clock(void);
 /* NULL if `value` suits the environment variable, or else what was expected. Starts nothing. */
 PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, const char* value);
 
+/* Returns NULL unless a launcher's rank variable holds a rank in the current environment. Otherwise
+   returns the names of that launcher's variables, ended by NULL: the rank, the number of ranks, and
+   then those that identify the job. It does not start the collector. */
+PYITTBIND_EXPORT const char* const* pyittbind_collector_launcher(void);
+
 /* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns its number, or 0. */
 PYITTBIND_EXPORT uint64_t pyittbind_collector_start(const char* const* settings);
 

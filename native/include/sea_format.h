@@ -33,6 +33,16 @@ struct SeaFormat {
     kPid = 0x80,
   };
 
+  // A marker's data is the word for its scope. The words are in the order of ITT's scopes.
+  static constexpr const char* kScopes[] = {"unknown", "global", "track_group",
+                                            "track",   "task",   "marker"};
+
+  // The data of a kObjectState record is one of these states, or kRenamed and then the new name.
+  // The states are in the order of the packed format's sync actions, from packed::kPrepare on.
+  static constexpr const char* kSyncStates[] = {"state=prepare", "state=cancel", "state=acquired",
+                                                "state=releasing"};
+  static constexpr char kRenamed[] = "name=";
+
   // The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
   static constexpr uint64_t kMadeUpId = UINT64_MAX;
 };

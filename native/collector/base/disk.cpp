@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 namespace collector {
 namespace {
@@ -150,6 +151,11 @@ bool make_folders(const std::string& path) {
   if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return true;
   if (errno != ENOENT || parent_folder(path) == path) return false;
   return make_folders(parent_folder(path)) && (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST);
+}
+
+std::string last_error() {
+  char buffer[128];
+  return strerror_r(errno, buffer, sizeof buffer);
 }
 
 std::string absolute_path(const std::string& path) {

@@ -66,6 +66,9 @@ bool write_all(int descriptor, std::string_view bytes);
 bool write_file(const std::string& path, std::string_view bytes);
 bool make_folders(const std::string& path);
 
+// Returns the text of errno.
+std::string last_error();
+
 std::string absolute_path(const std::string& path);
 std::string parent_folder(const std::string& path);
 

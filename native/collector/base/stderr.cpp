@@ -3,12 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
-
 #include "base/disk.h"
 #include "base/lock.h"
-#include "core/outputs.h"
 
 namespace collector {
 namespace {
@@ -35,16 +31,6 @@ void say(const std::string& message) {
   for (char& letter : line)
     if (static_cast<unsigned char>(letter) < ' ') letter = '?';
   if (stderr_is_real()) write_all(STDERR_FILENO, line + "\n");
-}
-
-void warn(const std::string& message) {
-  Lock lock;
-  if (note_in_outputs(message)) say(message);
-}
-
-std::string last_error() {
-  char buffer[128];
-  return strerror_r(errno, buffer, sizeof buffer);
 }
 
 }  // namespace collector

@@ -1,20 +1,15 @@
-// What the collector says on stderr.
+// Prints the collector's messages on standard error.
 #pragma once
 
 #include <string>
 
 namespace collector {
 
-// Takes today's descriptor 2 to be the real stderr.
+// Remembers which file descriptor 2 is now, so that `say` can tell if the host replaces it.
 void remember_stderr();
 
-// Prints one line, unless the host has since given descriptor 2 to another file.
+// Prints one line. It prints nothing if the host has since reused descriptor 2 for another file,
+// because the line would corrupt that file.
 void say(const std::string& message);
-
-// Says it once, and notes it in every trace that is being written.
-void warn(const std::string& message);
-
-// The text of errno.
-std::string last_error();
 
 }  // namespace collector

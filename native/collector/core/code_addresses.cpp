@@ -12,8 +12,8 @@
 
 #include "base/disk.h"
 #include "base/lock.h"
-#include "core/outputs.h"
 #include "core/registry.h"
+#include "core/switches.h"
 
 namespace collector {
 namespace {

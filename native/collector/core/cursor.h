@@ -8,6 +8,11 @@ namespace collector {
 // The size of the event as a long record, which is never less than it takes.
 size_t record_size(const Event& event);
 
+// Returns a bound on record_size that is cheap, because it does not look at the event's fields.
+inline size_t max_record_size(const Event& event) {
+  return packed::kLongHeaderSize + sizeof event.fields + (event.data.size() + 3) / 4 * 4;
+}
+
 class Cursor {
  public:
   Cursor() = default;

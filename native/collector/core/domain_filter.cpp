@@ -12,7 +12,6 @@
 #include <memory>
 
 #include "base/disk.h"
-#include "base/stderr.h"
 #include "base/text.h"
 
 namespace collector {
@@ -31,7 +30,7 @@ bool fits_on_a_line(std::string_view domain) {
 }
 
 // Processes that end together take turns, but none waits long for a stuck one.
-void take_turn(const Descriptor& folder) {
+void lock_folder(const Descriptor& folder) {
   Shield shield;
   for (int tries = 0; tries < 1000; ++tries) {
     if (flock(folder.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
@@ -85,7 +84,7 @@ std::string DomainFilter::write_back(const std::vector<std::string_view>& domain
   std::unique_ptr<char, void (*)(void*)> target(realpath(path_.c_str(), nullptr), free);
   std::string path = target ? target.get() : path_;
   Descriptor folder(parent_folder(path), O_RDONLY | O_DIRECTORY);
-  take_turn(folder);
+  lock_folder(folder);
 
   DomainFilter current({}, {});
   if (std::string problem = current.load(path); !problem.empty()) return problem;

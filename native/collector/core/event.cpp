@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "base/stderr.h"
-
 namespace collector {
 namespace {
 
@@ -25,13 +23,6 @@ Event begin_of(Kind kind, const Task& task) {
 }
 
 }  // namespace
-
-void Event::set_data(std::string_view bytes) {
-  data = bytes.substr(0, packed::kMaxData);
-  if (data.size() == bytes.size()) return;
-  fields.flags |= packed::kTruncated;
-  warn("metadata longer than 16 MiB was cut to that size");
-}
 
 Event begin_event(const Task& task) { return begin_of(Kind::kTaskBegin, task); }
 

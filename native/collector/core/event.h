@@ -75,7 +75,6 @@ struct Event {
   void set_id(Id id) { fields.id1 = id.d1, fields.id2 = id.d2; }
   void set_other(Id id) { fields.other1 = id.d1, fields.other2 = id.d2; }
   void set_track(const Track* on) { track = on, fields.track = on ? on->index : 0; }
-  void set_data(std::string_view bytes);
 
   Kind kind;
   // For a task end: no task of another domain was opened inside it and left open.

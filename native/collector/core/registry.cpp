@@ -5,9 +5,10 @@
 
 #include "base/intern_table.h"
 #include "base/lock.h"
-#include "base/stderr.h"
 #include "core/outputs.h"
-#include "core/thread.h"
+#include "core/switches.h"
+#include "core/thread_slot.h"
+#include "core/warnings.h"
 
 namespace collector {
 namespace {

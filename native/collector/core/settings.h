@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,12 +18,5 @@ struct Settings {
   bool paused = false;
   bool verbose = false;
 };
-
-// Null if the value was taken, or else what was expected.
-const char* apply_setting(Settings& settings, std::string_view variable, std::string_view value);
-
-// Appends a message to `problems` for each value that cannot be parsed.
-Settings read_settings(const std::function<const char*(const char* variable)>& look_up,
-                       std::vector<std::string>& problems);
 
 }  // namespace collector

@@ -1,4 +1,5 @@
-// Where events go: a file, a subscriber or another profiler.
+// The interface of a sink, which is a place where events go: a file, a subscriber or another
+// profiler.
 #pragma once
 
 #include <memory>
@@ -8,21 +9,24 @@
 
 namespace collector {
 
-class Cursor;
-struct Thread;
-
-// One thread's way into a sink. Only that thread calls it, and without the Lock.
+// Takes one thread's events into a sink. Only that thread calls it, and without the Lock.
 class Writer {
  public:
   virtual ~Writer() = default;
 
-  // False if the event was not taken. After a refused begin, nothing more of that task is offered.
-  // A writer may still be called after its sink was closed.
+  // Returns whether the event was taken. If it refuses a task's begin, it is offered nothing more
+  // of that task. A thread learns of changes late, so this may be called after the sink has ended.
   virtual bool write(const Event& event) = 0;
+};
 
-  // Called after any change to the outputs. Where this is the only one, the thread appends short
-  // records to the result by itself.
-  virtual Cursor* refresh() { return nullptr; }
+enum class Ending {
+  // The recording has stopped. The sink leaves a complete trace and takes no more events.
+  kStopped,
+  // The process is exiting. The sink leaves a complete trace, but more events may still come.
+  kExiting,
+  // This is a forked child, which never uses or destroys the sink again. The sink must not touch
+  // anything that it shares with the parent.
+  kForked,
 };
 
 // Every method is called with the Lock held. A sink outlives its writers.
@@ -30,26 +34,18 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  // On the thread's first event for this sink. May be null, if the sink has failed.
-  virtual std::unique_ptr<Writer> open(const Thread& thread) = 0;
+  // Each thread calls this itself, at its first event for this sink. A sink that has failed may
+  // return null.
+  virtual std::unique_ptr<Writer> open(uint32_t tid) = 0;
 
-  // A new name, domain, track, module or path. For the earlier ones, call replay_definitions.
+  // Takes a new name, domain, track, module or task path. To get those that were defined before
+  // the sink was added, call replay_definitions.
   virtual void define(const Event&) {}
 
-  // A warning for whoever reads the trace.
+  // Takes a warning for whoever reads the trace.
   virtual void note(const std::string&) {}
 
-  virtual void cut(const std::string& /*name*/, uint64_t /*time*/) {}
-  virtual void set_ring(uint64_t /*period_ns*/) {}
-
-  // Leave a complete trace. If the process is exiting, more events may still come.
-  virtual void finish() {}
-
-  // After finish: take no more.
-  virtual void close() {}
-
-  // In a forked child, which then leaks the sink: touch nothing that the parent shares.
-  virtual void abandon() {}
+  virtual void end(Ending ending) = 0;
 };
 
 }  // namespace collector

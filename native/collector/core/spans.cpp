@@ -3,9 +3,8 @@
 #include <map>
 
 #include "base/lock.h"
-#include "base/stderr.h"
 #include "core/code_addresses.h"
-#include "core/thread.h"
+#include "core/warnings.h"
 
 namespace collector {
 namespace {
@@ -85,7 +84,7 @@ bool end_span(Thread& thread, const SpanKey& key, uint64_t at) {
     open_spans().erase(found);
     time = thread.clock.ordered_now();
   }
-  thread.send(end_event(span, time, at), thread.witnesses(span));
+  thread.send(end_event(span, time, at), thread.outputs_with_begin(span));
   return true;
 }
 

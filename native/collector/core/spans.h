@@ -6,11 +6,9 @@
 #include <tuple>
 #include <vector>
 
-#include "core/event.h"
+#include "core/thread.h"
 
 namespace collector {
-
-struct Thread;
 
 // An end closes the latest open span with its key.
 using SpanKey = std::tuple<packed::SpanType, uint32_t, uint64_t, uint64_t>;

@@ -49,38 +49,35 @@ void Thread::catch_up() {
   // Declared first, so that writers which are no longer needed go after the Lock is released.
   std::vector<std::unique_ptr<Connection>> old;
   Lock lock;
-  lane_epoch = 0;
-  lane = nullptr;
+  fast_path = {};
   old.swap(connections_);
   uint32_t now = epoch;
   announce_definitions();
   for (const Output& output : all_outputs()) {
     auto kept = std::find_if(old.begin(), old.end(), [&](const auto& connection) {
-      return connection && connection->output.born == output.born;
+      return connection && connection->output.added_in_epoch == output.added_in_epoch;
     });
-    if (kept == old.end()) {
+    if (kept != old.end())
+      connections_.push_back(std::move(*kept));
+    else
       connections_.push_back(std::make_unique<Connection>(Connection{output, nullptr}));
-      continue;
-    }
-    if ((*kept)->writer) lane = (*kept)->writer->refresh();
-    connections_.push_back(std::move(*kept));
   }
   muted = paused;
   known_epoch = now;
 }
 
-void Thread::open_lane() {
-  bool plain = !muted && !ignored && !track && !just_shook_hands && too_deep.empty() &&
+void Thread::update_fast_path() {
+  bool plain = !muted && !ignored && !track && !after_handshake && too_deep.empty() &&
                !(features.load(std::memory_order_relaxed) & kStacks);
-  bool open = plain && lane && connections_.size() == 1;
-  lane_epoch = open ? known_epoch : 0;
-  if (open) lane_output = connections_[0]->output.bit;
+  bool open = plain && fast_path.cursor && connections_.size() == 1;
+  fast_path.epoch = open ? known_epoch : 0;
+  if (open) fast_path.output = connections_[0]->output.bit;
 }
 
-OutputSet Thread::witnesses(const Task& task) const {
+OutputSet Thread::outputs_with_begin(const Task& task) const {
   OutputSet old_enough = 0;
   for (const auto& connection : connections_)
-    if (connection->output.born <= task.epoch) old_enough |= connection->output.bit;
+    if (connection->output.added_in_epoch <= task.epoch) old_enough |= connection->output.bit;
   return task.seen & old_enough;
 }
 
@@ -101,7 +98,7 @@ OutputSet Thread::send(const Event& event, OutputSet to) {
 }
 
 void Thread::send_now(Event& event) {
-  OutputSet to = takers(event.domain);
+  OutputSet to = outputs_for(event.domain);
   if (!to) return;
   event.time = clock.now();
   send(event, to);
@@ -111,11 +108,9 @@ void Thread::connect(Connection& connection, const Event& first) {
   connection.opened = true;
   {
     Lock lock;
-    connection.writer = connection.output.sink->open(*this);
-    if (!connection.writer) return;
-    lane = connection.writer->refresh();
+    connection.writer = connection.output.sink->open(tid);
   }
-  if (first.kind == Kind::kThreadName) return;
+  if (!connection.writer || first.kind == Kind::kThreadName) return;
   Event naming = name_event();
   naming.time = first.time;
   connection.writer->write(naming);
@@ -134,8 +129,8 @@ void Thread::disown() {
   for (auto& connection : connections_) immortal<Inherited>().push_back(std::move(connection));
   connections_.clear();
   for (Task& task : stack) task.seen = 0;
-  lane = nullptr;
-  lane_epoch = known_epoch = 0;
+  fast_path = {};
+  known_epoch = 0;
   tid = syscall(SYS_gettid);
 }
 

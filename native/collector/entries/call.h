@@ -1,14 +1,20 @@
 // The way in for every call from outside.
 #pragma once
 
+#include <atomic>
 #include <cerrno>
 #include <exception>
 
-#include "base/stderr.h"
 #include "core/thread.h"
+#include "core/warnings.h"
 #include "recordings/recordings.h"
 
 namespace collector {
+
+inline std::atomic<bool> collector_started{false};
+
+// Starts what the environment asks for, and arranges to finish it at exit. Later calls do nothing.
+void start_collector();
 
 // Keeps errno and exceptions from the host, and starts the collector on first use.
 template <class Body>
@@ -19,7 +25,7 @@ void guarded(Body&& body) {
     ~Scope() { --this_thread.depth, errno = error; }
   } scope;
   try {
-    initialize();
+    if (!collector_started.load(std::memory_order_acquire)) start_collector();
     body();
   } catch (const std::exception&) {
     try {
@@ -39,9 +45,9 @@ void with_thread(Body&& body) {
     Thread& thread = current_thread();
     thread.catch_up();
     body(thread);
-    thread.just_shook_hands = false;
+    thread.after_handshake = false;
     if (autocut_due.load(std::memory_order_relaxed)) cut_automatically();
-    thread.open_lane();
+    thread.update_fast_path();
   });
 }
 

@@ -1,9 +1,15 @@
 // The exports with which the Python package steers the collector.
 
+#include <cstring>
+
+#include "base/launcher.h"
+#include "base/lock.h"
 #include "collector_api.h"
-#include "entries/itt/entries.h"
+#include "entries/call.h"
+#include "entries/control_keys.h"
 #include "recordings/pauses.h"
-#include "sinks/queue_sink.h"
+#include "recordings/subscriptions.h"
+#include "recordings/variables.h"
 
 using namespace collector;
 
@@ -34,6 +40,8 @@ const char* pyittbind_collector_check(const char* variable, const char* value) {
   return apply_setting(unused, text_or_empty(variable), text_or_empty(value));
 }
 
+const char* const* pyittbind_collector_launcher() { return find_launch().variables; }
+
 uint64_t pyittbind_collector_start(const char* const* pairs) {
   auto look_up = [&](const char* variable) -> const char* {
     size_t length = std::strlen(variable);
@@ -53,7 +61,15 @@ uint64_t pyittbind_collector_start(const char* const* pairs) {
   return number;
 }
 
-void pyittbind_collector_stop(uint64_t number) { stop_recording(number); }
+void pyittbind_collector_stop(uint64_t number) {
+  // A pause that came with the recording ends with it. Any other pause goes on afterwards.
+  bool ends_pause = false;
+  guarded([&] { ends_pause = started_paused(number); });
+  with_thread(ends_pause ? resume : show_pause_so_far);
+  guarded([&] { stop_recording(number); });
+  // Catching up makes this thread let go of its part of the files now, not at its next event.
+  with_thread([](Thread&) {});
+}
 
 int pyittbind_collector_control(const char* key, const char* value) {
   bool known = false;

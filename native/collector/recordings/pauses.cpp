@@ -5,7 +5,6 @@
 #include "base/lock.h"
 #include "core/registry.h"
 #include "core/spans.h"
-#include "core/thread.h"
 
 namespace collector {
 namespace {

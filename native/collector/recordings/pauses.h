@@ -1,9 +1,9 @@
 // Pause, resume and detach. They stop new events; tasks that are open still get their ends.
 #pragma once
 
-namespace collector {
+#include "core/thread.h"
 
-struct Thread;
+namespace collector {
 
 void pause(Thread& thread);
 void resume(Thread& thread);

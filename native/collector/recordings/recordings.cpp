@@ -3,20 +3,19 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include <algorithm>
+#include <atomic>
 #include <map>
-#include <utility>
 
 #include "base/disk.h"
 #include "base/lock.h"
-#include "core/code_addresses.h"
+#include "base/stderr.h"
 #include "core/registry.h"
-#include "core/spans.h"
-#include "entries/call.h"
+#include "core/warnings.h"
+#include "recordings/output_changes.h"
 #include "recordings/pauses.h"
+#include "recordings/variables.h"
 #include "sinks/forward/forward_sink.h"
 #include "sinks/packed/packed_sink.h"
-#include "sinks/queue_sink.h"
 #include "sinks/sea/sea_sink.h"
 
 namespace collector {
@@ -29,6 +28,8 @@ constexpr char kKernelMarker[] = "/sys/kernel/tracing/trace_marker";
 struct Recording {
   Settings settings;
   std::shared_ptr<DomainFilter> filter;
+  // Its sinks on disk that are switched on. The cuts and the ring act on these.
+  std::vector<std::shared_ptr<FileSink>> files;
   std::string cut;
   unsigned autocuts = 0;
   // The formats that it has written, which it keeps when the output moves.
@@ -38,31 +39,28 @@ struct Recording {
 using Recordings = std::map<uint64_t, Recording>;
 Recordings& recordings() { return immortal<Recordings>(); }
 
-template <class Visit>
-void for_each_sink_of(uint64_t number, Visit visit) {
-  for (const Output& output : all_outputs())
-    if (output.owner == number) visit(*output.sink);
-}
-
-bool open_files(uint64_t number, const Recording& recording) {
+bool open_files(uint64_t number, Recording& recording) {
   const Settings& settings = recording.settings;
-  std::vector<std::shared_ptr<Sink>> sinks;
+  std::vector<std::shared_ptr<FileSink>> sinks;
   if (!settings.output.empty()) sinks.push_back(make_packed_sink(settings));
   if (!settings.sea.empty()) sinks.push_back(make_sea_sink(settings));
-  return std::all_of(sinks.begin(), sinks.end(), [&](const auto& sink) {
+  recording.files.clear();
+  for (const auto& sink : sinks) {
     if (!recording.cut.empty()) sink->cut(recording.cut, read_clock());
-    return add_output(number, sink, recording.filter);
-  });
+    if (!add_output(number, sink, recording.filter)) return false;
+    recording.files.push_back(sink);
+  }
+  return true;
 }
 
 // The bridge has an owner of its own, so that it stays when the files move.
-uint64_t bridge_of(uint64_t number) { return ~number; }
+uint64_t forwarding_owner(uint64_t number) { return ~number; }
 
-bool open_outputs(uint64_t number, const Recording& recording) {
+bool open_outputs(uint64_t number, Recording& recording) {
   const std::string& target = recording.settings.forward;
   return open_files(number, recording) &&
          (target.empty() ||
-          add_output(bridge_of(number), make_forward_sink(target), recording.filter));
+          add_output(forwarding_owner(number), make_forward_sink(target), recording.filter));
 }
 
 void update_features() {
@@ -86,7 +84,7 @@ std::string filter_problem(const Recording& recording, const std::string& proble
   return "the filter file " + recording.settings.filter_file + " (INTEL_SEA_FILTER) " + problem;
 }
 
-void wind_up(const Recording& recording) {
+void write_side_files(const Recording& recording) {
   std::vector<std::string_view> domains;
   for (const Domain* domain : all_domains()) domains.push_back(domain->text);
   if (std::string problem = recording.filter->write_back(domains); !problem.empty())
@@ -94,37 +92,10 @@ void wind_up(const Recording& recording) {
   write_time_sync_to(recording.settings.ftrace_marker);
 }
 
-void finish_at_exit() {
-  with_thread(show_pause_so_far);
-  guarded([] {
-    Lock lock;
-    for (const auto& [number, recording] : recordings()) wind_up(recording);
-    for_each_sink([](Sink& sink) { sink.finish(); });
-  });
-}
-
-void continue_in_child() {
-  Lock::reset_in_child();
-  if (!initialized) return;
-  guarded([] {
-    if (this_thread.thread) this_thread.thread->disown();
-    disown_spans();
-    disown_pause();
-    forget_subscriptions();
-    abandon_outputs();
-    for (const auto& [number, recording] : recordings()) open_outputs(number, recording);
-  });
-}
-
-// At load, since a fork must never find the Lock held with no handler to free it in the child.
-[[gnu::constructor]] void watch_forks() {
-  pthread_atfork(Lock::acquire, Lock::release, continue_in_child);
-}
-
-void cut_recording(uint64_t number, Recording& recording, const std::string& name) {
+void cut_recording(Recording& recording, const std::string& name) {
   recording.cut = name;
   uint64_t time = current_thread().clock.ordered_now();
-  for_each_sink_of(number, [&](Sink& sink) { sink.cut(name, time); });
+  for (const auto& file : recording.files) file->cut(name, time);
   // The cut's own marker may have gone into the file that was full.
   autocut_due = false;
   explain("cut " + name);
@@ -134,14 +105,10 @@ void cut_recording(uint64_t number, Recording& recording, const std::string& nam
 
 void start_from_environment() {
   Lock lock;
-  static bool begun;
-  if (std::exchange(begun, true)) return;
-  atexit(finish_at_exit);
   std::vector<std::string> problems;
   Settings settings = read_settings(getenv, problems);
   start_recording(settings, problems);
   set_process_filter(recordings()[kFromEnvironment].filter);
-  initialized = true;
 }
 
 uint64_t next_owner() {
@@ -178,28 +145,34 @@ uint64_t start_recording(const Settings& settings, std::vector<std::string> prob
   return number;
 }
 
+bool started_paused(uint64_t number) {
+  Lock lock;
+  auto found = recordings().find(number);
+  return found != recordings().end() && found->second.settings.paused;
+}
+
 void stop_recording(uint64_t number) {
-  bool started_paused = false;
-  guarded([&] {
-    Lock lock;
-    auto found = recordings().find(number);
-    started_paused = found != recordings().end() && found->second.settings.paused;
-  });
-  with_thread(started_paused ? resume : show_pause_so_far);
-  guarded([&] {
-    Lock lock;
-    if (auto stopped = recordings().extract(number)) wind_up(stopped.mapped());
-    close_outputs(number);
-    close_outputs(bridge_of(number));
-    update_features();
-  });
-  // Lets go of this thread's part of the files now, not at its next event.
-  with_thread([](Thread&) {});
+  Lock lock;
+  if (auto stopped = recordings().extract(number)) write_side_files(stopped.mapped());
+  close_outputs(number);
+  close_outputs(forwarding_owner(number));
+  update_features();
+}
+
+void finish_recordings_at_exit() {
+  Lock lock;
+  for (const auto& [number, recording] : recordings()) write_side_files(recording);
+  for_each_sink([](Sink& sink) { sink.end(Ending::kExiting); });
+}
+
+void restart_recordings_in_child() {
+  abandon_outputs();
+  for (auto& [number, recording] : recordings()) open_outputs(number, recording);
 }
 
 void cut(const std::string& name) {
   Lock lock;
-  for (auto& [number, recording] : recordings()) cut_recording(number, recording, name);
+  for (auto& [number, recording] : recordings()) cut_recording(recording, name);
 }
 
 void cut_automatically() {
@@ -207,7 +180,7 @@ void cut_automatically() {
   if (!autocut_due.exchange(false)) return;
   for (auto& [number, recording] : recordings())
     if (recording.settings.autocut_size)
-      cut_recording(number, recording, "autocut#" + std::to_string(recording.autocuts++));
+      cut_recording(recording, "autocut#" + std::to_string(recording.autocuts++));
 }
 
 void set_ring(const std::string& seconds) {
@@ -215,8 +188,10 @@ void set_ring(const std::string& seconds) {
   if (const char* expected = apply_setting(parsed, "INTEL_SEA_RING", seconds))
     return warn("__sea_set_ring should be " + std::string(expected) + ", not \"" + seconds + "\"");
   Lock lock;
-  for (auto& [number, recording] : recordings()) recording.settings.ring_ns = parsed.ring_ns;
-  for_each_sink([&](Sink& sink) { sink.set_ring(parsed.ring_ns); });
+  for (auto& [number, recording] : recordings()) {
+    recording.settings.ring_ns = parsed.ring_ns;
+    for (const auto& file : recording.files) file->set_ring(parsed.ring_ns);
+  }
   advance_epoch();
 }
 

@@ -1,7 +1,7 @@
-// Starts, steers and ends recordings, and carries them through fork and exit.
+// Starts, steers and ends recordings. A recording is one set of settings with the outputs that they
+// ask for. The environment gives the first, and each call of record() in Python adds another.
 #pragma once
 
-#include <atomic>
 #include <string>
 #include <vector>
 
@@ -9,28 +9,45 @@
 
 namespace collector {
 
-// Starts what the environment asks for, once.
+// Starts the recording that the environment asks for. Call it once, before any other starts.
 void start_from_environment();
-inline std::atomic<bool> initialized{false};
-inline void initialize() {
-  if (!initialized.load(std::memory_order_acquire)) start_from_environment();
-}
 
-// Recordings and subscriptions share one series of numbers.
+// Returns the number for a new recording or subscription. The two share one series of numbers.
 uint64_t next_owner();
 
-// Returns its number, or 0 if there are too many outputs.
+// Returns the recording's number, or 0 if there are too many outputs. The `problems` are given as
+// warnings once the outputs are open, so that the new trace holds them.
 uint64_t start_recording(const Settings& settings, std::vector<std::string> problems);
+
+// Returns whether this recording's settings asked for it to start paused.
+bool started_paused(uint64_t number);
+
+// Ends a recording or a subscription.
 void stop_recording(uint64_t number);
 
-// The control keys.
+// Leaves every trace complete. The outputs stay on, because events still arrive during exit.
+void finish_recordings_at_exit();
+
+// Gives each recording new outputs in a forked child, in place of the parent's.
+void restart_recordings_in_child();
+
+// Starts a new part, with this name, in every recording.
 void cut(const std::string& name);
+
+// Makes the cut that `autocut_due` asks for.
 void cut_automatically();
+
+// Makes every recording keep only its latest `seconds`.
 void set_ring(const std::string& seconds);
+
+// Moves the newest recording's files to `path`. An empty path stops them.
 void move_output(const std::string& path);
+
+// Writes the current time into ftrace's marker file, so that a kernel trace can be aligned with
+// ours.
 void write_time_sync();
 
-// Says it if a recording is verbose.
+// Prints the message if any recording is verbose.
 void explain(const std::string& message);
 
 }  // namespace collector

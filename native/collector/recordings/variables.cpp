@@ -1,4 +1,4 @@
-#include "core/settings.h"
+#include "recordings/variables.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -10,7 +10,8 @@
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/text.h"
-#include "core/outputs.h"
+#include "core/switches.h"
+#include "sinks/forward/targets.h"
 
 namespace collector {
 namespace {
@@ -97,7 +98,7 @@ bool take_paused(Settings& settings, Text value) {
 }
 
 bool take_forward(Settings& settings, Text value) {
-  if (!is_one_of(lowered(value), {"auto", "omnitrace", "rocprof-sys", "roctx"})) return false;
+  if (!forward::is_target(lowered(value))) return false;
   settings.forward = lowered(value);
   return true;
 }
@@ -108,31 +109,33 @@ struct Variable {
   bool (*parse)(Settings&, Text);
 };
 
-constexpr Variable kVariables[] = {
-    {"PYITTBIND_OUTPUT", "a path", take_path<&Settings::output>},
-    {"INTEL_SEA_SAVE_TO", "a path", take_path<&Settings::sea>},
-    {"INTEL_SEA_FILTER", "a path", take_path<&Settings::filter_file>},
-    {"PYITTBIND_FTRACE_MARKER", "a path", take_path<&Settings::ftrace_marker>},
-    {"PYITTBIND_INCLUDE", "patterns", take_patterns<&Settings::include>},
-    {"PYITTBIND_EXCLUDE", "patterns", take_patterns<&Settings::exclude>},
-    {"INTEL_SEA_RING", "a number of seconds",
-     [](Settings& s, Text v) { return take(s.ring_ns, scaled(v, kSecond)); }},
-    {"INTEL_SEA_AUTOCUT", "a number of MiB",
-     [](Settings& s, Text v) { return take(s.autocut_size, scaled(v, kMiB), kMiB / 16); }},
-    {"PYITTBIND_RING_SIZE", "a size of at least 1M, such as 64M",
-     [](Settings& s, Text v) { return take(s.ring_size, byte_count(v), kMiB); }},
-    {"PYITTBIND_MAX_SIZE", "a size of at least 64K, such as 10G, or 0 for no limit",
-     [](Settings& s, Text v) { return take(s.max_size, byte_count(v), kMiB / 16); }},
-    {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
-    {"PYITTBIND_PAUSED", "1 or 0", take_paused},
-    {"PYITTBIND_FORWARD", "auto, omnitrace, rocprof-sys or roctx", take_forward},
-    {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},
-};
+std::vector<Variable> variables() {
+  return {
+      {"PYITTBIND_OUTPUT", "a path", take_path<&Settings::output>},
+      {"INTEL_SEA_SAVE_TO", "a path", take_path<&Settings::sea>},
+      {"INTEL_SEA_FILTER", "a path", take_path<&Settings::filter_file>},
+      {"PYITTBIND_FTRACE_MARKER", "a path", take_path<&Settings::ftrace_marker>},
+      {"PYITTBIND_INCLUDE", "patterns", take_patterns<&Settings::include>},
+      {"PYITTBIND_EXCLUDE", "patterns", take_patterns<&Settings::exclude>},
+      {"INTEL_SEA_RING", "a number of seconds",
+       [](Settings& s, Text v) { return take(s.ring_ns, scaled(v, kSecond)); }},
+      {"INTEL_SEA_AUTOCUT", "a number of MiB",
+       [](Settings& s, Text v) { return take(s.autocut_size, scaled(v, kMiB), kMiB / 16); }},
+      {"PYITTBIND_RING_SIZE", "a size of at least 1M, such as 64M",
+       [](Settings& s, Text v) { return take(s.ring_size, byte_count(v), kMiB); }},
+      {"PYITTBIND_MAX_SIZE", "a size of at least 64K, such as 10G, or 0 for no limit",
+       [](Settings& s, Text v) { return take(s.max_size, byte_count(v), kMiB / 16); }},
+      {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
+      {"PYITTBIND_PAUSED", "1 or 0", take_paused},
+      {"PYITTBIND_FORWARD", forward::describe_targets(), take_forward},
+      {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},
+  };
+}
 
 }  // namespace
 
 const char* apply_setting(Settings& settings, Text variable, Text value) {
-  for (const Variable& known : kVariables)
+  for (const Variable& known : variables())
     if (variable == known.name)
       return value.empty() || known.parse(settings, value) ? nullptr : known.expected;
   return "given to a known variable";
@@ -141,7 +144,7 @@ const char* apply_setting(Settings& settings, Text variable, Text value) {
 Settings read_settings(const std::function<const char*(const char*)>& look_up,
                        std::vector<std::string>& problems) {
   Settings settings;
-  for (const Variable& known : kVariables) {
+  for (const Variable& known : variables()) {
     const char* value = look_up(known.name);
     if (value && apply_setting(settings, known.name, value))
       problems.push_back(known.name + (" should be " + std::string(known.expected)) + ", not \"" +

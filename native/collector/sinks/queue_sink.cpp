@@ -1,12 +1,10 @@
 #include "sinks/queue_sink.h"
 
 #include <cstring>
-#include <map>
 
 #include "base/lock.h"
 #include "core/cursor.h"
 #include "core/registry.h"
-#include "core/thread.h"
 #include "sinks/process_header.h"
 
 namespace collector {
@@ -16,7 +14,7 @@ namespace {
 constexpr uint64_t kBytesPerEvent = 256;
 constexpr size_t kMaxChunkSize = kBlockSize / 2;
 
-class QueueSink final : public Sink {
+class QueueSink final : public Queue {
  public:
   explicit QueueSink(uint64_t capacity) : capacity_(capacity) {
     packed::FileHeader header = describe_process();
@@ -24,14 +22,14 @@ class QueueSink final : public Sink {
     replay_definitions([&](const Event& definition) { define(definition); });
   }
 
-  std::unique_ptr<Writer> open(const Thread& thread) override {
-    return std::make_unique<QueueWriter>(*this, ++streams_, thread.tid);
+  std::unique_ptr<Writer> open(uint32_t tid) override {
+    return std::make_unique<QueueWriter>(*this, ++streams_, tid);
   }
 
   void define(const Event& definition) override { append(definitions_, definition); }
-  void close() override { closed_ = true; }
+  void end(Ending ending) override { closed_ |= ending == Ending::kStopped; }
 
-  bool drain(QueuedBytes& batch) {
+  bool drain(QueuedBytes& batch) override {
     draining_.swap(filling_);
     filling_.clear();
     current_ = nullptr;
@@ -85,7 +83,7 @@ class QueueSink final : public Sink {
       if (current_ != &stream || filling_.size() - chunk_at_ > kMaxChunkSize)
         start_chunk(stream, record.time);
       size_t used = filling_.size();
-      filling_.resize(used + record_size(record));
+      filling_.resize(used + max_record_size(record));
       Cursor cursor(&filling_[used], filling_.data() + filling_.size(), time_);
       cursor.put(record);
       time_ = cursor.time();
@@ -117,29 +115,10 @@ class QueueSink final : public Sink {
   bool closed_ = false;
 };
 
-using Subscriptions = std::map<uint64_t, std::shared_ptr<QueueSink>>;
-
 }  // namespace
 
-bool subscribe(uint64_t number, std::vector<std::string> domains, uint64_t capacity) {
-  Lock lock;
-  auto sink = std::make_shared<QueueSink>(capacity);
-  auto filter = std::make_shared<DomainFilter>(std::move(domains), std::vector<std::string>());
-  if (!add_output(number, sink, filter)) return false;
-  immortal<Subscriptions>()[number] = sink;
-  return true;
+std::shared_ptr<Queue> make_queue_sink(uint64_t capacity) {
+  return std::make_shared<QueueSink>(capacity);
 }
-
-bool drain(uint64_t number, QueuedBytes& batch) {
-  Lock lock;
-  Subscriptions& subscriptions = immortal<Subscriptions>();
-  auto found = subscriptions.find(number);
-  if (found == subscriptions.end()) return false;
-  if (found->second->drain(batch)) return true;
-  subscriptions.erase(found);
-  return false;
-}
-
-void forget_subscriptions() { immortal<Subscriptions>().clear(); }
 
 }  // namespace collector

@@ -1,20 +1,22 @@
-// Subscriptions: the packed format in a bounded queue, which Python drains.
+// The sink of a subscription: it holds the packed format in a bounded queue, which Python drains.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <memory>
 
 #include "collector_api.h"
+#include "core/sink.h"
 
 namespace collector {
 
-// False if there are too many outputs. Closing the outputs of `number` stops it.
-bool subscribe(uint64_t number, std::vector<std::string> domains, uint64_t capacity);
+class Queue : public Sink {
+ public:
+  // Takes everything that is queued. Returns false once the sink has ended and is empty. The caller
+  // must hold the Lock.
+  virtual bool drain(QueuedBytes& batch) = 0;
+};
 
-// False once the subscription is stopped and empty.
-bool drain(uint64_t number, QueuedBytes& batch);
-
-// In a forked child, which has no thread to drain them.
-void forget_subscriptions();
+// The queue holds up to `capacity` events, and counts those that it has to drop. The caller must
+// hold the Lock.
+std::shared_ptr<Queue> make_queue_sink(uint64_t capacity);
 
 }  // namespace collector

@@ -20,32 +20,7 @@ void name_thread(std::string_view name) {
   });
 }
 
-// The old place gets the pause so far, and the new one the rest.
-void leave_pause_behind() {
-  // From inside a bridge, the thread's connections are in use.
-  if (this_thread.depth > 1) return;
-  Thread& thread = current_thread();
-  thread.catch_up();
-  show_pause_so_far(thread);
-}
-
 }  // namespace
-
-bool control(std::string_view key, std::string_view value) {
-  if (key == "__sea_cut") {
-    cut(std::string(value));
-  } else if (key == "__sea_set_folder") {
-    leave_pause_behind();
-    move_output(std::string(value));
-  } else if (key == "__sea_set_ring") {
-    set_ring(std::string(value));
-  } else if (key == "__sea_ftrace_sync") {
-    write_time_sync();
-  } else {
-    return false;
-  }
-  return true;
-}
 
 namespace entry {
 

@@ -91,7 +91,7 @@ void add(const IttDomain* domain, const IttString* name, __int128_t delta) {
 
 void send_counter(Thread& thread, const Domain* domain, const Name* name, Number value,
                   uint64_t time, uint64_t at) {
-  OutputSet to = thread.takers(domain);
+  OutputSet to = thread.outputs_for(domain);
   if (!to) return;
   NativeStack stack(true);
   Event event(Kind::kCounter, domain, name);

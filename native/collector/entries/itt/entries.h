@@ -31,9 +31,6 @@ ITT_LEGACY_ENTRY_POINTS(DECLARE_ENTRY)
 // A caller's timestamp on our clock, as a record's `at`: 0 for now.
 uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp);
 
-// Acts on one of SEA's control keys. False if `key` is none.
-bool control(std::string_view key, std::string_view value);
-
 // Gives a name to the next frame with this id.
 void name_frame(Id id, std::string_view name);
 

@@ -60,8 +60,8 @@ void shake_hands(const StaticPart& part) {
   define_module_at(&part);
   define_module_at(reinterpret_cast<void*>(&shake_hands));
   Thread& thread = current_thread();
-  thread.just_shook_hands = true;
-  thread.lane_epoch = 0;
+  thread.after_handshake = true;
+  thread.fast_path.epoch = 0;
   explain("attached to " + module_at(&part).path);
 }
 

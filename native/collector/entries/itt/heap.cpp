@@ -51,7 +51,7 @@ void account(Thread& thread, packed::HeapAction action, const void* address, con
     if (block.counted)
       live_of_this_size.integer = function.blocks_by_size[block.size] += taken ? 1 : -1;
   }
-  thread.send(event, thread.takers(function.domain));
+  thread.send(event, thread.outputs_for(function.domain));
   if (!block.counted) return;
   std::string name =
       std::string(function.name->text) + ":size<" + std::to_string(block.size) + ">(count)";

@@ -3,6 +3,7 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "entries/control_keys.h"
 #include "entries/itt/entries.h"
 #include "entries/itt/subject.h"
 
@@ -33,7 +34,7 @@ void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString
   Event event(Kind::kMetadata, domain, name_of(key));
   event.fields.type = value.type;
   event.fields.value = scope == ITT_SCOPE_TASK && !subject ? ITT_SCOPE_THREAD : scope;
-  event.set_data(value.bytes);
+  set_data_or_warn(event, value.bytes);
   subject.send(thread, event);
 }
 
@@ -77,12 +78,12 @@ void add_formatted(const IttDomain* handle, Id id, const IttString* format_handl
     // The call that triggers a handshake loses its arguments, on any thread that waited for it.
     // Such a call cannot have an open task of its own.
     Subject subject(thread, domain, id, Subject::kOwnDomain);
-    bool readable = subject && !thread.just_shook_hands && is_safe_format(format->text);
+    bool readable = subject && !thread.after_handshake && is_safe_format(format->text);
     std::string message = readable ? formatted(format, arguments) : std::string(format->text);
     Event event(Kind::kMetadata, domain, format);
     event.fields.type = packed::kFormatted;
     event.fields.value = subject ? ITT_SCOPE_TASK : ITT_SCOPE_THREAD;
-    event.set_data(message);
+    set_data_or_warn(event, message);
     subject.send(thread, event);
   });
 }

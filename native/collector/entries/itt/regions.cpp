@@ -31,7 +31,7 @@ Span described(const Thread& thread, packed::SpanType type, const Domain* domain
 
 void begin(Thread& thread, packed::SpanType type, const Domain* domain, const Name* name, Id id,
            Id parent = {}) {
-  begin_span(thread, described(thread, type, domain, name, id), parent, thread.takers(domain));
+  begin_span(thread, described(thread, type, domain, name, id), parent, thread.outputs_for(domain));
 }
 
 Id id_or_null(const IttId* id) { return id ? Id(*id) : Id(); }
@@ -86,7 +86,7 @@ void frame_submit_v3(const IttDomain* domain, IttId* id, uint64_t start, uint64_
     Span span = described(thread, packed::kFrame, domain_of(domain), frame_name(id_or_null(id)),
                           id_or_null(id));
     span.at = start == ITT_TIMESTAMP_NONE ? 0 : start;
-    submit_span(thread, span, end == ITT_TIMESTAMP_NONE ? 0 : end, thread.takers(span.domain));
+    submit_span(thread, span, end == ITT_TIMESTAMP_NONE ? 0 : end, thread.outputs_for(span.domain));
   });
 }
 

@@ -24,14 +24,14 @@ Subject::Subject(const Thread& thread, const Domain* domain, Id id, Reach reach)
 }
 
 void Subject::send(Thread& thread, Event& event) const {
-  OutputSet to = thread.takers(event.domain);
+  OutputSet to = thread.outputs_for(event.domain);
   if (*this) {
     event.span = span_ ? &*span_ : nullptr;
     event.task = span_ ? event.span : task_;
     event.fields.began = event.task->began;
     event.fields.flags |= span_ ? packed::kOnSpan : packed::kOnTask;
     // It follows its task, through a pause too.
-    to = thread.witnesses(*event.task) & event.domain->outputs;
+    to = thread.outputs_with_begin(*event.task) & event.domain->outputs;
   }
   if (!to) return;
   if (span_) {

@@ -4,7 +4,7 @@
 
 #include "collector_api.h"
 #include "core/code_addresses.h"
-#include "core/cursor.h"
+#include "core/fast_path.h"
 #include "core/spans.h"
 #include "entries/itt/entries.h"
 
@@ -20,42 +20,6 @@ struct Begin {
   const IttString* name;
   const void* function;
 };
-
-// The calling thread, if it may append short records by itself.
-inline Thread* thread_in_lane() {
-  const ThreadSlot& slot = this_thread;
-  Thread* thread = slot.thread;
-  bool open = thread && !slot.depth && thread->lane_epoch == epoch.load(std::memory_order_relaxed);
-  return open ? thread : nullptr;
-}
-
-inline bool begin_in_lane(const Domain* domain, const Name* name) {
-  Thread* thread = thread_in_lane();
-  if (!thread || !domain || !name) return false;
-  std::vector<Task>& stack = thread->stack;
-  if (stack.size() == stack.capacity()) return false;
-  if (!(domain->outputs.load(std::memory_order_relaxed) & thread->lane_output)) return false;
-  uint64_t time = thread->clock.now();
-  if (!thread->lane->put_short_begin(time, domain->index, name->index)) return false;
-  // Filled in place: copying a Task that was just built stalls on its own stores.
-  Task& task = stack.emplace_back();
-  task.domain = domain;
-  task.name = name;
-  task.began = time;
-  task.epoch = thread->lane_epoch;
-  task.seen = thread->lane_output;
-  return true;
-}
-
-inline bool end_in_lane(const Domain* domain) {
-  Thread* thread = thread_in_lane();
-  if (!thread || thread->stack.empty()) return false;
-  const Task& task = thread->stack.back();
-  if (task.domain != domain || task.epoch != thread->lane_epoch || !task.seen) return false;
-  if (!thread->lane->put_short_end(thread->clock.now())) return false;
-  thread->stack.pop_back();
-  return true;
-}
 
 Span described(const Thread& thread, const Begin& call, packed::SpanType type) {
   Span span;
@@ -86,7 +50,7 @@ bool has_room(Thread& thread, const Domain* domain) {
 void push_task(Thread& thread, Task task, Id parent) {
   if (!has_room(thread, task.domain)) return;
   // One that nobody takes is stacked too, so that its end closes nothing else.
-  if (OutputSet to = thread.takers(task.domain)) {
+  if (OutputSet to = thread.outputs_for(task.domain)) {
     NativeStack stack(true);
     task.began = thread.clock.now();
     task.epoch = thread.known_epoch;
@@ -107,7 +71,7 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   auto task = std::find_if(stack.rbegin(), stack.rend(),
                            [&](const Task& open) { return open.domain == domain && !inner--; });
   if (task == stack.rend()) return;
-  if (OutputSet to = thread.witnesses(*task)) {
+  if (OutputSet to = thread.outputs_with_begin(*task)) {
     Event event(Kind::kTaskEnd);
     event.time = thread.clock.now();
     event.fields.began = task->began;
@@ -124,19 +88,19 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
 [[gnu::noinline]] void begin_nested(const Begin& call) {
   with_thread([&](Thread& thread) {
     Span task = described(thread, call, packed::kTrackTask);
-    if (thread.track) return begin_span(thread, task, call.parent, thread.takers(task.domain));
+    if (thread.track) return begin_span(thread, task, call.parent, thread.outputs_for(task.domain));
     push_task(thread, task, call.parent);
   });
 }
 
-[[gnu::noinline]] void begin_outside_lane(const IttDomain* domain, const IttString* name) {
+[[gnu::noinline]] void begin_on_general_path(const IttDomain* domain, const IttString* name) {
   begin_nested({domain, nullptr, 0, {}, {}, name, nullptr});
 }
 
 // Apart from the ids, which would take four registers.
 [[gnu::noinline]] void begin_plain(const IttDomain* domain, const IttString* name) {
-  if (!begin_in_lane(owner_of<Domain>(domain), owner_of<Name>(name)))
-    begin_outside_lane(domain, name);
+  if (!begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name)))
+    begin_on_general_path(domain, name);
 }
 
 }  // namespace
@@ -163,7 +127,7 @@ void task_begin_fn_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t t
 }
 
 void task_end(const IttDomain* domain) {
-  if (!end_in_lane(owner_of<Domain>(domain))) task_end_ex(domain, nullptr, 0);
+  if (!end_on_fast_path(owner_of<Domain>(domain))) task_end_ex(domain, nullptr, 0);
 }
 
 [[gnu::noinline]] void task_end_ex(const IttDomain* handle, IttClockDomain* clock,
@@ -185,7 +149,7 @@ void task_begin_overlapped_ex(const IttDomain* domain, IttClockDomain* clock, ui
   with_thread([&](Thread& thread) {
     Begin call{domain, clock, timestamp, id, parent, name, nullptr};
     Span span = described(thread, call, packed::kOverlapped);
-    begin_span(thread, span, parent, thread.takers(span.domain));
+    begin_span(thread, span, parent, thread.outputs_for(span.domain));
   });
 }
 

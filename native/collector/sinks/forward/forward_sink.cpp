@@ -1,131 +1,84 @@
 #include "sinks/forward/forward_sink.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <vector>
 
-#include "../../../omnitrace/hub.h"
-#include "../../../omnitrace/sibling.h"
-#include "base/stderr.h"
 #include "core/registry.h"
-#include "core/thread.h"
+#include "core/thread_slot.h"
+#include "core/warnings.h"
+#include "sinks/forward/targets.h"
 
-namespace collector {
+namespace collector::forward {
 namespace {
 
-// Where a task or a marker went.
-enum class Way { kNowhere, kOmnitrace, kRoctx };
-
+// A task or span that a back end has taken, and that has not ended yet.
 struct Forwarded {
   uint64_t began;
-  const char* name;
-  Way way;
+  Item item;
+  BackEnd* back_end;
+  // For a span, the number that BackEnd::start returned.
+  uint64_t number = 0;
 };
 
-struct ForwardedSpan {
-  Forwarded task;
-  uint32_t tid;
-  uint64_t range;
-};
-
-// The libraries, and what every thread's writer shares.
+// Holds what the threads share: the back ends, and the open spans, which may end on any thread.
 class ForwardSink final : public Sink {
  public:
-  explicit ForwardSink(const std::string& target)
-      : wants_omnitrace_(target != "roctx"), wants_roctx_(target == "roctx" || target == "auto") {}
+  explicit ForwardSink(const std::string& target) : back_ends_(make_back_ends(target)) {}
 
-  std::unique_ptr<Writer> open(const Thread& thread) override;
+  std::unique_ptr<Writer> open(uint32_t tid) override;
 
-  // Also at exit, when AMD's libraries may already have been torn down.
-  void finish() override { finished_ = true; }
+  // Nothing new is forwarded during exit either, when the tool may already have been torn down.
+  void end(Ending) override { ended_ = true; }
 
-  // Pushes a region if omnitrace takes it. Otherwise says whether ROCTx is there to be called.
-  Way choose(const Domain* domain, const char* name) {
-    if (finished_ || !load_hub()) return Way::kNowhere;
-    // The bridge's own tasks came from there.
-    bool returning = domain && domain->text == "omnitrace";
-    if (wants_omnitrace_ && !roctx_ && !returning && omnitrace(OMNI_PUSH_REGION, name))
-      return Way::kOmnitrace;
-    if (wants_roctx_ && !roctx_) roctx_ = find_roctx_.load()();
-    if (roctx_) return Way::kRoctx;
-    if (!returning && !warned_.exchange(true))
-      warn("PYITTBIND_FORWARD: tasks are not forwarded while " + what_is_missing());
-    return Way::kNowhere;
+  // Calls `take` with each back end in order until it returns true, and returns that back end.
+  // Returns null if none took the item.
+  template <class Take>
+  BackEnd* offer(const Item& item, Take take) {
+    if (ended_) return nullptr;
+    for (const auto& back_end : back_ends_)
+      if (back_end->is_bound()) return take(*back_end) ? back_end.get() : nullptr;
+    for (const auto& back_end : back_ends_) {
+      if (take(*back_end)) return back_end.get();
+      if (back_end->is_bound()) return nullptr;
+    }
+    // omnitrace's own regions are refused even when omnitrace is there, so they prove nothing.
+    if (!item.came_from_omnitrace() && !warned_.exchange(true)) warn_of_missing_tools();
+    return nullptr;
   }
 
-  bool omnitrace(OmniOperation operation, const char* name) const {
-    return forward_.load()(operation, name);
+  void before_event(uint32_t tid) {
+    for (const auto& back_end : back_ends_) back_end->before_event(tid);
   }
-  const Roctx& roctx() const { return *roctx_; }
 
-  void remember(const ForwardedSpan& span) {
+  void add_span(const Forwarded& span) {
     std::lock_guard lock(mutex_);
-    spans_.emplace(span.task.began, span);
+    spans_.emplace(span.began, span);
   }
 
-  std::optional<ForwardedSpan> recall(uint64_t began) {
+  std::optional<Forwarded> remove_span(uint64_t began) {
     std::lock_guard lock(mutex_);
     auto found = spans_.extract(began);
     return found ? std::optional(found.mapped()) : std::nullopt;
   }
 
-  // omnitrace's regions belong to a thread, and only that thread can pop them.
-  void leave_pop(uint32_t tid, const char* name) {
-    warn(
-        "PYITTBIND_FORWARD: a task ended on another thread, so omnitrace shows it as lasting "
-        "until the next event on its own; roctx has no such limit");
-    std::lock_guard lock(mutex_);
-    left_pops_.emplace(tid, name);
-    any_left_pops_ = true;
-  }
-
-  const char* take_left_pop(uint32_t tid) {
-    if (!any_left_pops_) return nullptr;
-    std::lock_guard lock(mutex_);
-    auto found = left_pops_.extract(tid);
-    any_left_pops_ = !left_pops_.empty();
-    return found ? found.mapped() : nullptr;
-  }
-
  private:
-  // Not in the constructor, which holds the Lock: a library that annotates while it is being
-  // loaded takes the loader's lock and ours in the other order.
-  bool load_hub() {
-    if (forward_) return true;
-    if (hub_is_missing_) return false;
-    void* hub = open_sibling(OMNI_HUB_FILE);
-    if (!hub) {
-      hub_is_missing_ = true;
-      warn("PYITTBIND_FORWARD: " OMNI_HUB_FILE " must be beside the collector");
-      return false;
-    }
-    find_roctx_ = reinterpret_cast<FindRoctx>(dlsym(hub, "pyittbind_omnitrace_roctx"));
-    forward_ = reinterpret_cast<Forward>(dlsym(hub, "pyittbind_omnitrace_forward"));
-    return true;
+  void warn_of_missing_tools() const {
+    std::string all;
+    for (const auto& back_end : back_ends_)
+      if (std::string missing = back_end->what_is_missing(); !missing.empty())
+        all += (all.empty() ? "" : " and ") + missing;
+    if (!all.empty()) warn("PYITTBIND_FORWARD: tasks are not forwarded while " + all);
   }
 
-  std::string what_is_missing() const {
-    std::string omnitrace = "no omnitrace or rocprof-sys user library with callbacks is loaded";
-    std::string roctx = "ROCTx is not found (set ROCM_PATH)";
-    return !wants_roctx_ ? omnitrace : !wants_omnitrace_ ? roctx : omnitrace + " and " + roctx;
-  }
-
-  using Forward = decltype(&pyittbind_omnitrace_forward);
-  using FindRoctx = decltype(&pyittbind_omnitrace_roctx);
-
-  const bool wants_omnitrace_, wants_roctx_;
-  std::atomic<Forward> forward_{nullptr};
-  std::atomic<FindRoctx> find_roctx_{nullptr};
-  std::atomic<const Roctx*> roctx_{nullptr};
-  std::atomic<bool> finished_{false}, warned_{false}, hub_is_missing_{false}, any_left_pops_{false};
+  const std::vector<std::unique_ptr<BackEnd>> back_ends_;
+  std::atomic<bool> ended_{false}, warned_{false};
   std::mutex mutex_;
-  std::map<uint64_t, ForwardedSpan> spans_;
-  std::multimap<uint32_t, const char*> left_pops_;
+  std::map<uint64_t, Forwarded> spans_;
 };
 
-// omnitrace drops a push with an empty name, but not its pop.
+// The result is never empty, because omnitrace drops a push with an empty name but not its pop.
 const char* label(const Event& event) {
   if (event.name && !event.name->text.empty()) return event.name->text.data();
   if (!event.fields.address) return "(unnamed)";
@@ -138,14 +91,16 @@ class ForwardWriter final : public Writer {
  public:
   ForwardWriter(ForwardSink& sink, uint32_t tid) : sink_(sink), tid_(tid) {}
 
-  // The ends of these will not be offered. A thread that is exiting has lost AMD's state already.
+  // Ends the open tasks, whose own ends will never be offered to this sink. A thread that is
+  // exiting skips this, because the tool has already destroyed its state for that thread.
   ~ForwardWriter() override {
     while (this_thread.thread && !stack_.empty()) end_task(stack_.back().began);
   }
 
   bool write(const Event& event) override {
-    while (const char* name = sink_.take_left_pop(tid_)) sink_.omnitrace(OMNI_POP_REGION, name);
-    // AMD's calls mean "now, on this thread".
+    sink_.before_event(tid_);
+    // A tool records a call at the moment and on the thread where it is made. So an event with a
+    // timestamp or a track of its own cannot be forwarded.
     bool is_live = !event.fields.at && !event.track;
     switch (event.kind) {
       case Kind::kTaskBegin:
@@ -166,62 +121,53 @@ class ForwardWriter final : public Writer {
   }
 
  private:
+  Item item_of(const Event& event) const { return {event.domain, label(event), tid_}; }
+
   bool begin_task(const Event& event) {
-    const char* name = label(event);
-    Way way = sink_.choose(event.domain, name);
-    if (way == Way::kNowhere) return false;
-    if (way == Way::kRoctx) sink_.roctx().push(name);
-    stack_.push_back({event.task->began, name, way});
-    return true;
+    Item task = item_of(event);
+    BackEnd* back_end = sink_.offer(task, [&](BackEnd& tool) { return tool.push(task); });
+    if (back_end) stack_.push_back({event.task->began, task, back_end});
+    return back_end;
   }
 
   void end_task(uint64_t began) {
     auto task = std::find_if(stack_.rbegin(), stack_.rend(),
                              [&](const Forwarded& open) { return open.began == began; });
     if (task == stack_.rend()) return;
-    if (task->way == Way::kOmnitrace) {
-      sink_.omnitrace(OMNI_POP_REGION, task->name);
+    BackEnd* back_end = task->back_end;
+    if (back_end->pops_by_name()) {
+      back_end->pop(task->item);
     } else {
-      // ROCTx pops only the innermost, so tasks of other domains inside this one begin again.
+      // Tasks of other domains may still be open inside this one, and the tool can only pop the
+      // innermost. So pop them all, and then push the inner ones again.
       for (auto ended = stack_.rbegin(); ended <= task; ++ended)
-        if (ended->way == Way::kRoctx) sink_.roctx().pop();
+        if (ended->back_end == back_end) back_end->pop(ended->item);
       for (auto inner = task.base(); inner != stack_.end(); ++inner)
-        if (inner->way == Way::kRoctx) sink_.roctx().push(inner->name);
+        if (inner->back_end == back_end) back_end->push(inner->item);
     }
     stack_.erase(std::next(task).base());
   }
 
   bool begin_span(const Event& event) {
-    // Frames have no names, and events need not end.
+    // Frames are left out because they have no names, and ITT's events because they need not end.
     if (event.span->type != packed::kOverlapped && event.span->type != packed::kRegion)
       return false;
-    const char* name = label(event);
-    Way way = sink_.choose(event.domain, name);
-    if (way == Way::kNowhere) return false;
-    if (way == Way::kRoctx && !(sink_.roctx().start && sink_.roctx().stop)) return false;
-    uint64_t range = way == Way::kRoctx ? sink_.roctx().start(name) : 0;
-    sink_.remember({{event.span->began, name, way}, tid_, range});
-    return true;
+    Item span = item_of(event);
+    std::optional<uint64_t> number;
+    BackEnd* back_end =
+        sink_.offer(span, [&](BackEnd& tool) { return (number = tool.start(span)).has_value(); });
+    if (back_end) sink_.add_span({event.span->began, span, back_end, *number});
+    return back_end;
   }
 
   void end_span(uint64_t began) {
-    std::optional<ForwardedSpan> span = sink_.recall(began);
-    if (!span) return;
-    if (span->task.way == Way::kRoctx)
-      sink_.roctx().stop(span->range);
-    else if (span->tid == tid_)
-      sink_.omnitrace(OMNI_POP_REGION, span->task.name);
-    else
-      sink_.leave_pop(span->tid, span->task.name);
+    if (std::optional<Forwarded> span = sink_.remove_span(began))
+      span->back_end->stop({span->item.domain, span->item.name, tid_}, span->number);
   }
 
-  // For omnitrace an empty region, since its `progress` is meant for causal profiling.
   bool mark(const Event& event) {
-    const char* name = label(event);
-    Way way = sink_.choose(event.domain, name);
-    if (way == Way::kOmnitrace) sink_.omnitrace(OMNI_POP_REGION, name);
-    if (way == Way::kRoctx && sink_.roctx().mark) sink_.roctx().mark(name);
-    return way != Way::kNowhere;
+    Item marker = item_of(event);
+    return sink_.offer(marker, [&](BackEnd& tool) { return tool.mark(marker); });
   }
 
   ForwardSink& sink_;
@@ -229,14 +175,13 @@ class ForwardWriter final : public Writer {
   std::vector<Forwarded> stack_;
 };
 
-std::unique_ptr<Writer> ForwardSink::open(const Thread& thread) {
-  return std::make_unique<ForwardWriter>(*this, thread.tid);
+std::unique_ptr<Writer> ForwardSink::open(uint32_t tid) {
+  return std::make_unique<ForwardWriter>(*this, tid);
 }
 
 }  // namespace
+}  // namespace collector::forward
 
-std::shared_ptr<Sink> make_forward_sink(const std::string& target) {
-  return std::make_shared<ForwardSink>(target);
+std::shared_ptr<collector::Sink> collector::make_forward_sink(const std::string& target) {
+  return std::make_shared<forward::ForwardSink>(target);
 }
-
-}  // namespace collector

@@ -11,9 +11,10 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "core/outputs.h"
+#include "core/switches.h"
+#include "core/warnings.h"
+#include "sinks/file_sink.h"
 #include "sinks/process_header.h"
-#include "sinks/stopping.h"
 
 namespace collector {
 namespace {

@@ -8,6 +8,7 @@
 #include "core/registry.h"
 #include "core/spans.h"
 #include "core/thread.h"
+#include "core/warnings.h"
 #include "sinks/packed/packed_file.h"
 #include "sinks/process_header.h"
 
@@ -19,8 +20,7 @@ constexpr size_t kMaxCarried = 256;
 // One stream of the file: a thread's events, or with no thread the definitions.
 class StreamWriter final : public Writer {
  public:
-  StreamWriter(std::shared_ptr<PackedFile> file, uint32_t stream, const Thread* thread,
-               const Sink* sink)
+  StreamWriter(std::shared_ptr<PackedFile> file, uint32_t stream, Thread* thread, const Sink* sink)
       : file_(std::move(file)), thread_(thread), sink_(sink) {
     next_.stream = stream;
     next_.tid = thread ? thread->tid : 0;
@@ -34,14 +34,16 @@ class StreamWriter final : public Writer {
     auto put = [&](const Event& record) {
       return cursor_.put(record) || (next_chunk(record) && cursor_.put(record));
     };
-    if (!file_->is_stopped() && in_pieces(event, put)) return true;
-    if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
-    return false;
-  }
-
-  Cursor* refresh() override {
-    if (file_->is_stopped() || (file_->is_ring() && !chunk_stands_alone_)) cursor_.exhaust();
-    return &cursor_;
+    // If the ring was switched on after this chunk began, the chunk lacks the opening records that
+    // a ring needs. Leave the rest of it unused.
+    if (thread_ && !chunk_stands_alone_ && file_->is_ring()) cursor_.exhaust();
+    if (file_->is_stopped() || !in_pieces(event, put)) {
+      if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
+      return false;
+    }
+    // Stopping the file or changing its ring advances the epoch, which takes the cursor away again.
+    if (thread_) thread_->fast_path.cursor = &cursor_;
+    return true;
   }
 
  private:
@@ -50,7 +52,7 @@ class StreamWriter final : public Writer {
     OutputSet ours = thread_->output_of(sink_);
     std::vector<Event> events{thread_->name_event()};
     auto carry = [&](const auto& task) {
-      if (!(thread_->witnesses(task) & ours)) return;
+      if (!(thread_->outputs_with_begin(task) & ours)) return;
       Event& event = events.emplace_back(begin_event(task));
       event.fields.began = task.began;
       event.fields.flags = packed::kCarried;
@@ -88,7 +90,7 @@ class StreamWriter final : public Writer {
   void grow() { next_.size = std::min(4 * next_.size, kBlockSize); }
 
   std::shared_ptr<PackedFile> file_;
-  const Thread* thread_;
+  Thread* thread_;
   const Sink* sink_;
   packed::ChunkHeader next_{};
   PackedFile::Extent extent_;
@@ -97,13 +99,14 @@ class StreamWriter final : public Writer {
   bool chunk_stands_alone_ = false;
 };
 
-class PackedSink final : public Sink {
+class PackedSink final : public FileSink {
  public:
   explicit PackedSink(const Settings& settings) : settings_(settings) {}
 
-  std::unique_ptr<Writer> open(const Thread& thread) override {
+  std::unique_ptr<Writer> open(uint32_t) override {
     if (!std::exchange(tried_, true)) create_file();
-    return file_ ? std::make_unique<StreamWriter>(file_, ++streams_, &thread, this) : nullptr;
+    return file_ ? std::make_unique<StreamWriter>(file_, ++streams_, &current_thread(), this)
+                 : nullptr;
   }
 
   void define(const Event& definition) override {
@@ -125,19 +128,13 @@ class PackedSink final : public Sink {
     if (file_) file_->set_ring(period_ns);
   }
 
-  void finish() override {
-    if (file_) file_->finish();
-  }
-
-  void close() override {
+  void end(Ending ending) override {
+    if (file_) ending == Ending::kForked ? file_->abandon() : file_->finish();
+    if (ending != Ending::kStopped) return;
     tried_ = true;
     definitions_.reset();
     if (file_) file_->close();
     file_.reset();
-  }
-
-  void abandon() override {
-    if (file_) file_->abandon();
   }
 
  private:
@@ -151,7 +148,7 @@ class PackedSink final : public Sink {
 
   void write_cut() {
     Event event(Kind::kCut);
-    event.set_data(cut_->first);
+    set_data_or_warn(event, cut_->first);
     event.time = cut_->second;
     define(event);
     file_->restart_autocut();
@@ -168,7 +165,7 @@ class PackedSink final : public Sink {
 
 }  // namespace
 
-std::shared_ptr<Sink> make_packed_sink(const Settings& settings) {
+std::shared_ptr<FileSink> make_packed_sink(const Settings& settings) {
   return std::make_shared<PackedSink>(settings);
 }
 

@@ -28,12 +28,12 @@ void OpenTasks::follow(const Record& record) {
   }
 }
 
-bool OpenTasks::turn(const std::string& path) {
+bool OpenTasks::save(const std::string& path) {
   unlink(path.c_str());
   File file(path);
-  bool written = std::all_of(at_last_turn_.begin(), at_last_turn_.end(),
+  bool written = std::all_of(at_last_switch_.begin(), at_last_switch_.end(),
                              [&](const Record& begin) { return file.append(begin); });
-  at_last_turn_ = now_;
+  at_last_switch_ = now_;
   return written;
 }
 

@@ -15,10 +15,10 @@ class OpenTasks {
 
   // Writes the begins of what was open when the half that stays began. On failure errno has the
   // reason. SEA's converter passes over this file, and finds those tasks' names on their ends.
-  bool turn(const std::string& path);
+  bool save(const std::string& path);
 
  private:
-  std::vector<Record> now_, at_last_turn_;
+  std::vector<Record> now_, at_last_switch_;
 };
 
 }  // namespace collector::sea

@@ -8,11 +8,9 @@
 namespace collector::sea {
 namespace {
 
-constexpr const char* kScopes[] = {"unknown", "global", "track_group", "track", "task", "marker"};
 constexpr const char* kRelations[] = {
     "",         "dependent_on", "sibling_of",    "parent_of", "continuation_of",
     "child_of", "continued_by", "predecessor_to"};
-constexpr const char* kSyncStates[] = {"", "", "prepare", "cancel", "acquired", "releasing"};
 constexpr uint64_t kMutexAttribute = 2;
 constexpr __int128_t kLargestExactInteger = __int128_t{1} << 53;
 
@@ -80,8 +78,8 @@ void describe_sync(Record& record, const Event& event) {
     record.type = Record::kObjectState;
     std::replace_if(name.begin(), name.end(), [](char c) { return c == ',' || c == '='; }, '_');
     record.data = event.fields.type == packed::kRename
-                      ? "name=" + plain_name(name)
-                      : std::string("state=") + kSyncStates[event.fields.type];
+                      ? Record::kRenamed + plain_name(name)
+                      : Record::kSyncStates[event.fields.type - packed::kPrepare];
   }
 }
 
@@ -120,7 +118,7 @@ std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) 
       return record;
     case Kind::kMarker:
       record.type = Record::kMarker;
-      record.data = kScopes[fields.type];
+      record.data = Record::kScopes[fields.type];
       return record;
     case Kind::kCounter: {
       record.type = Record::kCounter;

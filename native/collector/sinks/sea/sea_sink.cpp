@@ -8,16 +8,15 @@
 #include <set>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/lock.h"
-#include "base/stderr.h"
 #include "core/code_addresses.h"
 #include "core/registry.h"
-#include "core/thread.h"
+#include "core/switches.h"
 #include "sinks/sea/sea_folder.h"
 #include "sinks/sea/sea_open_tasks.h"
 #include "sinks/sea/sea_records.h"
 #include "sinks/sea/sea_text.h"
-#include "sinks/stopping.h"
 
 namespace collector {
 namespace {
@@ -26,15 +25,15 @@ namespace {
 constexpr size_t kMaxMappedFiles = 8192;
 
 // A span's end goes into the file of the thread that began it, so all files are under the Lock.
-class SeaSink final : public Sink {
+class SeaSink final : public FileSink {
  public:
   explicit SeaSink(const Settings& settings) : settings_(settings) {}
 
-  std::unique_ptr<Writer> open(const Thread& thread) override {
-    if (!std::exchange(tried_, true)) create_folder(thread.tid);
+  std::unique_ptr<Writer> open(uint32_t tid) override {
+    if (!std::exchange(tried_, true)) create_folder(tid);
     if (stopped_) return nullptr;
-    live_threads_.insert(thread.tid);
-    return std::make_unique<SeaWriter>(*this, thread.tid);
+    live_threads_.insert(tid);
+    return std::make_unique<SeaWriter>(*this, tid);
   }
 
   void define(const Event& definition) override {
@@ -47,7 +46,8 @@ class SeaSink final : public Sink {
   }
 
   void cut(const std::string& name, uint64_t time) override {
-    if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", "track_group", time), time);
+    const char* scope = sea::Record::kScopes[ITT_SCOPE_PROCESS];
+    if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", scope, time), time);
     // The converter splits a file's name at these two.
     cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
     streams_.clear();
@@ -57,14 +57,13 @@ class SeaSink final : public Sink {
     if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
   }
 
-  void finish() override {
+  void end(Ending ending) override {
+    if (ending == Ending::kForked) return;
     if (is_writing() && access(folder_.path().c_str(), F_OK) != 0) check(false);
     if (is_writing() && (settings_.features & kMemoryStatistics))
       check(folder_.write_memory_statistics());
     for (auto& [key, stream] : streams_) stream.file->trim();
-  }
-
-  void close() override {
+    if (ending != Ending::kStopped) return;
     tried_ = stopped_ = true;
     streams_.clear();
   }
@@ -143,7 +142,7 @@ class SeaSink final : public Sink {
     if (!stream.file)
       open_file(stream, directory + "/" + std::to_string(record.tid) + cut_, now);
     else if (settings_.ring_ns && now > stream.opened + settings_.ring_ns &&
-             !check(turn_ring(stream, now)))
+             !check(switch_ring_file(stream, now)))
       return false;
     if (settings_.ring_ns) stream.open_tasks.follow(record);
 
@@ -180,13 +179,13 @@ class SeaSink final : public Sink {
     remove_expired(now);
   }
 
-  bool turn_ring(Stream& stream, uint64_t now) {
+  bool switch_ring_file(Stream& stream, uint64_t now) {
     stream.half ^= 1;
     stream.opened = now;
     remove(path_of(stream.stem, stream.half));
     stream.file.emplace(path_of(stream.stem, stream.half));
     remove_expired(now);
-    return stream.open_tasks.turn(stream.stem + ".open");
+    return stream.open_tasks.save(stream.stem + ".open");
   }
 
   // Threads that have ended turn no ring, so their files are removed once they are too old.
@@ -241,7 +240,7 @@ class SeaSink final : public Sink {
 
 }  // namespace
 
-std::shared_ptr<Sink> make_sea_sink(const Settings& settings) {
+std::shared_ptr<FileSink> make_sea_sink(const Settings& settings) {
   return std::make_shared<SeaSink>(settings);
 }
 

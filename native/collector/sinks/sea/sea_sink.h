@@ -1,11 +1,10 @@
 // The output in the folder format of Intel's SEA collector.
 #pragma once
 
-#include "core/settings.h"
-#include "core/sink.h"
+#include "sinks/file_sink.h"
 
 namespace collector {
 
-std::shared_ptr<Sink> make_sea_sink(const Settings& settings);
+std::shared_ptr<FileSink> make_sea_sink(const Settings& settings);
 
 }  // namespace collector

@@ -1,12 +1,23 @@
-// What a sink says when it cannot go on.
+// What the sinks that write a trace to disk have in common.
 #pragma once
 
 #include <string>
 
 #include "base/stderr.h"
 #include "core/settings.h"
+#include "core/sink.h"
 
 namespace collector {
+
+// SEA's control keys act on these sinks only. Both methods are called with the Lock held.
+class FileSink : public Sink {
+ public:
+  // Starts a new part of the trace, with this name, at this time.
+  virtual void cut(const std::string& name, uint64_t time) = 0;
+
+  // From now on the trace keeps only the latest `period_ns` nanoseconds, or everything if it is 0.
+  virtual void set_ring(uint64_t period_ns) = 0;
+};
 
 inline std::string size_limit_reached(const Settings& settings) {
   return "it reached the limit of " + std::to_string(settings.max_size) +

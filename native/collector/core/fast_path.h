@@ -1,0 +1,50 @@
+// The fast path records a plain task, which has only a domain and a name, without building an
+// Event, taking the Lock or allocating. It appends a short record straight to the thread's chunk of
+// the packed file, so it is open only while that file is the only output.
+//
+// Each function returns false, having recorded nothing, when it cannot do the job. The caller then
+// takes the general path through Thread::send, which also opens the fast path again.
+#pragma once
+
+#include "core/thread.h"
+
+namespace collector {
+
+// The calling thread, if it may append short records by itself.
+inline Thread* thread_on_fast_path() {
+  const ThreadSlot& slot = this_thread;
+  Thread* thread = slot.thread;
+  bool open =
+      thread && !slot.depth && thread->fast_path.epoch == epoch.load(std::memory_order_relaxed);
+  return open ? thread : nullptr;
+}
+
+inline bool begin_on_fast_path(const Domain* domain, const Name* name) {
+  Thread* thread = thread_on_fast_path();
+  if (!thread || !domain || !name) return false;
+  std::vector<Task>& stack = thread->stack;
+  if (stack.size() == stack.capacity()) return false;
+  if (!(domain->outputs.load(std::memory_order_relaxed) & thread->fast_path.output)) return false;
+  uint64_t time = thread->clock.now();
+  if (!thread->fast_path.cursor->put_short_begin(time, domain->index, name->index)) return false;
+  // Filled in place: copying a Task that was just built stalls on its own stores.
+  Task& task = stack.emplace_back();
+  task.domain = domain;
+  task.name = name;
+  task.began = time;
+  task.epoch = thread->fast_path.epoch;
+  task.seen = thread->fast_path.output;
+  return true;
+}
+
+inline bool end_on_fast_path(const Domain* domain) {
+  Thread* thread = thread_on_fast_path();
+  if (!thread || thread->stack.empty()) return false;
+  const Task& task = thread->stack.back();
+  if (task.domain != domain || task.epoch != thread->fast_path.epoch || !task.seen) return false;
+  if (!thread->fast_path.cursor->put_short_end(thread->clock.now())) return false;
+  thread->stack.pop_back();
+  return true;
+}
+
+}  // namespace collector

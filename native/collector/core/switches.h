@@ -1,0 +1,27 @@
+// The state of the whole process that threads read without taking the Lock.
+#pragma once
+
+#include <atomic>
+
+#include "core/event.h"
+
+namespace collector {
+
+// The epoch counts changes to the outputs and switches. Each thread works from its own copy of
+// them, and renews that copy at its next call once the epoch has advanced. So a change never has
+// to wait for another thread.
+inline std::atomic<uint32_t> epoch{1};
+inline void advance_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
+
+inline std::atomic<OutputSet> active_outputs{0};
+inline std::atomic<bool> paused{false};
+
+// The words of INTEL_SEA_FEATURES. `features` holds every one that any recording has asked for.
+enum Feature : uint32_t { kStacks = 1, kMemoryCounts = 2, kMemoryStatistics = 4 };
+inline std::atomic<uint32_t> features{0};
+
+// A sink sets this when it has written INTEL_SEA_AUTOCUT's size. It cannot make the cut in the
+// middle of an event, so the entry point that is running makes it just before it returns.
+inline std::atomic<bool> autocut_due{false};
+
+}  // namespace collector
