@@ -1,4 +1,5 @@
-/* What the collector exports for the Python package, beside ITT's handshake and SEA's itt_*. */
+/* The functions that the collector exports for the Python package. It also exports ITT's handshake
+   and SEA's itt_* functions. */
 #ifndef PYITTBIND_COLLECTOR_API_H
 #define PYITTBIND_COLLECTOR_API_H
 
@@ -8,26 +9,29 @@
 extern "C" {
 #endif
 
-/* The direct binding. Only our collector exports this, so it also tells ours from others. */
+/* Returns ITT's entry points, for calling them without Intel's static part. Only our collector
+   exports this, so its presence also tells ours from other collectors. */
 PYITTBIND_EXPORT const IttTable* pyittbind_collector_table(void);
 
-/* Points to a number that is non-zero while any file, subscriber or bridge takes events. */
+/* Returns the address of a number that is not zero while any file, subscriber or other profiler
+   takes events. */
 PYITTBIND_EXPORT const volatile uint32_t* pyittbind_collector_active(void);
 
-/* Whether anyone has paused the recording. */
+/* Returns whether anyone has paused the recording. */
 PYITTBIND_EXPORT int pyittbind_collector_paused(void);
 
 /* Notes a warning in the traces that are being written. */
 PYITTBIND_EXPORT void pyittbind_collector_note(const char* message);
 
-/* Ends the thread's task of this domain that has `inner` more open inside it. ITT cannot say that,
-   and omnitrace's pop needs it. */
+/* Ends the thread's task of this domain that has `inner` more of them open inside it. ITT can end
+   only the innermost task, but omnitrace can pop any open region by its name. */
 PYITTBIND_EXPORT void pyittbind_collector_end_task(const IttDomain* domain, uint32_t inner);
 
-/* "cycle counter" or "clock_gettime". */
+/* Returns how the time is read: "cycle counter" or "clock_gettime". */
 PYITTBIND_EXPORT const char* pyittbind_collector_clock(void);
 
-/* NULL if `value` suits the environment variable, or else what was expected. Starts nothing. */
+/* Returns NULL if `value` suits the environment variable, and otherwise a description of what was
+   expected. It does not start the collector. */
 PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, const char* value);
 
 /* Returns NULL unless a launcher's rank variable holds a rank in the current environment. Otherwise
@@ -35,7 +39,8 @@ PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, con
    then those that identify the job. It does not start the collector. */
 PYITTBIND_EXPORT const char* const* pyittbind_collector_launcher(void);
 
-/* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns its number, or 0. */
+/* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns the recording's
+   number, or 0 on failure. */
 PYITTBIND_EXPORT uint64_t pyittbind_collector_start(const char* const* settings);
 
 /* Ends a recording or a subscription. */
@@ -44,15 +49,15 @@ PYITTBIND_EXPORT void pyittbind_collector_stop(uint64_t number);
 /* Acts on one of SEA's control keys, such as "__sea_cut". Returns 0 if there is no such key. */
 PYITTBIND_EXPORT int pyittbind_collector_control(const char* key, const char* value);
 
-/* Queues up to `capacity` events of the domains that match a NULL-terminated array of patterns
-   (none: every domain). Returns the subscription's number, or 0. */
+/* Queues up to `capacity` events of the domains that match a NULL-terminated array of patterns.
+   With no patterns it takes every domain. Returns the subscription's number, or 0 on failure. */
 PYITTBIND_EXPORT uint64_t pyittbind_collector_subscribe(const char* const* domains,
                                                         uint64_t capacity);
 
 typedef struct QueuedBytes {
-  const void* bytes; /* The next part of the live stream; valid until the next drain. */
+  const void* bytes; /* The next part of the live stream. It is valid until the next drain. */
   uint64_t size;
-  uint64_t dropped; /* Since the subscription began. */
+  uint64_t dropped; /* The number of events dropped since the subscription began. */
 } QueuedBytes;
 
 /* Takes what is queued. Returns 0, and forgets the subscription, once it is stopped and empty. */

@@ -1,4 +1,5 @@
-// The packed trace format, as docs/format.md specifies it: all that collector and reader share.
+// The packed trace format, which docs/format.md specifies. The collector writes it and the reader
+// reads it.
 #pragma once
 
 #include <cstddef>
@@ -48,7 +49,7 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 40);
 
-// The low bits of a record's first word.
+// The low bits of a record's first word give its form.
 enum Tag : uint32_t { kUnwritten, kShortBegin, kShortEnd, kLong };
 inline constexpr unsigned kTagBits = 2;
 inline constexpr unsigned kKindBits = 8;
@@ -80,7 +81,7 @@ enum class Kind : uint8_t {
   kHeap,
 };
 
-// A long record stores those that are not zero, in this order.
+// A long record stores the fields that are not zero, in this order.
 struct Fields {
   uint64_t domain = 0, name = 0, type = 0, began = 0, at = 0, track = 0;
   uint64_t id1 = 0, id2 = 0, other1 = 0, other2 = 0;
@@ -90,9 +91,11 @@ struct Fields {
 inline constexpr unsigned kFieldCount = sizeof(Fields) / sizeof(uint64_t);
 inline constexpr size_t kLongHeaderSize = 16;
 
+// kCarried marks a begin that a ring repeats at the start of a chunk, for a task that is still
+// open.
 enum Flag : uint64_t { kCarried = 1, kOnTask = 2, kOnSpan = 4, kTruncated = 8 };
 enum SpanType : uint64_t { kTrackTask, kOverlapped, kRegion, kFrame, kEvent };
-// Between kBytes and kText lie ITT's number types.
+// The values between kBytes and kText are ITT's number types.
 enum DataType : uint64_t { kBytes = 0, kText = 9, kFormatted = 10 };
 enum SyncAction : uint64_t { kCreate, kRename, kPrepare, kCancel, kAcquired, kReleasing, kDestroy };
 enum HeapAction : uint64_t { kAllocate, kFree };

@@ -1,10 +1,11 @@
-// The record types and field flags of SEA's folder format, which collector and reader share.
+// The record types, field flags and words of SEA's folder format, which the collector and the
+// reader share.
 #pragma once
 
 #include <cstdint>
 
 struct SeaFormat {
-  // Each end follows its begin.
+  // The value of each end is that of its begin plus 1.
   enum Type : uint8_t {
     kTaskBegin,
     kTaskEnd,
@@ -43,6 +44,7 @@ struct SeaFormat {
                                                 "state=releasing"};
   static constexpr char kRenamed[] = "name=";
 
-  // The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
+  // An id with this d2 is not the program's. Our collector made it up to tie a task's metadata and
+  // end to its begin.
   static constexpr uint64_t kMadeUpId = UINT64_MAX;
 };

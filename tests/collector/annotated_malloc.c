@@ -1,4 +1,4 @@
-/* A program whose own malloc reports to ITT, and so is called by the collector too. */
+/* A program whose own malloc reports to ITT, even when the collector calls it. */
 
 #include <dlfcn.h>
 #include <pthread.h>

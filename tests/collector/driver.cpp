@@ -107,7 +107,7 @@ void out_of_range(const Words& w) {
   }
 }
 
-// clock DOMAIN NAME FREQUENCY BASE BEGIN END
+// `clock DOMAIN NAME FREQUENCY BASE BEGIN END` records a task on a new clock.
 void task_on_clock(const Words& w) {
   auto read = [](IttClockInfo* info, void* data) { *info = *static_cast<IttClockInfo*>(data); };
   static IttClockInfo readings[16], *next = readings;
@@ -117,7 +117,7 @@ void task_on_clock(const Words& w) {
   itt->task_end_ex(domain(w), clock, w.number(6));
 }
 
-// clocks DOMAIN: a marker at tick 0 of three clocks, before and after a reset.
+// `clocks DOMAIN` records a marker at tick 0 of three clocks, before and after a reset.
 void reset_clocks(const Words& w) {
   auto read = [](IttClockInfo* info, void*) { *info = {1000, 0}; };
   IttClockDomain* clocks[3];
@@ -204,6 +204,7 @@ const auto& commands = *new std::map<std::string, Command>{
                      EXPORTED(pyittbind_collector_drain)(number, &batch);
                      EXPORTED(pyittbind_collector_stop)(number);
                      while (EXPORTED(pyittbind_collector_drain)(number, &batch)) {} }},
+  {"launcher", DO { for (auto at = EXPORTED(pyittbind_collector_launcher)(); at && *at; ++at) puts(*at); }},
   {"plugin", DO { void* plugin = dlopen(w.text(1), RTLD_NOW);
                   reinterpret_cast<void (*)()>(dlsym(plugin, w.text(2)))();
                   dlclose(plugin); }},
@@ -278,7 +279,7 @@ Line& script = *new Line;
 int main() {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   parse(script);
-  // Registered before the collector's own handler, so it runs after that.
+  // This is registered before the collector's own exit handler, so it runs after that one.
   atexit([] {
     if (at_exit) run(*at_exit, 0);
   });

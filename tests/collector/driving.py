@@ -6,7 +6,7 @@ from collections import Counter
 from harness import run
 from pyittbind import trace
 
-# "address,undefined" or "thread": test a collector built with that, as CI does.
+# Set this to "address,undefined" or "thread" to test a collector built with that sanitizer.
 SANITIZER = os.environ.get("SANITIZER", "")
 
 OUTPUTS = {"packed": {"PYITTBIND_OUTPUT": "out"}, "sea": {"INTEL_SEA_SAVE_TO": "out/pid"}}
@@ -21,10 +21,11 @@ class Driver:
         self.variables = {"INTEL_LIBITTNOTIFY64": collector, **OUTPUTS[output]}
 
     def run(self, script, *, status=0, under=(), **variables):
-        """Runs a script whose lines may also be parted by semicolons."""
+        """Runs a script whose lines are separated by newlines or semicolons."""
         options = {
-            # A forked child holds what the parent's other threads had, and cannot free it.
-            # The leak checker itself crashes on a live thread's dynamic TLS, if it tracks that.
+            # Leaks are not checked after a fork, because the child cannot free the memory of its
+            # parent's other threads. Dynamic TLS is not tracked, because the leak checker itself
+            # crashes on that of a thread that is still running.
             "ASAN_OPTIONS": f"detect_leaks={int('fork' not in script)} intercept_tls_get_addr=0",
             "TSAN_OPTIONS": "halt_on_error=1 report_thread_leaks=0 atexit_sleep_ms=0",
         }
@@ -43,17 +44,17 @@ class Driver:
         return trace.open(self.out)
 
     def numbers(self):
-        """What the script printed."""
+        """Returns the numbers that the script printed."""
         return [int(line) for line in self.result.stdout.split()]
 
 
 def shell(prelude):
-    """For `under`: runs the driver after a shell command."""
+    """Returns a value for `under` that runs a shell command before the driver."""
     return ["bash", "-c", f'{prelude} && exec "$0"']
 
 
 def finished(recorded):
-    """How many tasks of each name ended."""
+    """Counts the finished tasks of each name."""
     return Counter(task.name for task in recorded.tasks() if task.finished)
 
 

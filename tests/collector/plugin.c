@@ -20,7 +20,7 @@ void work(void) {
   __itt_task_end(domain);
 }
 
-/* The handshake's trigger reaches the collector without its variadic arguments. */
+/* The call that triggers the handshake reaches the collector without its variadic arguments. */
 void format_first(void) {
   __itt_domain* domain = __itt_domain_create("plugin");
   __itt_string_handle* format = __itt_string_handle_create("%s %s %s %s %s %s");

@@ -92,7 +92,7 @@ def test_formatted_metadata_never_obeys_a_dangerous_format(packed, pattern, show
 
 def test_a_named_frame_leaves_its_id_alone(driver):
     recorded = driver.record("frame A -; frame B first")
-    # SEA's format has one record for both, and a named one reads as a region.
+    # SEA's format has one record type for frames and regions, so a named frame reads as a region.
     named = "frame" if driver.output == "packed" else "region"
     assert [(task.kind, task.name) for task in recorded.tasks()] == [
         ("frame", "A"),

@@ -1,4 +1,4 @@
-"""Whatever happens to the process or the disk, the program's own result stands."""
+"""Whatever happens to the process or the disk, the program's own result is unchanged."""
 
 import signal
 import stat
@@ -28,7 +28,7 @@ def assert_stopped_cleanly(driver, recorded, cause):
 
 
 def mounted(mount):
-    """For `under`: a file system on out/, whose content is then copied to kept/."""
+    """Returns a value for `under` that mounts out/, and afterwards copies its content to kept/."""
     isolate = [need_program("unshare"), "--mount", "--map-root-user"]
     if run([*isolate, "true"], cwd="/", status=None).returncode:
         unavailable("needs user namespaces, to mount a small disk")
@@ -77,7 +77,7 @@ def test_a_fork_inside_a_task(driver):
     assert not unfinished(recorded)
 
 
-@pytest.mark.unsanitized  # Their allocators can deadlock in such a child.
+@pytest.mark.unsanitized  # A sanitizer's allocator can deadlock in such a child.
 def test_forks_while_other_threads_record(driver):
     recorded = driver.record(
         "repeat 2; spawn; repeat 3000; task A x; add A n 1; start A y {i}; finish A {i}; done;"
@@ -96,7 +96,7 @@ def test_a_fork_does_not_start_a_collector_that_was_only_loaded(packed):
     assert not packed.run("fork; done; wait", INTEL_SEA_VERBOSE=1).stderr
 
 
-@pytest.mark.unsanitized  # Their allocators can deadlock in such a child.
+@pytest.mark.unsanitized  # A sanitizer's allocator can deadlock in such a child.
 def test_forks_while_another_thread_starts_the_collector(packed):
     for _ in range(30):
         packed.run("spawn; task A x; done; repeat 3; fork; task A child; done; done; join; wait")
@@ -229,9 +229,8 @@ def test_a_million_names(packed):
 
 
 def test_a_task_takes_twelve_bytes(packed):
-    assert (
-        packed.record("repeat 500000; task A x; done").size < 500_000 * 12 * 1.15
-    )  # With reserve.
+    # The extra 15% allows for space that is reserved but not used yet.
+    assert packed.record("repeat 500000; task A x; done").size < 500_000 * 12 * 1.15
 
 
 def test_the_limits_on_names_and_metadata(packed):
@@ -276,7 +275,7 @@ def test_files_follow_the_umask(driver):
     assert modes <= {(False, 0o640), (True, 0o750)} and (False, 0o640) in modes
 
 
-@pytest.mark.unsanitized  # They replace malloc themselves.
+@pytest.mark.unsanitized  # The sanitizers replace malloc themselves.
 def test_a_malloc_that_reports_to_the_collector(packed):
     source = ROOT / "tests" / "collector" / "annotated_malloc.c"
     packed.program = compile_native(source, packed.folder / "program")

@@ -21,7 +21,8 @@ def test_a_ring_keeps_the_last_seconds_in_flat_space(driver):
     assert set(finished(recorded)) == {"busy", "late", "whole", "apart"}
     assert busy[-1].end_ns - busy[0].start_ns < 1e9
     assert {task.name for task in tasks if task.began_before_window} >= {"whole", "apart"}
-    # 0.3 s of tasks at the fastest rate that the script's sleep allows, and the reserve.
+    # The limit is 0.3 s of tasks at the fastest rate that the script's sleep allows, plus the space
+    # that is reserved ahead.
     bytes_a_task = 12 if driver.output == "packed" else 52
     assert max(driver.numbers()) < 300 * 300 * bytes_a_task + 600_000
 
@@ -52,7 +53,7 @@ def test_a_ring_removes_the_files_of_threads_long_gone(sea):
     assert 0 < len(list(sea.out.glob("*/A/*.sea"))) < 12
 
 
-def test_a_sea_ring_that_has_turned_is_mentioned(sea):
+def test_a_sea_ring_that_has_overwritten_events_is_mentioned(sea):
     recorded = sea.record("repeat 4; task A x; sleep 0.02; done", INTEL_SEA_RING=0.01)
     assert any("ring" in warning for warning in recorded.warnings)
 
@@ -193,7 +194,7 @@ def test_time_sync_goes_to_the_marker_file(driver):
     driver.run("now; control __sea_ftrace_sync ''; now", PYITTBIND_FTRACE_MARKER="marker")
     lines = (driver.folder / "marker").read_text().splitlines()
     assert {line.split()[0] for line in lines} == {"IntelSEAPI_Time_Sync:"}
-    assert len(lines) == 15  # At the start, when asked, and at exit.
+    assert len(lines) == 15  # Five each at the start, when asked, and at exit.
     before, after = driver.numbers()
     assert before < int(lines[5].split()[1]) < after
 

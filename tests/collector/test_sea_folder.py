@@ -1,4 +1,4 @@
-"""The SEA folder, read here by the format's rules alone, against what Intel's converter needs."""
+"""Checks the files of the SEA folder against the format's rules and the needs of its converter."""
 
 import ast
 import re
@@ -127,7 +127,7 @@ def test_a_prefix_without_a_slash_is_relative(sea):
 
 
 def test_a_reused_thread_id_appends(sea):
-    # Ending its span reopens the file of a thread that is gone, as a reused id does.
+    # Ending the span reopens the file of a thread that has exited, as a reused thread id would.
     recorded = sea.record("thread; task A first; start A apart 1; done; finish A 1")
     assert finished(recorded) == {"first": 1, "apart": 1}
     assert len(list(sea.out.glob("*/A/*.sea"))) == 1

@@ -1,5 +1,6 @@
-"""ITT to AMD."""
+"""Forwarding ITT's tasks and markers to AMD's profilers."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -136,3 +137,15 @@ def test_nothing_to_forward_to_warns_once(python, forwarding, tmp_path):
     assert result.stderr.count("no omnitrace or rocprof-sys user library") == 1
     recorded = trace.open(tmp_path / "trace")
     assert outline(recorded) == ["outer", " inner"] and len(recorded.warnings) == 1
+
+
+def test_auto_names_every_missing_tool(python, forwarding):
+    result = python(WORK, env=forwarding("auto"), quiet=False)
+    (warning,) = result.stderr.splitlines()
+    assert warning.endswith("with callbacks is loaded and ROCTx is not found (set ROCM_PATH)")
+
+
+def test_a_collector_without_our_omnitrace_library_warns_once(python, forwarding, tmp_path):
+    env = forwarding("auto", INTEL_LIBITTNOTIFY64=shutil.copy(harness.COLLECTOR, tmp_path))
+    (warning,) = python(WORK, env=env, quiet=False).stderr.splitlines()
+    assert warning.endswith("must be beside the collector")

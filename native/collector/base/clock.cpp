@@ -8,9 +8,11 @@
 namespace collector {
 namespace {
 
-// How far one reading is extrapolated, and the shortest span over which the rate is measured.
+// A reading is extrapolated for at most this long. The counter's rate is measured over at least
+// this long.
 constexpr uint64_t kHorizonNs = 200'000;
-// A reading that took longer was interrupted, and does not pair the two clocks.
+// A reading that took longer than this was interrupted, so its cycles and its nanoseconds do not
+// describe the same moment.
 constexpr uint64_t kSlowReadingCycles = 1000;
 
 struct ClockSource {
@@ -41,7 +43,8 @@ uint64_t ThreadClock::anchor() {
   if (ns - calibrated_.ns >= kHorizonNs) {
     __uint128_t span = __uint128_t{ns - calibrated_.ns} << kScaleBits;
     uint64_t scale = span / std::max<uint64_t>(anchor_.cycles - calibrated_.cycles, 1);
-    // Two measurements in a row must agree: a suspend or a migration spoils one.
+    // The rate is used only when two measurements in a row agree, because a suspend or a migration
+    // can spoil one.
     steady_ = std::max(scale, scale_) - std::min(scale, scale_) < scale / 1024;
     scale_ = scale;
     calibrated_ = anchor_;

@@ -1,4 +1,5 @@
-// CLOCK_MONOTONIC, read through the cycle counter where the kernel itself trusts that.
+// Reads CLOCK_MONOTONIC. Where the kernel itself uses the CPU's cycle counter as its clock, the
+// time is worked out from that counter, which is faster.
 #pragma once
 
 #include <time.h>
@@ -25,16 +26,18 @@ inline uint64_t read_cycles() {
 #endif
 }
 
-// Extrapolates from a recent reading of the real clock, so it follows NTP and survives a suspend.
+// One thread's clock. It extrapolates from a recent reading of the real clock, so it follows NTP's
+// adjustments and stays right after a suspend.
 class ThreadClock {
  public:
-  // Never the same twice: the time of a begin is what identifies its task.
+  // Never returns the same time twice, because a task is identified by the time of its begin.
   uint64_t now() {
     uint64_t elapsed = horizon_ ? read_cycles() - anchor_.cycles : 0;
     return after(elapsed < horizon_ ? anchor_.ns + (elapsed * scale_ >> kScaleBits) : anchor());
   }
 
-  // A time that also follows every other thread's ordered times. Hold the Lock.
+  // Returns a time that is also later than every earlier `ordered_now` of any thread. The caller
+  // must hold the Lock.
   uint64_t ordered_now();
 
  private:
@@ -44,12 +47,16 @@ class ThreadClock {
   static constexpr unsigned kScaleBits = 32;
 
   uint64_t after(uint64_t ns) { return last_ = std::max(ns, last_ + 1); }
+  // Reads the real clock, and makes that reading the one to extrapolate from.
   uint64_t anchor();
 
   Reading anchor_;
+  // For how many cycles `anchor_` may be used. At 0, every call reads the real clock.
   uint64_t horizon_ = 0;
+  // Nanoseconds per cycle, with kScaleBits bits after the binary point.
   uint64_t scale_ = 0;
   uint64_t last_ = 0;
+  // The reading at which `scale_` was last measured.
   Reading calibrated_;
   bool steady_ = false;
 };

@@ -17,8 +17,8 @@ constexpr int kWriteSignals[] = {SIGXFSZ, SIGPIPE};
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack.
 constexpr size_t kMaxReadSize = 16 << 20;
 
-// Writing zeros reserves space on file systems without fallocate too, and fills the page cache
-// faster than faults would.
+// Writing zeros reserves the space even on file systems that lack fallocate. It also fills the page
+// cache faster than page faults would.
 bool write_zeros(int descriptor, uint64_t offset, size_t size) {
   static char zeros[1 << 20];
   while (size) {
@@ -60,7 +60,8 @@ Descriptor::Descriptor(const std::string& path, int flags) {
   Shield shield;
   number_ = open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
   if (number_ >= 0 && number_ <= STDERR_FILENO) {
-    // The host closed a standard stream; what it prints must not land in our file.
+    // The host has closed a standard stream. Move to a higher number, so that what the host prints
+    // does not land in our file.
     int low = number_;
     number_ = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(low);
@@ -95,12 +96,13 @@ bool Descriptor::is_deleted() const {
 Mapping::Mapping(const Descriptor& file, uint64_t offset, size_t size, size_t kept) : size_(size) {
   Shield shield;
   if (!write_zeros(file.number(), offset + kept, size - kept)) return;
-  // A mapping starts on a page, and pages may be larger than our blocks.
+  // A mapping must start at a page boundary, and a page may be larger than one of our blocks.
   size_t lead = offset % getpagesize();
   void* start =
       mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), offset - lead);
   if (start == MAP_FAILED) return;
-  // Takes every fault at once, and as an error where a store would get SIGBUS.
+  // This takes all the page faults at once. Where a store would raise SIGBUS, it returns an error
+  // instead.
   if (madvise(start, lead + size, kPopulateWrite) != 0 && errno == EFAULT) {
     munmap(start, lead + size);
     errno = ENOSPC;

@@ -1,4 +1,5 @@
-// File operations that cannot harm the host: no signal, no cancellation, no stolen descriptor.
+// File operations that cannot harm the host, which is the program being traced. They raise no
+// signal, are no cancellation points, and never use a descriptor that the host has taken over.
 #pragma once
 
 #include <signal.h>
@@ -11,7 +12,8 @@
 
 namespace collector {
 
-// While one lives, this thread is not cancelled and swallows the signals of a failed write.
+// While a Shield exists, its thread cannot be cancelled, and the SIGXFSZ or SIGPIPE of a failed
+// write is discarded.
 class Shield {
  public:
   Shield();
@@ -25,16 +27,18 @@ class Shield {
 
 class Descriptor {
  public:
-  // Check the result with `is_ours`; errno has the reason.
+  // Opens the file. If that fails, `is_ours` returns false and errno has the reason.
   Descriptor(const std::string& path, int flags);
   ~Descriptor();
   Descriptor(const Descriptor&) = delete;
 
-  // False once the host has closed the number, which may then name a file of its own.
+  // Returns false once the host has closed the descriptor, whose number may then belong to one of
+  // the host's own files.
   bool is_ours() const;
   bool same_file(const Descriptor& other) const;
   bool is_deleted() const;
-  // Leaves the number open: it may be this same file again, under a new Descriptor.
+  // Gives up the number without closing it, because a new Descriptor for the same file may have
+  // been given that number.
   void forget() { number_ = -1; }
   const struct stat& opened_as() const { return identity_; }
   int number() const { return number_; }
@@ -44,10 +48,11 @@ class Descriptor {
   struct stat identity_{};
 };
 
-// A shared, zeroed stretch of a file whose space is reserved, so that a store cannot fault.
+// Maps a zeroed part of a file as shared memory. Its disk space is reserved first, so that a full
+// disk cannot make a later store raise SIGBUS.
 class Mapping {
  public:
-  // Keeps the first `kept` bytes. On failure `data` is null, and errno has the reason.
+  // Zeroes all but the first `kept` bytes. On failure `data` is null, and errno has the reason.
   Mapping(const Descriptor& file, uint64_t offset, size_t size, size_t kept = 0);
   ~Mapping();
   Mapping(const Mapping&) = delete;
@@ -60,7 +65,7 @@ class Mapping {
   size_t size_;
 };
 
-// On failure errno has the reason.
+// When one of these four fails, errno has the reason.
 std::optional<std::string> read_file(const std::string& path);
 bool write_all(int descriptor, std::string_view bytes);
 bool write_file(const std::string& path, std::string_view bytes);

@@ -1,4 +1,4 @@
-// A set of immortal items, found by their text without a lock.
+// A hash table of items that are never freed. Finding an item by its text takes no lock.
 #pragma once
 
 #include <atomic>
@@ -22,7 +22,7 @@ class InternTable {
     }
   }
 
-  // Hold the Lock.
+  // The caller must hold the Lock.
   void insert(Item* item) {
     Slots* slots = slots_.load(std::memory_order_relaxed);
     if (!slots || 2 * count_ > slots->size) slots = grow(slots);
@@ -39,7 +39,8 @@ class InternTable {
   struct Slots {
     size_t size;
     Slot* row;
-    // Kept, since a reader may still be walking it.
+    // The table that this one replaced. It is never freed, because another thread may still be
+    // searching it.
     const Slots* smaller;
 
     Slot& at(size_t index) const { return row[index & (size - 1)]; }

@@ -1,4 +1,5 @@
-// The collector's one lock. A nested task is recorded without it.
+// The collector's one lock, which guards all shared state and is held across fork. It is recursive.
+// A nested task is recorded without it.
 #pragma once
 
 #include <pthread.h>
@@ -15,19 +16,22 @@ class Lock {
   static void acquire() { pthread_mutex_lock(&mutex_); }
   static void release() { pthread_mutex_unlock(&mutex_); }
 
-  // A forked child is not the owner of the mutex that its parent took, so it cannot unlock it.
+  // A forked child does not own the mutex that its parent took, so it cannot unlock it and makes a
+  // new one.
   static void reset_in_child() { mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
 
  private:
   static inline pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 };
 
-// The process's one T. It is never destroyed, because calls arrive during and after exit.
+// Returns the process's one object of type T. It is never destroyed, because calls arrive during
+// and after exit.
 template <class T>
 T& immortal() {
   static T* object;
   if (T* made = __atomic_load_n(&object, __ATOMIC_ACQUIRE)) return *made;
-  // Not a static's own guard: a fork could leave that locked in the child.
+  // An ordinary static local would take a guard lock of its own, which a fork could leave locked in
+  // the child.
   Lock lock;
   if (!object) __atomic_store_n(&object, new T, __ATOMIC_RELEASE);
   return *object;

@@ -22,7 +22,8 @@ bool stderr_is_real() {
 
 void remember_stderr() {
   Lock lock;
-  // A stream is inherited, or put in place by dup2: neither leaves it close-on-exec.
+  // A real stderr is inherited or put in place by dup2, and neither leaves it close-on-exec. A
+  // descriptor with that flag is some other file that happened to get number 2.
   if (fcntl(STDERR_FILENO, F_GETFD) == 0) fstat(STDERR_FILENO, &real_stderr);
 }
 

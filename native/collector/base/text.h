@@ -1,3 +1,4 @@
+// Small helpers for parsing text.
 #pragma once
 
 #include <string_view>
@@ -12,7 +13,7 @@ inline std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
-// The trimmed parts that are not empty.
+// Splits at any of the separators. It trims the parts, and leaves out those that are empty.
 inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   for (size_t start = 0; start < text.size();) {

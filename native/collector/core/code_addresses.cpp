@@ -22,11 +22,12 @@ constexpr unsigned kPageBits = 12;
 
 struct KnownCode {
   std::list<Module> modules;
-  // The lowest address of each page's module. The loader's own look-up is slow.
+  // Maps each page to the lowest address of its module, because the loader's own look-up is slow.
   std::unordered_map<uintptr_t, uintptr_t> pages;
 };
 
-// Returns the module's lowest address.
+// Defines the module that holds the address, unless it is known. Returns the module's lowest
+// address.
 uintptr_t define_module(uintptr_t address) {
   KnownCode& known = immortal<KnownCode>();
   {

@@ -1,4 +1,5 @@
-// Native stacks, and the modules that a reader needs to name their addresses.
+// Captures native stacks, and defines the modules (executables and shared libraries) that a reader
+// needs in order to name their addresses.
 #pragma once
 
 #include <cstdint>
@@ -18,12 +19,13 @@ struct Module {
 
 std::string executable_path();
 
-// These ask the dynamic loader, which has a lock of its own: do not hold ours.
-// `lowest` is 0 if no module holds the address.
+// These two call the dynamic loader, which has a lock of its own, so the caller must not hold ours.
+// If no module holds the address, `lowest` is 0.
 Module module_at(const void* address);
 void define_module_at(const void* address);
 
-// The caller's stack, if it is wanted and the `stack` feature is on; else empty.
+// Holds the caller's stack if `wanted` is true and the `stack` feature is on. Otherwise it is
+// empty.
 class NativeStack {
  public:
   explicit NativeStack(bool wanted);
@@ -33,7 +35,8 @@ class NativeStack {
   }
 
  private:
-  static constexpr size_t kMaxFrames = 98;  // As many as SEA's format holds.
+  // SEA's format holds no more frames than this.
+  static constexpr size_t kMaxFrames = 98;
 
   uint64_t frames_[kMaxFrames];
   size_t count_ = 0;

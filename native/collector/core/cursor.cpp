@@ -5,7 +5,7 @@
 namespace collector {
 namespace {
 
-// The fields that are not zero, and which those are.
+// A long record stores only the fields that are not zero. `mask` says which those are.
 struct StoredFields {
   explicit StoredFields(const Event& event) {
     std::memcpy(values, &event.fields, sizeof values);

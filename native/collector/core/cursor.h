@@ -1,11 +1,11 @@
-// Encodes packed records into a stretch of zeroed memory.
+// Encodes records of the packed format into zeroed memory.
 #pragma once
 
 #include "core/event.h"
 
 namespace collector {
 
-// The size of the event as a long record, which is never less than it takes.
+// Returns the event's size in bytes as a long record. It never takes more than that.
 size_t record_size(const Event& event);
 
 // Returns a bound on record_size that is cheap, because it does not look at the event's fields.
@@ -40,6 +40,7 @@ class Cursor {
 
   char* position() const { return reinterpret_cast<char*>(next_); }
   uint64_t time() const { return time_; }
+  // Gives up the remaining room, so that the next record does not fit.
   void exhaust() { end_ = next_; }
 
  private:
@@ -47,7 +48,7 @@ class Cursor {
     return end_ - next_ >= words && time - time_ < packed::kShortDeltaLimit;
   }
 
-  // The first word comes last, so a kill leaves no half record.
+  // The first word is written last, so a process that is killed leaves no half record.
   void publish(uint32_t first_word, size_t words, uint64_t time) {
     __atomic_store_n(next_, first_word, __ATOMIC_RELEASE);
     next_ += words;
@@ -61,7 +62,8 @@ class Cursor {
   uint64_t time_ = 0;
 };
 
-// Offers the event as records whose data fits any chunk, for as long as `take` returns true.
+// Splits an event with long data into records that each fit a chunk, and passes them to `take`. It
+// stops and returns false as soon as `take` returns false.
 template <class Take>
 bool in_pieces(const Event& event, Take take) {
   constexpr size_t kPieceSize = 16'000;

@@ -29,7 +29,8 @@ bool fits_on_a_line(std::string_view domain) {
   return !domain.empty() && domain[0] != '#' && domain.find_first_of("\r\n") == domain.npos;
 }
 
-// Processes that end together take turns, but none waits long for a stuck one.
+// Processes that exit together must update the filter file one at a time. After 2 seconds a process
+// goes on without the lock, in case its holder is stuck.
 void lock_folder(const Descriptor& folder) {
   Shield shield;
   for (int tries = 0; tries < 1000; ++tries) {
@@ -74,7 +75,7 @@ std::string DomainFilter::load(const std::string& path) {
 bool DomainFilter::accepts(std::string_view domain) const {
   auto listed = enabled_.find(trimmed(domain));
   if (listed != enabled_.end() && !listed->second) return false;
-  // Pauses are shown whichever domains were asked for.
+  // Pauses are recorded in the domain IntelSEAPI, and must show whichever domains were asked for.
   bool included = include_.empty() || matches_any(include_, domain) || domain == "IntelSEAPI";
   return included && !matches_any(exclude_, domain);
 }

@@ -1,4 +1,4 @@
-// Which domains are recorded: patterns, and SEA's filter file.
+// Decides which domains are recorded, from patterns and from SEA's filter file.
 #pragma once
 
 #include <map>
@@ -12,13 +12,15 @@ class DomainFilter {
   DomainFilter(std::vector<std::string> include, std::vector<std::string> exclude)
       : include_(std::move(include)), exclude_(std::move(exclude)) {}
 
-  // Returns what is wrong with the file, if anything. A missing file disables nothing.
+  // Reads the filter file, and returns what is wrong with it or an empty text. A file that does not
+  // exist switches nothing off.
   std::string load(const std::string& path);
 
   // `domain` must end in NUL.
   bool accepts(std::string_view domain) const;
 
-  // Adds the domains that the file lacks, for the user to switch off. Returns what went wrong.
+  // Adds to the file the domains that it lacks, so that the user can switch them off there. Returns
+  // what went wrong, or an empty text.
   std::string write_back(const std::vector<std::string_view>& domains) const;
 
  private:

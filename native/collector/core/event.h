@@ -1,4 +1,4 @@
-// What the entry points hand to the sinks.
+// The events that the entry points hand to the sinks, and the objects that those refer to.
 #pragma once
 
 #include <atomic>
@@ -12,10 +12,11 @@ namespace collector {
 
 using packed::Kind;
 
-// A set of outputs, one bit each.
+// A set of outputs, with one bit for each.
 using OutputSet = uint32_t;
 
-// Names, domains and tracks are immortal. Their texts end in NUL.
+// Names, domains and tracks are never freed. Their texts end in NUL, and their indexes count from
+// 1.
 struct Name {
   IttString handle;
   std::string_view text;
@@ -26,9 +27,11 @@ struct Domain {
   IttDomain handle;
   std::string_view text;
   uint32_t index;
+  // The outputs whose filters accept this domain.
   std::atomic<OutputSet> outputs{0};
 };
 
+// A row of the timeline that the program has named, and can use in place of a thread's own.
 struct Track {
   const Name* group;
   const Name* name;
@@ -49,22 +52,27 @@ struct Id {
 struct Task {
   const Domain* domain = nullptr;
   const Name* name = nullptr;
+  // The time of the begin call, which also identifies the task.
   uint64_t began = 0;
-  // The outputs that have its begin, and their epoch: only they get what follows.
+  // `seen` holds the outputs that took the begin, and only they get the task's metadata and end.
+  // The epoch of the begin tells them from later outputs that were given the same bits.
   uint32_t epoch = 0;
   OutputSet seen = 0;
+  // The timestamp that the caller gave for the begin, or 0 if it gave none.
   uint64_t at = 0;
+  // The address of the function, for a task that is named after one.
   uint64_t address = 0;
   Id id;
 };
 
+// A span belongs to the process rather than to a thread's stack. See core/spans.h.
 struct Span : Task {
   packed::SpanType type = packed::kOverlapped;
   const Track* track = nullptr;
   uint32_t tid = 0;
 };
 
-// One record of docs/format.md, with what its numbers refer to.
+// One record of docs/format.md, together with the objects that its numbers refer to.
 struct Event {
   Event(Kind event_kind, const Domain* in = nullptr, const Name* called = nullptr)
       : kind(event_kind), domain(in), name(called) {
@@ -77,7 +85,7 @@ struct Event {
   void set_track(const Track* on) { track = on, fields.track = on ? on->index : 0; }
 
   Kind kind;
-  // For a task end: no task of another domain was opened inside it and left open.
+  // This is true for a task's end if no task of another domain is still open inside it.
   bool innermost = false;
   uint64_t time = 0;
   packed::Fields fields;
@@ -85,9 +93,9 @@ struct Event {
   const Domain* domain;
   const Name* name;
   const Track* track = nullptr;
-  // A sync object's type.
+  // The name of a sync object's type.
   const Name* type_name = nullptr;
-  // What begins, ends or is described. If that is a span, both are set.
+  // The task that this event begins, ends or describes. If that is a span, both pointers are set.
   const Task* task = nullptr;
   const Span* span = nullptr;
 };
@@ -95,9 +103,10 @@ struct Event {
 Event begin_event(const Task& task);
 Event begin_event(const Span& span);
 
+// Returns the size in bytes of one of ITT's number types, or 0 for any other type.
 size_t number_size(uint64_t type);
 
-// One of ITT's numbers, widened.
+// A number of any of ITT's types, held without loss.
 struct Number {
   static Number read(uint64_t type, const void* source);
 

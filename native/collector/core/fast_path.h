@@ -10,7 +10,7 @@
 
 namespace collector {
 
-// The calling thread, if it may append short records by itself.
+// Returns the calling thread if its fast path is open, and null otherwise.
 inline Thread* thread_on_fast_path() {
   const ThreadSlot& slot = this_thread;
   Thread* thread = slot.thread;
@@ -27,7 +27,8 @@ inline bool begin_on_fast_path(const Domain* domain, const Name* name) {
   if (!(domain->outputs.load(std::memory_order_relaxed) & thread->fast_path.output)) return false;
   uint64_t time = thread->clock.now();
   if (!thread->fast_path.cursor->put_short_begin(time, domain->index, name->index)) return false;
-  // Filled in place: copying a Task that was just built stalls on its own stores.
+  // The Task is filled in place. Copying one that was just built makes the CPU wait for its own
+  // stores.
   Task& task = stack.emplace_back();
   task.domain = domain;
   task.name = name;

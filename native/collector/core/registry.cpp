@@ -47,7 +47,8 @@ void advance(Position& at, const std::function<void(const Event&)>& take) {
 }
 
 void announce_soon() {
-  // An instrumented malloc can call us from inside a sink; then the next event announces.
+  // A malloc that reports to ITT can call us from inside a sink, and that sink must not be entered
+  // again. Advancing the epoch makes the next event announce the definition instead.
   if (this_thread.depth > 1) return advance_epoch();
   announce_definitions();
 }
@@ -58,7 +59,8 @@ Item* intern(InternTable<Item>& table, std::vector<Item*> Definitions::* list,
   std::string_view text = whole.substr(0, packed::kMaxData);
   if (Item* item = table.find(text)) return item;
   Lock lock;
-  // One allocation, so that a look-up finds the text beside its item.
+  // The item and its text share one allocation, so that a look-up finds both in the same part of
+  // the cache.
   char* memory = static_cast<char*>(operator new(sizeof(Item) + text.size() + 1));
   if (Item* item = table.find(text)) {
     operator delete(memory);

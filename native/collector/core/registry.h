@@ -1,4 +1,5 @@
-// The process's names, domains and other definitions, shared by every static part in it.
+// The process's names, domains and other definitions. Every library that uses ITT links its own
+// copy of Intel's static part, and all those copies share this registry.
 #pragma once
 
 #include <functional>
@@ -8,15 +9,17 @@
 
 namespace collector {
 
-// In a handle's `tag`: its `owner` is our object.
+// A handle that has this value as its `tag` has one of our objects as its `owner`.
 inline constexpr int kOurTag = 0x70497454;
 
-// Find or create. Finding takes no lock.
+// The intern functions create the object if it does not exist, and find_name returns null instead.
+// Finding an object takes no lock.
 Name* intern_name(std::string_view text);
 Domain* intern_domain(std::string_view text);
 Name* find_name(std::string_view text);
 
-// Our object for a handle, which a client may have made before the handshake.
+// These return our object for a handle. A client may have made the handle itself, before the
+// handshake: owner_of then returns null, and the other two look it up by its text.
 template <class Object, class Handle>
 const Object* owner_of(const Handle* handle) {
   return handle && handle->tag == kOurTag ? static_cast<const Object*>(handle->owner) : nullptr;
@@ -24,18 +27,21 @@ const Object* owner_of(const Handle* handle) {
 const Name* name_of(const IttString* handle);
 const Domain* domain_of(const IttDomain* handle);
 
-// The domain in which SEA puts what has none: pauses and sync objects.
+// Returns the domain in which SEA puts the events that have none, which are pauses and sync
+// objects.
 const Domain* collector_domain();
 
-// The rest need the Lock.
+// The caller must hold the Lock for the functions below.
 const Name* name_at(uint32_t index);
 const std::vector<Domain*>& all_domains();
 
-// Adds a track, module or path. Its data must be immortal.
+// Adds a track, module or task path. The data that it points to must never be freed.
 void add_definition(const Event& definition);
 
-// Tells the sinks of definitions that they have not had yet.
+// Gives the sinks the definitions that they have not had yet.
 void announce_definitions();
+
+// Passes every definition so far to `take`, for a sink that has just begun to write.
 void replay_definitions(const std::function<void(const Event&)>& take);
 
 }  // namespace collector

@@ -1,4 +1,4 @@
-// A recording's settings, and the one parser of the variables that give them.
+// A recording's settings. recordings/variables.cpp lists the environment variable for each.
 #pragma once
 
 #include <cstdint>

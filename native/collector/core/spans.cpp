@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxOpenSpans = 1'000'000;
 
-// By key, then by the time of the begin.
+// The spans are ordered by key, and then by the time of their begin.
 using OpenSpans = std::map<std::pair<SpanKey, uint64_t>, Span>;
 OpenSpans& open_spans() { return immortal<OpenSpans>(); }
 
@@ -28,7 +28,8 @@ void make_room(const SpanKey& key) {
     warn(
         "more than 1,000,000 overlapped tasks, regions, frames and events are open at once; "
         "some will be shown as unfinished");
-  // Events that are only ever started pile up under one key.
+  // An ITT event need not end, so many can pile up under one key. Forget the oldest with this key,
+  // if there is one.
   auto oldest = spans.lower_bound({key, 0});
   spans.erase(oldest != spans.end() && oldest->first.first == key ? oldest
                                                                   : std::prev(spans.end()));

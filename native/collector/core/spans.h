@@ -1,5 +1,5 @@
-// What belongs to the process rather than to a thread's stack, and may end on any thread:
-// overlapped tasks, regions, frames, events, and tasks on a track.
+// Keeps the open spans. A span belongs to the process rather than to a thread's stack, and may end
+// on any thread. Overlapped tasks, regions, frames, ITT's events and tasks on a track are spans.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace collector {
 
-// An end closes the latest open span with its key.
+// An end closes the latest open span that has the same key.
 using SpanKey = std::tuple<packed::SpanType, uint32_t, uint64_t, uint64_t>;
 
 inline SpanKey span_key(packed::SpanType type, const Domain* domain, Id id) {
@@ -26,21 +26,22 @@ SpanKey key_of(const Span& span);
 
 void begin_span(Thread& thread, Span span, Id parent, OutputSet to);
 
-// False if none is open.
+// Returns false if no span with this key is open.
 bool end_span(Thread& thread, const SpanKey& key, uint64_t at);
 
-// A span that is over already, and so can close no other.
+// Records a span that is already over. It is never open, so its end cannot close another span with
+// the same key.
 void submit_span(Thread& thread, Span span, uint64_t end, OutputSet to);
 
-// The key of this event, as any thread has started it.
+// Returns the key of an open ITT event with this name, whichever thread started it.
 std::optional<SpanKey> find_event(const Domain* domain, const Name* name);
 
-// The latest with this key, and with this id if one is given.
+// Returns the latest open span that has this key, and this id if one is given.
 std::optional<Span> find_span(const SpanKey& key, Id id = {});
 
 std::vector<Span> some_open_spans(size_t most);
 
-// In a forked child: what is open is the parent's.
+// A forked child calls this, so that it records no end for the spans that its parent began.
 void disown_spans();
 
 }  // namespace collector

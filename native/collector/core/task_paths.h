@@ -1,4 +1,5 @@
-// The tree of `memstat`: what was allocated inside each chain of nested tasks. Hold the Lock.
+// The tree of the `memstat` feature, which counts what was allocated inside each chain of nested
+// tasks. The caller must hold the Lock.
 #pragma once
 
 #include <map>
@@ -13,7 +14,7 @@ struct TaskPath {
   struct Blocks {
     uint64_t live = 0, peak = 0;
   };
-  // A task's domain, and its name or function.
+  // A step down the tree is a task's domain, and its name or the address of its function.
   using Step = std::tuple<const Domain*, const Name*, uint64_t>;
 
   void add(uint64_t size);
@@ -25,7 +26,7 @@ struct TaskPath {
   std::map<Step, TaskPath> children;
 };
 
-// The root is "outside any task".
+// Returns the node for a thread's open tasks. The root stands for "outside any task".
 TaskPath& task_path(const std::vector<Task>& stack);
 const TaskPath& root_task_path();
 

@@ -12,7 +12,8 @@
 namespace collector {
 namespace {
 
-// A thread_local's destructor would run too early for the main thread: before atexit handlers.
+// Frees a thread's state when it exits. A thread_local's destructor would not do, because on the
+// main thread it runs before the atexit handlers, which may still record.
 struct ExitHook {
   ExitHook() {
     usable = pthread_key_create(&key, [](void* thread) {
@@ -46,7 +47,8 @@ Thread::Thread() : tid(syscall(SYS_gettid)) {
 
 void Thread::catch_up() {
   if (known_epoch == epoch.load(std::memory_order_relaxed)) return;
-  // Declared first, so that writers which are no longer needed go after the Lock is released.
+  // This is declared before the Lock, so that the writers that are no longer needed are destroyed
+  // after the Lock is released.
   std::vector<std::unique_ptr<Connection>> old;
   Lock lock;
   fast_path = {};
@@ -124,7 +126,8 @@ Event Thread::name_event() const {
 }
 
 void Thread::disown() {
-  // Leaked on purpose: a writer's destructor would write into the parent's files.
+  // The connections are leaked on purpose, because a writer's destructor would write into the
+  // parent's files.
   struct Inherited : std::vector<std::unique_ptr<Connection>> {};
   for (auto& connection : connections_) immortal<Inherited>().push_back(std::move(connection));
   connections_.clear();

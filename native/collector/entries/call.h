@@ -1,4 +1,5 @@
-// The way in for every call from outside.
+// Every call from outside the collector runs its body through one of these wrappers, unless it
+// takes the fast path or needs none of the collector's state.
 #pragma once
 
 #include <atomic>
@@ -16,7 +17,8 @@ inline std::atomic<bool> collector_started{false};
 // Starts what the environment asks for, and arranges to finish it at exit. Later calls do nothing.
 void start_collector();
 
-// Keeps errno and exceptions from the host, and starts the collector on first use.
+// Runs `body` so that the host sees no exception and no change to errno. It starts the collector on
+// first use.
 template <class Body>
 void guarded(Body&& body) {
   struct Scope {
@@ -31,13 +33,14 @@ void guarded(Body&& body) {
     try {
       warn("out of memory; some events are missing");
     } catch (const std::exception&) {
-      // Not even the message could be made.
+      // There is not even enough memory for the warning.
     }
   }
 }
 
-// For a call that records. One that the collector itself caused, through an instrumented malloc
-// or a bridge, is not the program's and is dropped.
+// Wraps a call that records, and passes `body` the calling thread. The collector itself can cause
+// such a call, through a malloc that reports to ITT or a profiler that we forward to. That call is
+// not the program's, so it is dropped.
 template <class Body>
 void with_thread(Body&& body) {
   if (this_thread.depth) return;
@@ -51,7 +54,7 @@ void with_thread(Body&& body) {
   });
 }
 
-// For a call that makes a handle. Clients crash on NULL, so failure gives a blank one.
+// Wraps a call that makes a handle. Clients crash on NULL, so on failure it returns a blank handle.
 template <class Handle, class Body>
 Handle* create(Body&& body) {
   alignas(16) static char blank[128];

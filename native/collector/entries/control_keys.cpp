@@ -6,9 +6,10 @@
 namespace collector {
 namespace {
 
-// The old place gets the pause so far, and the new one the rest.
+// Splits an open pause: it ends in the old output, and begins again in the new one.
 void split_open_pause() {
-  // From inside a bridge, the thread's connections are in use.
+  // If this call came from a profiler that we forward to, the thread's connections are in use and
+  // must not be renewed.
   if (this_thread.depth > 1) return;
   Thread& thread = current_thread();
   thread.catch_up();

@@ -50,7 +50,7 @@ uint64_t pyittbind_collector_start(const char* const* pairs) {
         return *pair + length + 1;
     return nullptr;
   };
-  // So that the rest of a pause shows in the new recording too.
+  // Split an open pause here, so that the rest of it shows in the new recording too.
   with_thread(show_pause_so_far);
   uint64_t number = 0;
   guarded([&] {

@@ -9,9 +9,10 @@
 namespace collector {
 namespace {
 
-// When a pause began whose span is not open yet; else 0.
+// The start of a pause whose span has not been written yet, or 0 if there is no such pause.
 uint64_t unshown_since;
-// The spans of pauses that are open. More than one only if threads pause and resume at once.
+// The number of open pause spans. It is more than 1 only if threads pause and resume at the same
+// time.
 unsigned shown;
 bool detached;
 
@@ -31,7 +32,8 @@ Span pause_span(uint64_t at) {
   return span;
 }
 
-// Returns with `unshown_since` set to `next`.
+// Writes the end of the current pause's span, and its begin too if that is missing. Sets
+// `unshown_since` to `next`.
 void end_pause_span(Thread& thread, uint64_t next) {
   uint64_t since;
   unsigned open;
@@ -53,7 +55,7 @@ void pause(Thread& thread) {
     Lock lock;
     if (paused) return void(++shown);
   }
-  // Another thread resumed before there was a span to end.
+  // Another thread has resumed before this span was there for it to end, so end it here.
   end_span(thread, key_of(pause_span(0)), 0);
 }
 

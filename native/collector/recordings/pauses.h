@@ -1,4 +1,5 @@
-// Pause, resume and detach. They stop new events; tasks that are open still get their ends.
+// Pause, resume and detach, which is a pause that never ends. A pause stops new events, but tasks
+// that are open still get their ends. The trace shows it as a region named PAUSE.
 #pragma once
 
 #include "core/thread.h"
@@ -8,16 +9,18 @@ namespace collector {
 void pause(Thread& thread);
 void resume(Thread& thread);
 void detach();
-// Hold the Lock.
+// The caller must hold the Lock.
 bool is_detached();
 
-// Writes nothing yet, so that a process which never records leaves no file. Hold the Lock.
+// Pauses without writing the region yet, so that a process which never records leaves no file. The
+// caller must hold the Lock.
 void start_paused();
 
-// Ends the pause's span in the outputs, which are about to finish or change, and stays paused.
+// Splits an open pause before the outputs end or change. The present outputs get its region up to
+// now, and the rest is written later. The process stays paused.
 void show_pause_so_far(Thread& thread);
 
-// In a forked child.
+// A forked child calls this, so that its trace shows an open pause from the fork on.
 void disown_pause();
 
 }  // namespace collector

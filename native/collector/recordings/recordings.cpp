@@ -21,7 +21,8 @@
 namespace collector {
 namespace {
 
-// The environment's recording always exists, even with no output: a control key may give it one.
+// The environment's recording exists even when it has no output, because a control key may give it
+// one.
 constexpr uint64_t kFromEnvironment = 1;
 constexpr char kKernelMarker[] = "/sys/kernel/tracing/trace_marker";
 
@@ -32,7 +33,7 @@ struct Recording {
   std::vector<std::shared_ptr<FileSink>> files;
   std::string cut;
   unsigned autocuts = 0;
-  // The formats that it has written, which it keeps when the output moves.
+  // The formats that it has written. It keeps to them when the output moves.
   bool packed = false, sea = false;
 };
 
@@ -53,7 +54,8 @@ bool open_files(uint64_t number, Recording& recording) {
   return true;
 }
 
-// The bridge has an owner of its own, so that it stays when the files move.
+// The forwarding sink has an owner number of its own, so that it stays on when the recording's
+// files are moved.
 uint64_t forwarding_owner(uint64_t number) { return ~number; }
 
 bool open_outputs(uint64_t number, Recording& recording) {
@@ -84,6 +86,7 @@ std::string filter_problem(const Recording& recording, const std::string& proble
   return "the filter file " + recording.settings.filter_file + " (INTEL_SEA_FILTER) " + problem;
 }
 
+// Updates the filter file and writes the last time sync markers, as a recording does when it ends.
 void write_side_files(const Recording& recording) {
   std::vector<std::string_view> domains;
   for (const Domain* domain : all_domains()) domains.push_back(domain->text);
@@ -96,7 +99,7 @@ void cut_recording(Recording& recording, const std::string& name) {
   recording.cut = name;
   uint64_t time = current_thread().clock.ordered_now();
   for (const auto& file : recording.files) file->cut(name, time);
-  // The cut's own marker may have gone into the file that was full.
+  // Writing the cut's own marker into the full file may have asked for another cut.
   autocut_due = false;
   explain("cut " + name);
 }
@@ -197,7 +200,8 @@ void set_ring(const std::string& seconds) {
 
 void move_output(const std::string& path) {
   Lock lock;
-  // The newest alone: two recordings in one folder would show every event twice.
+  // Only the newest recording moves, because two recordings in one folder would show every event
+  // twice.
   auto& [number, recording] = *recordings().rbegin();
   if (!recording.packed && !path.empty()) recording.sea = true;
   if (recording.packed) recording.settings.output = absolute_path(path);

@@ -29,11 +29,11 @@ std::string lowered(Text text) {
   return result;
 }
 
-// A number that is not negative, times `unit`.
+// Parses a number that is not negative, and multiplies it by `unit`.
 std::optional<uint64_t> scaled(Text text, uint64_t unit) {
   std::string digits(trimmed(text));
   if (digits.empty() || digits.find_first_not_of("0123456789.e+-") != digits.npos) return {};
-  // The host's locale may write a decimal comma.
+  // Parse in the C locale, because the host's may expect a decimal comma.
   locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
   char* end;
   double value = strtod_l(digits.c_str(), &end, plain) * unit;
@@ -73,7 +73,8 @@ bool take_patterns(Settings& settings, Text value) {
   return true;
 }
 
-// SEA looks for substrings, so any separator, or none, will do.
+// SEA searches for each word as a substring, so any separator will do, or none. The words that map
+// to 0 are SEA's too, and are accepted but do nothing.
 bool take_features(Settings& settings, Text value) {
   constexpr std::pair<Text, uint32_t> kWords[] = {{"stack", kStacks},
                                                   {"memcount", kMemoryCounts},

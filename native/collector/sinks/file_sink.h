@@ -24,7 +24,7 @@ inline std::string size_limit_reached(const Settings& settings) {
          " bytes (raise PYITTBIND_MAX_SIZE, or use a ring)";
 }
 
-// Says it on stderr, and returns the note for the trace.
+// Says on stderr that the sink cannot go on, and returns the note that belongs in its trace.
 inline std::string report_stop(const std::string& path, const std::string& cause) {
   say("cannot record into " + path + ": " + cause + "; the program goes on unrecorded");
   return "recording stopped early, and the rest is missing: " + cause;

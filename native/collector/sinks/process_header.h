@@ -1,3 +1,4 @@
+// The header that starts both a packed file and a subscriber's stream.
 #pragma once
 
 #include "packed_format.h"
@@ -6,7 +7,7 @@ namespace collector {
 
 inline constexpr uint32_t kBlockSize = 64 << 10;
 
-// A packed header that says which process this is, and where its clock stands.
+// Returns a header that says which process this is, and what its two clocks read now.
 packed::FileHeader describe_process();
 
 }  // namespace collector

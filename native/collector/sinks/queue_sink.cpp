@@ -10,7 +10,8 @@
 namespace collector {
 namespace {
 
-// Large metadata fills a queue too: by this many bytes per event of its capacity, plus one item.
+// Large metadata can fill a queue too. The queue holds this many bytes of data for each event of
+// its capacity, and the last event that it takes may pass that limit.
 constexpr uint64_t kBytesPerEvent = 256;
 constexpr size_t kMaxChunkSize = kBlockSize / 2;
 
@@ -65,7 +66,8 @@ class QueueSink final : public Queue {
 
   bool admit(const Event& event) {
     if (closed_) return false;
-    // A task counts once, at its begin. Its end always gets through, so none stays open.
+    // A task counts once, at its begin. Its end is always admitted, so that the subscriber sees no
+    // task stay open.
     if (event.kind == Kind::kTaskEnd || event.kind == Kind::kSpanEnd) return true;
     bool is_default_name = event.kind == Kind::kThreadName && event.fields.type;
     if (is_default_name) return false;
@@ -105,7 +107,8 @@ class QueueSink final : public Queue {
 
   const uint64_t capacity_;
   std::string filling_, draining_;
-  // The stream whose chunk is last in `filling_`, where that starts, and its latest time.
+  // These describe the last chunk in `filling_`: its stream, its offset, and the time of its latest
+  // record.
   const packed::ChunkHeader* current_ = nullptr;
   size_t chunk_at_ = 0;
   uint64_t time_ = 0;

@@ -6,7 +6,7 @@
 namespace collector {
 namespace {
 
-// A ring repeats the name in every chunk.
+// A ring repeats the thread's name in every chunk, so the name must be short.
 constexpr size_t kMaxThreadName = 1024;
 
 void name_thread(std::string_view name) {
@@ -30,7 +30,7 @@ void pause() { with_thread(collector::pause); }
 void resume() { with_thread(collector::resume); }
 void detach() { guarded(collector::detach); }
 
-// Everything that we record is the host's.
+// ITT's scopes tell the host processor from offload devices, and we record only the host.
 void pause_scoped(int scope) {
   if (scope & ITT_COLLECTION_HOST) pause();
 }

@@ -5,7 +5,7 @@
 #include "core/code_addresses.h"
 #include "entries/itt/entries.h"
 
-// As a static part lays out a counter that it made before the handshake.
+// This is the layout of a counter that a static part made before the handshake.
 struct IttCounter {
   const char* name;
   void* wide_name;
@@ -51,7 +51,8 @@ Counter& find_counter(const char* name, const char* domain, int type) {
                       type);
 }
 
-// The value follows every call, recorded or not, so that it is right after a pause.
+// The value changes at every call, even one that is not recorded, so that it is right after a
+// pause.
 template <class Change>
 void update(Thread& thread, Counter& counter, uint64_t at, Change change) {
   Number value;
@@ -122,7 +123,7 @@ IttCounter* counter_create_v3(const IttDomain* domain, const char* name, int typ
   return counter_create_typed(name, domain ? domain->name : nullptr, type);
 }
 
-// Every module that asks for this counter shares it, so it stays.
+// Every module that asks for this counter shares it, so it is never destroyed.
 void counter_destroy(IttCounter*) {}
 
 void counter_set_value(IttCounter* counter, void* value) {

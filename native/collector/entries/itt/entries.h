@@ -1,4 +1,5 @@
-// ITT's entry points, one file per family.
+// Declares ITT's entry points, and the helpers that they share. Each family has a file in this
+// folder.
 #pragma once
 
 #include <cstring>
@@ -8,7 +9,8 @@
 #include "entries/call.h"
 #include "itt_abi.h"
 
-// Older names that clients still call. The shim does not, so they are not in IttTable.
+// These are older names that clients still call. Our shim does not call them, so they are not in
+// IttTable.
 /* clang-format off */
 #define ITT_LEGACY_ENTRY_POINTS(X) \
   X(int, thr_name_set, (const char* name, int length)) \
@@ -28,7 +30,7 @@ ITT_LEGACY_ENTRY_POINTS(DECLARE_ENTRY)
 #undef DECLARE_ENTRY
 }  // namespace entry
 
-// A caller's timestamp on our clock, as a record's `at`: 0 for now.
+// Converts a caller's timestamp to our clock, for a record's `at` field. A result of 0 means now.
 uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp);
 
 // Gives a name to the next frame with this id.
@@ -38,7 +40,8 @@ void name_frame(Id id, std::string_view name);
 void send_counter(Thread& thread, const Domain* domain, const Name* name, Number value,
                   uint64_t time, uint64_t at = 0);
 
-// The older calls give a length, or none for text that ends in NUL.
+// The older calls pass a text with its length. A length of 0 or less means that the text ends in
+// NUL.
 inline std::string_view counted_text(const char* text, int length) {
   if (!text || length <= 0) return text_or_empty(text);
   return {text, strnlen(text, length)};

@@ -1,4 +1,6 @@
-// How a static part, or the direct binding, gets our entry points.
+// Gives a client our entry points. Each library that uses ITT links Intel's static part, which
+// loads the collector at the first ITT call and calls __itt_api_init to have its function pointers
+// filled in. That is the handshake. The Python package can also take the table directly.
 
 #include "collector_api.h"
 #include "core/code_addresses.h"
@@ -17,7 +19,7 @@ struct StaticPartEntry {
   int group;
 };
 
-// As much of a static part's state as every version has.
+// The start of a static part's state, as far as it is the same in every version.
 struct StaticPart {
   unsigned char magic[8];
   unsigned long major, minor, build;
@@ -39,8 +41,8 @@ void* entry_named(std::string_view name) {
   return nullptr;
 }
 
-// Handles from before the handshake stay the client's, which may free them or be unloaded.
-// They point to our objects, and nothing of ours points to them.
+// Handles that were made before the handshake still belong to the client, which may free them or be
+// unloaded. So they are made to point to our objects, and nothing of ours points to them.
 void adopt_handles(const StaticPart& part) {
   for (IttDomain* handle = part.domains; handle; handle = handle->next) {
     Domain* domain = intern_domain(text_or_empty(handle->name));
@@ -73,14 +75,16 @@ using namespace collector;
 extern "C" PYITTBIND_EXPORT void __itt_api_init(StaticPart* part, int /*groups*/) {
   if (!part || std::memcmp(part->magic, kStaticPartMagic, sizeof part->magic) != 0) return;
   guarded([&] { shake_hands(*part); });
-  // By name and to the end: tables differ, and some hold a name twice.
+  // Match the entries by name, because their order differs between versions. Go through the whole
+  // table, because some versions list a name twice.
   for (const StaticPartEntry* at = part->entries; at && at->name; ++at) {
     void* ours = entry_named(at->name);
     *at->pointer = ours ? ours : at->null_function;
   }
 }
 
-// No sign of the end: few clients call it, and calls follow it.
+// This does nothing, because it does not mean that the client has finished. Few clients call it,
+// and more calls can follow it.
 extern "C" PYITTBIND_EXPORT void __itt_api_fini(StaticPart*) {}
 
 const IttTable* itt_table() {

@@ -1,4 +1,4 @@
-// Heap functions.
+// Heap functions, through which a program reports its allocations.
 
 #include <map>
 #include <optional>
@@ -21,13 +21,15 @@ struct Block {
   HeapFunction* function;
   uint64_t size;
   TaskPath* path;
-  // Whether `memcount` saw it come.
+  // The `memcount` feature was on when this block was allocated, so freeing it must lower the
+  // count.
   bool counted;
 };
 
 using HeapFunctions = std::map<std::pair<const Domain*, const Name*>, HeapFunction>;
 
-// By address alone: the function that frees a block is rarely the one that made it.
+// Blocks are found by address alone, because the function that frees a block is rarely the one that
+// allocated it.
 using Blocks = std::unordered_map<const void*, Block>;
 
 void account(Thread& thread, packed::HeapAction action, const void* address, const Block& block) {
@@ -69,7 +71,7 @@ void release(Thread& thread, const void* address) {
 }
 
 void allocate(Thread& thread, HeapFunction& function, const void* address, uint64_t size) {
-  // If the address is in use, its free was never reported.
+  // If the address is still in use, the program never reported freeing it. Record that first.
   release(thread, address);
   Block block{&function, size, nullptr, bool(features & kMemoryCounts)};
   {
@@ -122,7 +124,7 @@ void heap_reallocate_end(void* handle, void* address, void** new_address, size_t
   });
 }
 
-// At the begin, before another thread can be given the address.
+// The free is recorded at its begin, before the allocator can give the address to another thread.
 void heap_free_begin(void* handle, void* address) {
   with_function(handle, [&](Thread& thread, HeapFunction&) { release(thread, address); });
 }

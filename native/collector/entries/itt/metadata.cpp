@@ -23,7 +23,7 @@ std::optional<Value> numbers(int type, size_t count, const void* data) {
 
 Value text(const char* data, size_t length) {
   if (!data) return {packed::kText, {}};
-  // Callers often count the NUL, or give the size of their buffer.
+  // Stop at the first NUL, because callers often count it or give the size of their whole buffer.
   return {packed::kText, {data, strnlen(data, length ? length : packed::kMaxData + 1)}};
 }
 
@@ -75,8 +75,9 @@ void add_formatted(const IttDomain* handle, Id id, const IttString* format_handl
     const Domain* domain = domain_of(handle);
     const Name* format = name_of(format_handle);
     if (!domain->outputs) return;
-    // The call that triggers a handshake loses its arguments, on any thread that waited for it.
-    // Such a call cannot have an open task of its own.
+    // The static part drops the variadic arguments of the call that triggers a handshake, and of
+    // calls on other threads that waited for it. Such a call cannot have an open task in its own
+    // domain, so the arguments are read only if there is one.
     Subject subject(thread, domain, id, Subject::kOwnDomain);
     bool readable = subject && !thread.after_handshake && is_safe_format(format->text);
     std::string message = readable ? formatted(format, arguments) : std::string(format->text);

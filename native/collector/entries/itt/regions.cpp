@@ -1,4 +1,4 @@
-// Regions, frames and events.
+// Regions, frames and ITT's events, which are named spans that need not end.
 
 #include <map>
 
@@ -50,7 +50,8 @@ void name_frame(Id id, std::string_view name) {
   const Name* interned = intern_name(name);
   Lock lock;
   FrameNames& names = immortal<FrameNames>();
-  // Nothing says when an id is done with, and a name is used right after it is given.
+  // ITT never says when an id is no longer needed. A name is used right after it is given, so all
+  // the old ones can be forgotten when there are too many.
   if (names.size() == kMaxFrameNames) names.clear();
   names[{id.d1, id.d2}] = interned;
 }

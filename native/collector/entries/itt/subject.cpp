@@ -30,12 +30,13 @@ void Subject::send(Thread& thread, Event& event) const {
     event.task = span_ ? event.span : task_;
     event.fields.began = event.task->began;
     event.fields.flags |= span_ ? packed::kOnSpan : packed::kOnTask;
-    // It follows its task, through a pause too.
+    // The event goes to the outputs that have its task's begin, even during a pause.
     to = thread.outputs_with_begin(*event.task) & event.domain->outputs;
   }
   if (!to) return;
   if (span_) {
-    // Another thread may have begun it a moment ago.
+    // Another thread may have begun the span a moment ago, and this event's time must be later than
+    // that.
     Lock lock;
     event.time = thread.clock.ordered_now();
   } else {

@@ -1,4 +1,4 @@
-// Finds the open task that metadata or a relation speaks of.
+// Finds the open task or span that metadata or a relation is about.
 #pragma once
 
 #include <optional>
@@ -11,13 +11,14 @@ class Subject {
  public:
   enum Reach { kOwnDomain, kAnyDomain };
 
-  // With a null id, the thread's innermost task: of this domain, or else within `reach`.
+  // Finds the task or span with this id. With a null id it finds the thread's innermost task of
+  // this domain or, if there is none and `reach` allows it, of any domain.
   Subject(const Thread& thread, const Domain* domain, Id id, Reach reach = kAnyDomain);
   Subject() = default;
 
   explicit operator bool() const { return task_ || span_; }
 
-  // Sends the event as being about the task, or about none if none was found.
+  // Sends the event as belonging to that task, or to no task if none was found.
   void send(Thread& thread, Event& event) const;
 
  private:

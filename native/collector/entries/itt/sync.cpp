@@ -1,4 +1,4 @@
-// Sync objects.
+// Sync objects, through which a program reports its locks and barriers.
 
 #include <unordered_map>
 
@@ -15,7 +15,8 @@ struct SyncObject {
 
 using SyncObjects = std::unordered_map<const void*, SyncObject>;
 
-// Every record names its object, since the creation may lie before the recording or its ring.
+// Every record names its object, because the object may have been created before the recording
+// began, or the ring may have overwritten that record.
 void record(const void* address, packed::SyncAction action, const char* name = nullptr,
             const char* type = nullptr, int attribute = 0) {
   with_thread([&](Thread& thread) {

@@ -11,7 +11,7 @@
 namespace collector {
 namespace {
 
-// What a begin call gives. A task has a name or a function.
+// The arguments of a begin call. A task has either a name or a function.
 struct Begin {
   const IttDomain* domain;
   const IttClockDomain* clock;
@@ -41,7 +41,8 @@ bool has_room(Thread& thread, const Domain* domain) {
       warn("tasks nested more than 100,000 deep were not recorded; is a task_end missing?");
     return false;
   }
-  // The lane stops at the capacity, so that must not pass the limit.
+  // The fast path checks only the stack's capacity, so the capacity must never pass the depth
+  // limit.
   if (stack.size() == stack.capacity())
     stack.reserve(std::min(2 * stack.size(), packed::kMaxDepth));
   return true;
@@ -49,7 +50,8 @@ bool has_room(Thread& thread, const Domain* domain) {
 
 void push_task(Thread& thread, Task task, Id parent) {
   if (!has_room(thread, task.domain)) return;
-  // One that nobody takes is stacked too, so that its end closes nothing else.
+  // A task that no output takes is put on the stack too, so that its end does not close another
+  // task.
   if (OutputSet to = thread.outputs_for(task.domain)) {
     NativeStack stack(true);
     task.began = thread.clock.now();
@@ -62,6 +64,8 @@ void push_task(Thread& thread, Task task, Id parent) {
   thread.stack.push_back(task);
 }
 
+// Ends the domain's innermost task, or the one that has `inner` more of the domain's tasks open
+// inside it.
 void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner = 0) {
   if (auto skipped = thread.too_deep.find(domain); skipped != thread.too_deep.end()) {
     if (--skipped->second == 0) thread.too_deep.erase(skipped);
@@ -97,7 +101,8 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   begin_nested({domain, nullptr, 0, {}, {}, name, nullptr});
 }
 
-// Apart from the ids, which would take four registers.
+// This is kept apart from task_begin so that the fast path does not hold the two ids, which would
+// take four registers.
 [[gnu::noinline]] void begin_plain(const IttDomain* domain, const IttString* name) {
   if (!begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name)))
     begin_on_general_path(domain, name);

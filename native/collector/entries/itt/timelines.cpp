@@ -1,4 +1,5 @@
-// Other clocks and other tracks than the thread's own.
+// Clock domains and tracks, which let a program record on another clock or timeline than its
+// thread's own.
 
 #include <algorithm>
 #include <deque>
@@ -7,7 +8,7 @@
 #include "core/code_addresses.h"
 #include "entries/itt/entries.h"
 
-// Its first three members are public in ITT.
+// ITT's header makes the first three members public, so they must stay as they are.
 struct IttClockDomain {
   IttClockInfo info;
   IttClockCallback callback;
@@ -26,7 +27,8 @@ struct Clocks {
 
 using Tracks = std::map<std::pair<const Name*, const Name*>, Track>;
 
-// The callback is the client's code, and may be Python's: it runs outside the collector.
+// The callback is the client's code and may even be Python, so it runs outside `guarded` and
+// without the Lock.
 void synchronize(IttClockDomain& clock) {
   IttClockInfo info{};
   if (clock.callback) clock.callback(&info, clock.data);
@@ -82,7 +84,8 @@ void clock_domain_reset() {
   for (IttClockDomain* clock : clocks) synchronize(*clock);
 }
 
-// A group is no more than its name. ITT's own struct for it starts with that handle.
+// A group needs nothing but its name. ITT's own struct for a group also starts with a pointer to
+// its name's handle.
 IttTrackGroup* track_group_create(IttString* name, int) {
   return create<IttTrackGroup>([&] {
     const Name* interned = name_of(name);

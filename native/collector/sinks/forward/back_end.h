@@ -16,7 +16,7 @@ struct Item {
   // The thread that is making the call.
   uint32_t tid;
 
-  // Such an item is one of omnitrace's regions, which our bridge has turned into an ITT task.
+  // Such an item is one of omnitrace's regions, which our bridge passed on as an ITT task.
   bool came_from_omnitrace() const { return domain && domain->text == "omnitrace"; }
 };
 
@@ -44,7 +44,7 @@ class BackEnd {
   // Returns whether the tool took the marker.
   virtual bool mark(const Item& marker) = 0;
 
-  // Is called before each event of a thread, for calls that only that thread can make.
+  // This is called before each event of a thread, for calls that only that thread can make.
   virtual void before_event(uint32_t /*tid*/) {}
 
   // Returns whether the back end has found its tool for good. From then on it is offered every item

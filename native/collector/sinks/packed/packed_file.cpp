@@ -47,10 +47,11 @@ struct PackedFile::Block {
 
 void PackedFile::Chunk::retire(uint64_t time) {
   if (!header) return;
-  // Definitions are needed for as long as the file is.
+  // A reader may skip an old chunk that is marked as retired, so chunks of definitions are never
+  // marked.
   if (header->stream != packed::kDefinitionStream) header->retired = time;
   header = nullptr;
-  // Declared first, so that the block is unmapped after the Lock is released.
+  // This is declared before the Lock, so that the block is unmapped after the Lock is released.
   std::shared_ptr<Block> left = std::move(block);
   Lock lock;
   left->last_time = std::max(left->last_time, time);
@@ -66,7 +67,7 @@ std::shared_ptr<PackedFile> PackedFile::create(const Settings& settings) {
 
 bool PackedFile::open_new_file(const packed::FileHeader& initial) {
   if (!make_folders(settings_.output)) return false;
-  // An exec, or a reused pid, finds its name taken.
+  // After an exec, or when a pid is reused, the name is already taken. A number is then added.
   for (unsigned attempt = 0; path_.empty(); ++attempt) {
     std::string path = settings_.output + "/" + file_stem(initial) +
                        (attempt ? "-" + std::to_string(attempt) : "") + ".itt";
@@ -102,7 +103,8 @@ PackedFile::Chunk PackedFile::allocate(const packed::ChunkHeader& wanted, Extent
     return Chunk{block, header};
   };
   if (wanted.size == kBlockSize) {
-    // Mapping and unmapping interrupt the other threads, so a busy stream does it less often.
+    // Mapping and unmapping interrupt the process's other threads, so a busy stream maps several
+    // blocks at a time.
     uint64_t blocks = std::clamp<uint64_t>(wanted.sequence / 8, 1, kMaxExtentBlocks);
     std::shared_ptr<Block> block = next_block(own, blocks, wanted.time);
     return block ? place(block, 0) : Chunk();
@@ -142,7 +144,7 @@ bool PackedFile::map_extent(Extent& extent, uint64_t size, uint64_t now) {
     if (is_stopped() || !check_descriptor() || !(offset = claim_offset(size, now))) return false;
     descriptor = descriptor_;
   }
-  // The slow part, which other threads need not wait for.
+  // Reserving and mapping are slow, so they run without the Lock and other threads need not wait.
   auto mapping = std::make_shared<Mapping>(*descriptor, *offset, size);
   std::string cause = mapping->data() ? "" : last_error();
   Lock lock;
@@ -199,7 +201,7 @@ void PackedFile::count_dropped() {
 }
 
 void PackedFile::note(const std::string& message) {
-  // The last of the room is kept for the note that the recording stopped.
+  // The last 256 bytes are kept free for the note that the recording has stopped.
   size_t room = sizeof header().notes - (is_stopped() ? 0 : 256);
   size_t used = strnlen(header().notes, sizeof header().notes);
   if (used + 2 >= room) return;

@@ -1,4 +1,5 @@
-// The packed file's space: its blocks, the chunks carved from them, and the ring that reuses them.
+// Manages the space in a packed file. The file is a row of 64 KiB blocks, and each block holds one
+// or more chunks. A chunk holds the records of one stream. A ring reuses the oldest blocks.
 #pragma once
 
 #include <atomic>
@@ -17,31 +18,34 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
  public:
   struct Block;
 
-  // Its block stays mapped, and out of the ring's reach, while it lives.
+  // While a Chunk exists, its block stays mapped and the ring does not reuse it.
   struct Chunk {
     std::shared_ptr<Block> block;
     packed::ChunkHeader* header = nullptr;
 
+    // Marks the chunk as complete, with `time` as that of its last record, and lets go of its
+    // block.
     void retire(uint64_t time);
   };
 
-  // Blocks that one stream has mapped together, and has yet to use.
+  // A run of blocks that one stream has mapped at once, and has not used up yet.
   struct Extent {
     std::shared_ptr<Mapping> mapping;
     uint64_t offset = 0, used = 0;
   };
 
-  // Null, after a warning, if the file cannot be made. Hold the Lock.
+  // Returns null, after a warning, if the file cannot be created. The caller must hold the Lock.
   static std::shared_ptr<PackedFile> create(const Settings& settings);
 
-  // Places a chunk with this header. It has no `header` once the recording has stopped.
+  // Places a chunk with this header in the file. Once the recording has stopped, the result's
+  // `header` is null.
   Chunk allocate(const packed::ChunkHeader& header, Extent& own);
 
   bool is_ring() const { return ring_; }
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
   void count_dropped();
 
-  // These need the Lock.
+  // The caller must hold the Lock for these.
   void note(const std::string& message);
   void set_ring(uint64_t period_ns);
   void restart_autocut() { since_cut_ = 0; }
@@ -69,9 +73,10 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   std::string path_;
   std::shared_ptr<Descriptor> descriptor_;
   std::shared_ptr<Mapping> first_block_;
-  // The block from which chunks smaller than a block are being carved.
+  // The block that is being divided into chunks smaller than a block.
   std::shared_ptr<Block> shared_;
   size_t shared_used_ = 0;
+  // The blocks that no stream is writing any more, oldest first. A ring reuses them in this order.
   std::deque<Retired> retired_;
   uint64_t size_ = 0;
   std::atomic<uint64_t> since_cut_{0};

@@ -15,16 +15,16 @@
 namespace collector {
 namespace {
 
-constexpr size_t kMaxCarried = 256;
+constexpr size_t kMaxRepeatedBegins = 256;
 
-// One stream of the file: a thread's events, or with no thread the definitions.
+// Writes one stream of the file: a thread's events or, if `thread` is null, the definitions.
 class StreamWriter final : public Writer {
  public:
   StreamWriter(std::shared_ptr<PackedFile> file, uint32_t stream, Thread* thread, const Sink* sink)
       : file_(std::move(file)), thread_(thread), sink_(sink) {
     next_.stream = stream;
     next_.tid = thread ? thread->tid : 0;
-    // Chunks start small and grow, so that a short thread takes little.
+    // Chunks start small and grow, so that a short-lived thread takes little space.
     next_.size = thread ? packed::kChunkAlignment : 16 * packed::kChunkAlignment;
   }
 
@@ -47,20 +47,23 @@ class StreamWriter final : public Writer {
   }
 
  private:
-  // What a reader needs when the ring has overwritten every earlier chunk.
-  std::vector<Event> carried(uint64_t time, std::vector<Span>& spans) const {
+  // Returns the records that open each chunk of a ring: the thread's name, and the begins of the
+  // open tasks and spans again. A reader needs them once the ring has overwritten the earlier
+  // chunks. The result points into `spans`.
+  std::vector<Event> opening_records(uint64_t time, std::vector<Span>& spans) const {
     OutputSet ours = thread_->output_of(sink_);
     std::vector<Event> events{thread_->name_event()};
-    auto carry = [&](const auto& task) {
+    auto repeat_begin = [&](const auto& task) {
       if (!(thread_->outputs_with_begin(task) & ours)) return;
       Event& event = events.emplace_back(begin_event(task));
       event.fields.began = task.began;
       event.fields.flags = packed::kCarried;
     };
     const std::vector<Task>& stack = thread_->stack;
-    std::for_each(stack.end() - std::min(stack.size(), kMaxCarried), stack.end(), carry);
-    spans = some_open_spans(kMaxCarried);
-    std::for_each(spans.begin(), spans.end(), carry);
+    std::for_each(stack.end() - std::min(stack.size(), kMaxRepeatedBegins), stack.end(),
+                  repeat_begin);
+    spans = some_open_spans(kMaxRepeatedBegins);
+    std::for_each(spans.begin(), spans.end(), repeat_begin);
     for (Event& event : events) event.time = time;
     return events;
   }
@@ -71,7 +74,7 @@ class StreamWriter final : public Writer {
     chunk_stands_alone_ = thread_ && file_->is_ring();
     std::vector<Span> spans;
     std::vector<Event> opening;
-    if (chunk_stands_alone_) opening = carried(first.time, spans);
+    if (chunk_stands_alone_) opening = opening_records(first.time, spans);
     size_t needed = sizeof next_ + record_size(first);
     for (const Event& event : opening) needed += record_size(event);
     while (next_.size < std::min<size_t>(needed, kBlockSize)) grow();
@@ -96,6 +99,7 @@ class StreamWriter final : public Writer {
   PackedFile::Extent extent_;
   PackedFile::Chunk chunk_;
   Cursor cursor_;
+  // The current chunk began with the opening records, so it can be read without the earlier ones.
   bool chunk_stands_alone_ = false;
 };
 

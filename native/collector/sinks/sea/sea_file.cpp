@@ -49,10 +49,11 @@ File::File(std::string path) : path_(std::move(path)) {
 
 bool File::append(const Record& record) {
   encode(record, encoded_);
-  // The converter wants a tail of no bytes, or of a whole header of zeros.
+  // After the last record, the converter accepts either nothing or at least a whole header of
+  // zeros. So always leave room for one more header.
   if (!make_room(encoded_.size() + kHeaderSize)) return false;
   char* target = window_->data() + (size_ - window_offset_);
-  // The header comes last, so a kill leaves no half record.
+  // The header is written last, so a process that is killed leaves no half record.
   encoded_.copy(target + kHeaderSize, encoded_.size(), kHeaderSize);
   std::atomic_signal_fence(std::memory_order_release);
   std::memcpy(target, encoded_.data(), kHeaderSize);
@@ -78,7 +79,7 @@ bool File::make_room(size_t needed) {
 void File::trim() {
   if (!window_) return;
   window_.reset();
-  // If this fails the zeros stay, which readers expect after a crash anyway.
+  // If this fails the zeros stay. That does no harm, since readers expect them after a crash.
   [[maybe_unused]] int failed = truncate(path_.c_str(), size_);
 }
 

@@ -11,7 +11,7 @@
 namespace collector::sea {
 
 struct Record : SeaFormat {
-  // Its file.
+  // These two decide which file the record goes into.
   const Domain* domain = nullptr;
   uint32_t tid = 0;
 
@@ -25,20 +25,21 @@ struct Record : SeaFormat {
   uint64_t function = 0;
 };
 
-// Appends values as they lie in memory.
+// Appends the values' bytes as they are laid out in memory.
 template <class... Values>
 void put(std::string& bytes, Values... values) {
   (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
 }
 
-// A track's made-up tid, and its group's pid; 0 for the real process.
+// SEA shows a track as a thread and its group as a process, with made-up negative ids. A track with
+// no group belongs to the real process, and its track_pid is 0.
 inline int64_t track_tid(const Track& track) { return -int64_t{track.index}; }
 int64_t track_pid(const Track& track);
 
-// Holds no descriptor, so many threads and domains cannot use up the host's.
+// A File keeps no descriptor open, so that many threads and domains cannot use up the host's.
 class File {
  public:
-  // Appends to what is there.
+  // If the file exists, new records are appended to it.
   explicit File(std::string path);
   ~File() { trim(); }
   File(const File&) = delete;
@@ -46,7 +47,8 @@ class File {
   // On failure errno has the reason.
   bool append(const Record& record);
 
-  // Cuts off the zeros that were reserved. It can still be appended to.
+  // Cuts off the zeros that were reserved at the end of the file. Records can still be appended
+  // later.
   void trim();
 
   const std::string& path() const { return path_; }

@@ -13,7 +13,7 @@
 namespace collector::sea {
 namespace {
 
-// What the smallest file takes on most file systems.
+// The space that the smallest file takes on most file systems.
 constexpr size_t kDiskBlock = 4096;
 
 bool is_reserved(std::string_view name) {
@@ -34,7 +34,8 @@ uint32_t capped(uint64_t value, uint32_t most = UINT32_MAX) {
 
 bool Folder::create(const std::string& prefix) {
   if (!make_folders(parent_folder(prefix))) return false;
-  // After an exec, or with a reused pid, the folder is another process's.
+  // After an exec, or when a pid is reused, the folder already holds another trace. A number is
+  // then added.
   for (unsigned attempt = 0;; ++attempt) {
     std::string path =
         prefix + (attempt ? "." + std::to_string(attempt) : "") + "-" + std::to_string(getpid());
@@ -118,7 +119,8 @@ bool Folder::append_statistics(const TaskPath& path, std::string& bytes) {
   return true;
 }
 
-// On a full disk the file stays empty, which readers take as the same news.
+// On a full disk the file stays empty. Readers take an empty file to mean that the recording
+// stopped early.
 void Folder::note(const std::string& message) {
   notes_ += plain_name(message) + "\n";
   if (!path_.empty()) write("warnings.txt", notes_);

@@ -1,4 +1,4 @@
-// A process's SEA folder, apart from its .sea files. Hold the Lock.
+// Writes everything in a process's SEA folder except the .sea files. The caller must hold the Lock.
 #pragma once
 
 #include <map>
@@ -22,11 +22,12 @@ class Folder {
 
   bool define(const Event& definition);
 
-  // A name gets its file when it is first used, as each file takes a block of the disk.
+  // Writes a name's file when the name is first used. It waits until then because each file takes a
+  // whole disk block.
   bool use_name(const Name* name);
   bool name_thread(uint32_t tid, std::string_view name);
 
-  // Empty on failure.
+  // Returns the domain's directory, creating it if needed, or an empty text on failure.
   const std::string& directory_of(const Domain* domain);
 
   bool write_memory_statistics();

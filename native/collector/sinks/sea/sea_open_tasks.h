@@ -1,4 +1,5 @@
-// Keeps the begins that a ring is about to overwrite, so that a crash can still name their tasks.
+// Saves the begins of open tasks before a ring overwrites them, so that those tasks still have
+// names after a crash.
 #pragma once
 
 #include <string>
@@ -10,11 +11,12 @@ namespace collector::sea {
 
 class OpenTasks {
  public:
-  // Takes every record that is written.
+  // Must be given every record that is written to the stream.
   void follow(const Record& record);
 
-  // Writes the begins of what was open when the half that stays began. On failure errno has the
-  // reason. SEA's converter passes over this file, and finds those tasks' names on their ends.
+  // Call this when the ring switches files. It writes to `path` the begins of the tasks that were
+  // open at the previous switch, which is where the remaining file starts. On failure errno has the
+  // reason. The converter ignores this file, and takes those tasks' names from their ends.
   bool save(const std::string& path);
 
  private:

@@ -14,13 +14,15 @@ constexpr const char* kRelations[] = {
 constexpr uint64_t kMutexAttribute = 2;
 constexpr __int128_t kLargestExactInteger = __int128_t{1} << 53;
 
-// The converter compares d1 alone, and the format takes a d1 of 0 for no id.
+// The converter compares ids by d1 alone, and the format reads a d1 of 0 as no id. So d2 is mixed
+// into d1, and the result is never 0.
 Id with_unique_d1(Id id) {
   if (!id) return id;
   return {std::max<uint64_t>(id.d1 + id.d2 * 0x9E3779B97F4A7C15, 1), id.d2};
 }
 
-// Metadata and ends find their task by id, so one without gets a made-up one, marked by its d2.
+// Metadata and ends find their task by its id, so a task that has none gets a made-up one. Its d2
+// marks it as made up.
 Id id_of(const Task& task) {
   return task.id ? with_unique_d1(task.id) : Id(task.began | uint64_t{1} << 63, Record::kMadeUpId);
 }
@@ -31,7 +33,7 @@ uint64_t shown_time(uint64_t at, uint64_t time) {
 
 std::string_view text_of(const Name* name) { return name ? name->text : ""; }
 
-// The converter looks for everything about a task in the file of its begin.
+// The converter looks for everything about a task in the file that holds its begin.
 void place_with_task(Record& record, const Event& event) {
   record.domain = event.task->domain;
   record.id = id_of(*event.task);

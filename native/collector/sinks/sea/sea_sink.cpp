@@ -21,10 +21,12 @@
 namespace collector {
 namespace {
 
-// The kernel gives a process 65,530 mappings by default, and the host needs them.
+// The kernel allows a process 65,530 mappings by default, and most of them must be left for the
+// host.
 constexpr size_t kMaxMappedFiles = 8192;
 
-// A span's end goes into the file of the thread that began it, so all files are under the Lock.
+// A span's end goes into the file of the thread that began it. Threads therefore share the files,
+// and every write holds the Lock.
 class SeaSink final : public FileSink {
  public:
   explicit SeaSink(const Settings& settings) : settings_(settings) {}
@@ -48,7 +50,7 @@ class SeaSink final : public FileSink {
   void cut(const std::string& name, uint64_t time) override {
     const char* scope = sea::Record::kScopes[ITT_SCOPE_PROCESS];
     if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", scope, time), time);
-    // The converter splits a file's name at these two.
+    // The converter splits a file's name at "-" and "!", so the cut's name must not contain them.
     cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
     streams_.clear();
   }
@@ -89,13 +91,14 @@ class SeaSink final : public FileSink {
     uint32_t tid_;
   };
 
-  // One thread's records in one domain.
+  // A stream holds one thread's records in one domain.
   using StreamKey = std::pair<uint32_t, const Domain*>;
   struct Stream {
     std::optional<sea::File> file;
-    // Without the ring's suffix and the extension.
+    // The file's path without the ring's suffix and without the extension.
     std::string stem;
     uint64_t opened = 0;
+    // A ring alternates between two files, 0 and 1. This is the one being written.
     unsigned half = 0;
     sea::OpenTasks open_tasks;
   };
@@ -158,6 +161,7 @@ class SeaSink final : public FileSink {
     return true;
   }
 
+  // Notes that this stream is about to map its file, and unmaps the oldest if too many are mapped.
   void make_way_for(StreamKey key) {
     mapped_.push_back(key);
     if (mapped_.size() <= kMaxMappedFiles) return;
@@ -179,6 +183,7 @@ class SeaSink final : public FileSink {
     remove_expired(now);
   }
 
+  // Starts the ring's other file afresh, which discards the records that it held.
   bool switch_ring_file(Stream& stream, uint64_t now) {
     stream.half ^= 1;
     stream.opened = now;
@@ -188,7 +193,8 @@ class SeaSink final : public FileSink {
     return stream.open_tasks.save(stream.stem + ".open");
   }
 
-  // Threads that have ended turn no ring, so their files are removed once they are too old.
+  // A thread that has exited never overwrites its ring's files, so they are removed here once they
+  // are older than the ring's period.
   void remove_expired(uint64_t now) {
     for (; !exits_.empty() && exits_.front().second + settings_.ring_ns < now; exits_.pop_front()) {
       auto exit = exited_at_.find(exits_.front().first);
@@ -229,10 +235,12 @@ class SeaSink final : public FileSink {
   std::vector<std::string> early_notes_;
   std::string cut_;
   std::map<StreamKey, Stream> streams_;
-  // Every stream that holds a mapping, the oldest first, among some that no longer do.
+  // Every stream that holds a mapping, oldest first. It may also list streams that no longer hold
+  // one.
   std::deque<StreamKey> mapped_;
   std::set<uint32_t> live_threads_;
-  // The streams of ended threads in order, and each one's latest end, since tids are reused.
+  // `exits_` lists the streams of exited threads in order. A thread id can be reused, so
+  // `exited_at_` has the time of each stream's latest exit.
   std::deque<std::pair<std::string, uint64_t>> exits_;
   std::map<std::string, uint64_t> exited_at_;
   uint64_t written_ = 0;

@@ -1,4 +1,5 @@
-// The output in the folder format of Intel's SEA collector.
+// The sink that writes the folder format of Intel's SEA collector. In this folder's comments, "the
+// converter" is SEA's own tool for reading that format.
 #pragma once
 
 #include "sinks/file_sink.h"

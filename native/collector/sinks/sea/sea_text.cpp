@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMaxFileName = 200;
 constexpr char kDigits[] = "0123456789abcdef";
 
-// The length of the UTF-8 sequence at the start of `text`, or 0 if that is not valid.
+// Returns the length of the UTF-8 sequence at the start of `text`, or 0 if it is not valid.
 size_t sequence_length(std::string_view text) {
   auto byte = [&](size_t at) {
     return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
@@ -38,7 +38,7 @@ std::string number_as_text(const Number& number) {
                               : std::to_string(static_cast<uint64_t>(number.integer));
   char digits[32];
   std::string text(digits, snprintf(digits, sizeof digits, "%.17g", number.real));
-  // The host's locale may write a decimal comma.
+  // In the host's locale, snprintf may have written a decimal comma.
   std::replace(text.begin(), text.end(), ',', '.');
   return text;
 }
