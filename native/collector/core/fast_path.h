@@ -4,6 +4,8 @@
 //
 // Each function returns false, having recorded nothing, when it cannot do the job. The caller then
 // takes the general path through Thread::send, which also opens the fast path again.
+//
+// Inlining is forced, because the compiler would otherwise add a call to every task's begin.
 #pragma once
 
 #include "core/thread.h"
@@ -19,7 +21,7 @@ inline Thread* thread_on_fast_path() {
   return open ? thread : nullptr;
 }
 
-inline bool begin_on_fast_path(const Domain* domain, const Name* name) {
+[[gnu::always_inline]] inline bool begin_on_fast_path(const Domain* domain, const Name* name) {
   Thread* thread = thread_on_fast_path();
   if (!thread || !domain || !name) return false;
   std::vector<Task>& stack = thread->stack;
@@ -38,7 +40,7 @@ inline bool begin_on_fast_path(const Domain* domain, const Name* name) {
   return true;
 }
 
-inline bool end_on_fast_path(const Domain* domain) {
+[[gnu::always_inline]] inline bool end_on_fast_path(const Domain* domain) {
   Thread* thread = thread_on_fast_path();
   if (!thread || thread->stack.empty()) return false;
   const Task& task = thread->stack.back();

@@ -16,7 +16,7 @@ namespace collector {
 
 // What a thread needs to record a plain task without building an Event. See core/fast_path.h.
 struct FastPath {
-  // The packed file's writer sets this whenever it takes an event, and `catch_up` clears it.
+  // The packed file's writer sets this when it is offered an event, and `catch_up` clears it.
   Cursor* cursor = nullptr;
   // The fast path is open while this equals the process's epoch, which is never 0.
   uint32_t epoch = 0;

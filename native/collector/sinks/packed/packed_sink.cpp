@@ -34,19 +34,21 @@ class StreamWriter final : public Writer {
     auto put = [&](const Event& record) {
       return cursor_.put(record) || (next_chunk(record) && cursor_.put(record));
     };
-    // If the ring was switched on after this chunk began, the chunk lacks the opening records that
-    // a ring needs. Leave the rest of it unused.
-    if (thread_ && !chunk_stands_alone_ && file_->is_ring()) cursor_.exhaust();
-    if (file_->is_stopped() || !in_pieces(event, put)) {
-      if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
-      return false;
-    }
-    // Stopping the file or changing its ring advances the epoch, which takes the cursor away again.
-    if (thread_) thread_->fast_path.cursor = &cursor_;
-    return true;
+    if (thread_ && thread_->fast_path.cursor != &cursor_) lend_cursor();
+    if (!file_->is_stopped() && in_pieces(event, put)) return true;
+    if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
+    return false;
   }
 
  private:
+  // Gives the cursor to the thread's fast path. The thread drops it whenever the epoch advances, so
+  // this runs again after the file has stopped or its ring has been switched on. In both cases the
+  // rest of the current chunk must stay unused: for a ring, it lacks the opening records.
+  void lend_cursor() {
+    if (file_->is_stopped() || (file_->is_ring() && !chunk_stands_alone_)) cursor_.exhaust();
+    thread_->fast_path.cursor = &cursor_;
+  }
+
   // Returns the records that open each chunk of a ring: the thread's name, and the begins of the
   // open tasks and spans again. A reader needs them once the ring has overwritten the earlier
   // chunks. The result points into `spans`.
