@@ -1,10 +1,11 @@
-// The record types and field flags of SEA's folder format, which collector and reader share.
+// The record types, field flags and words of SEA's folder format, which the collector and the
+// reader share.
 #pragma once
 
 #include <cstdint>
 
 struct SeaFormat {
-  // Each end follows its begin.
+  // The value of each end is that of its begin plus 1.
   enum Type : uint8_t {
     kTaskBegin,
     kTaskEnd,
@@ -33,6 +34,17 @@ struct SeaFormat {
     kPid = 0x80,
   };
 
-  // The d2 of an id that our collector gave a task only to tie its metadata and its end to it.
+  // A marker's data is the word for its scope. The words are in the order of ITT's scopes.
+  static constexpr const char* kScopes[] = {"unknown", "global", "track_group",
+                                            "track",   "task",   "marker"};
+
+  // The data of a kObjectState record is one of these states, or kRenamed and then the new name.
+  // The states are in the order of the packed format's sync actions, from packed::kPrepare on.
+  static constexpr const char* kSyncStates[] = {"state=prepare", "state=cancel", "state=acquired",
+                                                "state=releasing"};
+  static constexpr char kRenamed[] = "name=";
+
+  // An id with this d2 is not the program's. Our collector made it up to tie a task's metadata and
+  // end to its begin.
   static constexpr uint64_t kMadeUpId = UINT64_MAX;
 };

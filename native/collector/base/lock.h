@@ -1,0 +1,40 @@
+// The collector's one lock, which guards all shared state and is held across fork. It is recursive.
+// A nested task is recorded without it.
+#pragma once
+
+#include <pthread.h>
+
+namespace collector {
+
+class Lock {
+ public:
+  Lock() { acquire(); }
+  ~Lock() { release(); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+  static void acquire() { pthread_mutex_lock(&mutex_); }
+  static void release() { pthread_mutex_unlock(&mutex_); }
+
+  // A forked child does not own the mutex that its parent took, so it cannot unlock it and makes a
+  // new one.
+  static void reset_in_child() { mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
+ private:
+  static inline pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+};
+
+// Returns the process's one object of type T. It is never destroyed, because calls arrive during
+// and after exit.
+template <class T>
+T& immortal() {
+  static T* object;
+  if (T* made = __atomic_load_n(&object, __ATOMIC_ACQUIRE)) return *made;
+  // An ordinary static local would take a guard lock of its own, which a fork could leave locked in
+  // the child.
+  Lock lock;
+  if (!object) __atomic_store_n(&object, new T, __ATOMIC_RELEASE);
+  return *object;
+}
+
+}  // namespace collector

@@ -1,0 +1,118 @@
+// The events that the entry points hand to the sinks, and the objects that those refer to.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "itt_abi.h"
+#include "packed_format.h"
+
+namespace collector {
+
+using packed::Kind;
+
+// A set of outputs, with one bit for each.
+using OutputSet = uint32_t;
+
+// Names, domains and tracks are never freed. Their texts end in NUL, and their indexes count from
+// 1.
+struct Name {
+  IttString handle;
+  std::string_view text;
+  uint32_t index;
+};
+
+struct Domain {
+  IttDomain handle;
+  std::string_view text;
+  uint32_t index;
+  // The outputs whose filters accept this domain.
+  std::atomic<OutputSet> outputs{0};
+};
+
+// A row of the timeline that the program has named, and can use in place of a thread's own.
+struct Track {
+  const Name* group;
+  const Name* name;
+  uint32_t index;
+};
+
+struct Id {
+  uint64_t d1 = 0, d2 = 0;
+
+  Id() = default;
+  Id(uint64_t first, uint64_t second) : d1(first), d2(second) {}
+  Id(const IttId& id) : d1(id.d1), d2(id.d2) {}
+  explicit operator bool() const { return d1 | d2; }
+  bool operator==(const Id& other) const { return d1 == other.d1 && d2 == other.d2; }
+};
+
+// A task or span that has begun.
+struct Task {
+  const Domain* domain = nullptr;
+  const Name* name = nullptr;
+  // The time of the begin call, which also identifies the task.
+  uint64_t began = 0;
+  // `seen` holds the outputs that took the begin, and only they get the task's metadata and end.
+  // The epoch of the begin tells them from later outputs that were given the same bits.
+  uint32_t epoch = 0;
+  OutputSet seen = 0;
+  // The timestamp that the caller gave for the begin, or 0 if it gave none.
+  uint64_t at = 0;
+  // The address of the function, for a task that is named after one.
+  uint64_t address = 0;
+  Id id;
+};
+
+// A span belongs to the process rather than to a thread's stack. See core/spans.h.
+struct Span : Task {
+  packed::SpanType type = packed::kOverlapped;
+  const Track* track = nullptr;
+  uint32_t tid = 0;
+};
+
+// One record of docs/format.md, together with the objects that its numbers refer to.
+struct Event {
+  Event(Kind event_kind, const Domain* in = nullptr, const Name* called = nullptr)
+      : kind(event_kind), domain(in), name(called) {
+    fields.domain = domain ? domain->index : 0;
+    fields.name = name ? name->index : 0;
+  }
+
+  void set_id(Id id) { fields.id1 = id.d1, fields.id2 = id.d2; }
+  void set_other(Id id) { fields.other1 = id.d1, fields.other2 = id.d2; }
+  void set_track(const Track* on) { track = on, fields.track = on ? on->index : 0; }
+
+  Kind kind;
+  // This is true for a task's end if no task of another domain is still open inside it.
+  bool innermost = false;
+  uint64_t time = 0;
+  packed::Fields fields;
+  std::string_view data;
+  const Domain* domain;
+  const Name* name;
+  const Track* track = nullptr;
+  // The name of a sync object's type.
+  const Name* type_name = nullptr;
+  // The task that this event begins, ends or describes. If that is a span, both pointers are set.
+  const Task* task = nullptr;
+  const Span* span = nullptr;
+};
+
+Event begin_event(const Task& task);
+Event begin_event(const Span& span);
+
+// Returns the size in bytes of one of ITT's number types, or 0 for any other type.
+size_t number_size(uint64_t type);
+
+// A number of any of ITT's types, held without loss.
+struct Number {
+  static Number read(uint64_t type, const void* source);
+
+  bool is_real = false;
+  __int128_t integer = 0;
+  double real = 0;
+};
+
+}  // namespace collector

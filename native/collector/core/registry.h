@@ -1,0 +1,47 @@
+// The process's names, domains and other definitions. Every library that uses ITT links its own
+// copy of Intel's static part, and all those copies share this registry.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/event.h"
+
+namespace collector {
+
+// A handle that has this value as its `tag` has one of our objects as its `owner`.
+inline constexpr int kOurTag = 0x70497454;
+
+// The intern functions create the object if it does not exist, and find_name returns null instead.
+// Finding an object takes no lock.
+Name* intern_name(std::string_view text);
+Domain* intern_domain(std::string_view text);
+Name* find_name(std::string_view text);
+
+// These return our object for a handle. A client may have made the handle itself, before the
+// handshake: owner_of then returns null, and the other two look it up by its text.
+template <class Object, class Handle>
+const Object* owner_of(const Handle* handle) {
+  return handle && handle->tag == kOurTag ? static_cast<const Object*>(handle->owner) : nullptr;
+}
+const Name* name_of(const IttString* handle);
+const Domain* domain_of(const IttDomain* handle);
+
+// Returns the domain in which SEA puts the events that have none, which are pauses and sync
+// objects.
+const Domain* collector_domain();
+
+// The caller must hold the Lock for the functions below.
+const Name* name_at(uint32_t index);
+const std::vector<Domain*>& all_domains();
+
+// Adds a track, module or task path. The data that it points to must never be freed.
+void add_definition(const Event& definition);
+
+// Gives the sinks the definitions that they have not had yet.
+void announce_definitions();
+
+// Passes every definition so far to `take`, for a sink that has just begun to write.
+void replay_definitions(const std::function<void(const Event&)>& take);
+
+}  // namespace collector

@@ -1,0 +1,22 @@
+// A recording's settings. recordings/variables.cpp lists the environment variable for each.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace collector {
+
+struct Settings {
+  std::string output, sea, filter_file, ftrace_marker, forward;
+  std::vector<std::string> include, exclude;
+  uint64_t ring_ns = 0;
+  uint64_t ring_size = 0;
+  uint64_t max_size = uint64_t{4} << 30;
+  uint64_t autocut_size = 0;
+  uint32_t features = 0;
+  bool paused = false;
+  bool verbose = false;
+};
+
+}  // namespace collector

@@ -1,0 +1,52 @@
+// Writes everything in a process's SEA folder except the .sea files. The caller must hold the Lock.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/event.h"
+
+namespace collector {
+struct TaskPath;
+}
+
+namespace collector::sea {
+
+// Each method that returns false has left the reason in errno.
+class Folder {
+ public:
+  bool create(const std::string& prefix);
+  const std::string& path() const { return path_; }
+
+  bool define(const Event& definition);
+
+  // Writes a name's file when the name is first used. It waits until then because each file takes a
+  // whole disk block.
+  bool use_name(const Name* name);
+  bool name_thread(uint32_t tid, std::string_view name);
+
+  // Returns the domain's directory, creating it if needed, or an empty text on failure.
+  const std::string& directory_of(const Domain* domain);
+
+  bool write_memory_statistics();
+  void note(const std::string& message);
+
+  uint64_t size_of_names() const { return size_of_names_; }
+
+ private:
+  bool write(const std::string& name, std::string_view bytes) const;
+  bool define_module(uint64_t lowest, const std::string& module) const;
+  bool define_track(const Track& track) const;
+  bool append_statistics(const TaskPath& path, std::string& bytes);
+
+  std::string path_;
+  std::vector<bool> names_written_;
+  uint64_t size_of_names_ = 0;
+  std::map<const Domain*, std::string> directories_;
+  std::set<std::string> taken_;
+  std::string notes_;
+};
+
+}  // namespace collector::sea
