@@ -253,6 +253,7 @@ INSTALLED_COLLECTOR: Prototypes = {
     **COLLECTOR,
     "pyittbind_collector_clock": (c_char_p,),
     "pyittbind_collector_check": (c_char_p, c_char_p, c_char_p),
+    "pyittbind_collector_launcher": (POINTER(c_char_p),),
 }
 
 # native/reader/api.h

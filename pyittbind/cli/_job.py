@@ -3,17 +3,11 @@
 import hashlib
 import os
 import uuid
+from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
-# Innermost launcher first: the variables with the rank, the number of ranks, and the job's name.
-_LAUNCHERS = (
-    ("RANK", "WORLD_SIZE", ("TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT")),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", ("PMIX_NAMESPACE",)),
-    ("PMIX_RANK", "SLURM_STEP_NUM_TASKS", ("PMIX_NAMESPACE",)),
-    ("PMI_RANK", "PMI_SIZE", ("SLURM_JOB_ID", "SLURM_STEP_ID")),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ("SLURM_JOB_ID", "SLURM_STEP_ID")),
-)
+from pyittbind import _lib
 
 
 class Job(NamedTuple):
@@ -32,17 +26,17 @@ def alone() -> Job:
 
 
 def current() -> Job:
-    for rank_variable, size_variable, name_variables in _LAUNCHERS:
-        rank = _number(rank_variable)
-        if rank is None:
-            continue
-        size = _number(size_variable)
-        parts = [size, *map(os.environ.get, name_variables)]
-        agent = _torchrun_agent() if rank_variable == "RANK" else None
-        if agent and _number("LOCAL_WORLD_SIZE") == size:
-            parts.append(agent)
-        return Job(_digest(parts), rank, size, agent, _number("TORCHELASTIC_RESTART_COUNT") or 0)
-    return alone()
+    # The collector has the table of launchers, since it puts the rank into each trace.
+    found = _lib.collector().pyittbind_collector_launcher()
+    if not found:
+        return alone()
+    rank_variable, size_variable, *name_variables = map(os.fsdecode, takewhile(bool, found))
+    rank, size = _number(rank_variable) or 0, _number(size_variable)
+    parts = [size, *map(os.environ.get, name_variables)]
+    agent = _torchrun_agent() if rank_variable == "RANK" else None
+    if agent and _number("LOCAL_WORLD_SIZE") == size:
+        parts.append(agent)
+    return Job(_digest(parts), rank, size, agent, _number("TORCHELASTIC_RESTART_COUNT") or 0)
 
 
 def _torchrun_agent() -> str | None:
