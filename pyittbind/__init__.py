@@ -3,7 +3,7 @@
 import sys as _sys
 
 from pyittbind import _public, capi, omnitrace, trace
-from pyittbind._annotations import _overlapped, _tasks
+from pyittbind._annotations import _events, _frames, _regions, _sync
 from pyittbind._annotations._control import detach, pause, paused, resume
 from pyittbind._annotations._counters import Counter
 from pyittbind._annotations._domain import Domain
@@ -27,7 +27,7 @@ from pyittbind._annotations._tasks import Task, task
 from pyittbind._annotations._tracks import track
 from pyittbind._attach import _accelerator, _binding
 from pyittbind._attach._status import Status, status
-from pyittbind._core import _blocks, _handles, _threads
+from pyittbind._core import _blocks, _flow, _handles, _table
 from pyittbind._core._clocks import ClockDomain, timestamp
 from pyittbind._core._handles import StringHandle
 from pyittbind._core._ids import Id
@@ -103,14 +103,27 @@ _sys.meta_path.append(_public.OldModuleFinder)
 
 if _accelerator.available:
     _accelerator.native.configure(
-        _tasks.QuickTask,
-        Domain,
-        StringHandle,
-        _handles.string,
-        _handles.domain_state,
-        _threads.introduce,
-        Task._note,
-        _overlapped.overlapped_by_frame,
-        _blocks.NOTHING_OPEN,
+        # The classes whose objects it makes or reads.
+        Block=_blocks.Block,
+        Task=Task,
+        Region=_regions.Region,
+        Frame=_frames.Frame,
+        Event=_events.Event,
+        Span=Span,
+        OverlappedTask=OverlappedTask,
+        Domain=Domain,
+        StringHandle=StringHandle,
+        Id=Id,
+        Counter=Counter,
+        Holding=_sync.Holding,
+        modules=_sys.modules,
+        open_steps=_blocks.open_steps,
+        # What it leaves to Python, because it is rare or cached.
+        string_handle=_handles.string,
+        domain_state=_handles.domain_state,
+        introduce_thread=_handles.introduce_thread,
+        call_site=_flow.call_site,
+        find_holder=_flow.find_holder,
+        note_exception=_table.note_exception,
     )
 _binding.attach_named_collector()

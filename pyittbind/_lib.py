@@ -1,9 +1,10 @@
 """Loads the native libraries, and holds the one table of ctypes prototypes."""
 
 import ctypes
+import sys
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 from pyittbind import _paths
@@ -29,24 +30,52 @@ class ClockReading(ctypes.Structure):
     _fields_ = (("frequency", c_uint64), ("ticks", c_uint64), ("monotonic_ns", c_uint64))
 
 
-class TaskDetails(ctypes.Structure):
+class Place(ctypes.Structure):
     _fields_ = (
-        ("function", c_void_p),
+        ("runners", POINTER(c_size_t)),
+        *((name, c_size_t) for name in ("runner_count", "greenlet", "context")),
+        ("context_task", c_uint64),
+    )
+
+
+class Beginning(ctypes.Structure):
+    _fields_ = (
+        ("kind", c_int),
+        ("flags", c_int),
+        *((name, c_void_p) for name in ("domain", "name", "function")),
         ("id", IttId),
         ("parent", IttId),
         ("clock", c_void_p),
         ("timestamp", c_uint64),
+        *((name, c_size_t) for name in ("owner", "runner", "detail")),
+        ("task", c_uint64),
     )
 
 
-class OpenTask(ctypes.Structure):
+class TaskFacts(ctypes.Structure):
     _fields_ = (
-        ("domain", c_size_t),
-        ("owner", c_size_t),
-        ("frame", c_size_t),
-        ("sent", c_int),
-        ("summarized", c_int),
+        *((name, c_int) for name in ("kind", "sent", "on_this_thread", "wants_words")),
+        ("domain", c_void_p),
+        ("id", IttId),
     )
+
+
+class SharedCounter(ctypes.Structure):
+    _fields_ = (
+        ("domain", c_void_p),
+        ("name_handle", c_void_p),
+        ("name", c_char_p),
+        ("domain_name", c_char_p),
+        ("type", c_int),
+        ("is_real", c_int),
+        ("whole", c_uint64 * 2),
+        ("real", ctypes.c_double),
+        ("handles", c_void_p * 9 * 2),
+    )
+
+
+class TimeGiven(ctypes.Structure):
+    _fields_ = (("clock", c_void_p), ("timestamp", c_uint64))
 
 
 class ScanOptions(ctypes.Structure):
@@ -101,7 +130,9 @@ class Text(c_char_p):
 
 
 Address = c_void_p
+addressof = ctypes.addressof
 _HANDLE = c_void_p
+_TASK = c_uint64
 _AT = (_HANDLE, _HANDLE, c_uint64)  # How every `_ex` call starts: a domain, a clock and a time.
 
 # Every field of IttTable in native/include/itt_abi.h, in its order.
@@ -223,14 +254,24 @@ SHIM: Prototypes = {
     "pyittbind_listening": (c_void_p,),
     "pyittbind_marker": (None, *_AT, IttId, _HANDLE, c_int),
     "pyittbind_clock_create": (_HANDLE, POINTER(ClockReading)),
-    "pyittbind_begin": (None, _HANDLE, _HANDLE, c_void_p, c_void_p, POINTER(TaskDetails)),
-    "pyittbind_begin_again": (c_int, _HANDLE, _HANDLE, c_void_p),
-    "pyittbind_end": (None, *_AT),
-    "pyittbind_leave": (c_int, c_void_p),
-    "pyittbind_find": (c_int, c_void_p, POINTER(OpenTask)),
-    "pyittbind_annotate": (None, c_int, _HANDLE, c_int, c_size_t, c_char_p, c_size_t),
-    "pyittbind_summarize": (None, c_int, c_char_p),
-    "pyittbind_set_track": (None, _HANDLE),
+    "pyittbind_begin": (None, POINTER(Place), POINTER(Beginning)),
+    "pyittbind_end": (None, _TASK, _HANDLE, c_uint64),
+    "pyittbind_abandon": (None, POINTER(Beginning), ctypes.py_object),
+    "pyittbind_end_innermost": (None, c_size_t, *_AT),
+    "pyittbind_continue_in": (_TASK, _TASK, c_size_t),
+    "pyittbind_find_current": (_TASK, POINTER(Place)),
+    "pyittbind_find_owned": (_TASK, POINTER(Place), c_size_t, c_int),
+    "pyittbind_find_by_id": (_TASK, c_int, _HANDLE, IttId),
+    "pyittbind_is_open": (c_int, _TASK),
+    "pyittbind_generate_id": (c_uint64,),
+    "pyittbind_describe": (c_int, _TASK, POINTER(TaskFacts)),
+    "pyittbind_annotate": (None, _TASK, _HANDLE, c_int, c_size_t, c_char_p, c_size_t),
+    "pyittbind_pause": (None, c_int, c_int),
+    "pyittbind_count": (
+        None,
+        *(c_void_p, c_int, c_int64, c_uint64, ctypes.c_double, POINTER(TimeGiven)),
+    ),
+    "pyittbind_counter_destroy": (None, POINTER(SharedCounter)),
 }
 
 # native/include/collector_api.h. The attached collector may be of another release, so these are
@@ -337,6 +378,20 @@ def shim() -> ctypes.CDLL:
 def text_array(texts: Sequence[bytes]) -> ctypes.Array[c_char_p]:
     """A `const char* const*` that ends in NULL."""
     return (c_char_p * (len(texts) + 1))(*texts)
+
+
+def addresses(numbers: Sequence[int]) -> ctypes.Array[c_size_t]:
+    return (c_size_t * len(numbers))(*numbers)
+
+
+def generator_of(frame: FrameType) -> object:
+    """The generator or coroutine that runs `frame`, which Python code has no way to ask for."""
+    if sys.version_info < (3, 11):
+        # `f_gen` is the tenth word of a frame, after the header that every object has.
+        offset = object.__basicsize__ + 9 * ctypes.sizeof(c_void_p)
+        return ctypes.py_object.from_address(id(frame) + offset).value
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+    return prototype(("PyFrame_GetGenerator", ctypes.pythonapi))(frame)
 
 
 def absent(*arguments: object) -> int:

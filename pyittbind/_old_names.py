@@ -37,7 +37,7 @@ def _span_block(factory: str) -> Callable[..., Any]:
 # Each is a function that takes the arguments in the pickle, or the place of a class or function.
 _PRIVATE_NAMES: dict[str, Callable[..., Any] | str] = {
     "_control.Paused": lambda name: _public("paused")(),
-    "_decorating._first_step": "pyittbind._core._decorating:_first_step",
+    "_decorating._first_step": "pyittbind._core._runs:first_step",
     "_deferred._load": lambda module, name: _public(name),
     "_events.Event": "pyittbind:event",
     "_frames.Frame": _span_block("frame"),
@@ -45,8 +45,8 @@ _PRIVATE_NAMES: dict[str, Callable[..., Any] | str] = {
     "_numbers.NumberType": "pyittbind._core._numbers:NumberType",
     "_regions.Region": _span_block("region"),
     "_regions._OpenRegion": "pyittbind:Span",
-    "_sync._Holding": "pyittbind._annotations._sync:_Holding",
-    "_tasks.QuickTask": lambda name, domain, details: _public("task")(name, domain=domain),
+    "_sync._Holding": "pyittbind._annotations._sync:Holding",
+    "_tasks.QuickTask": "pyittbind:Task",
     "_tracks.Track": lambda name, group: _public("track")(group, name),
 }
 

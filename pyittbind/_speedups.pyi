@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 @final
@@ -15,22 +15,26 @@ def show_method(name: str, function: Callable[..., Any], /) -> None:
 def as_builtin(shortcut: Shortcut, name: str, documentation: str, /) -> Callable[..., Any]:
     """The shortcut as a built-in method of itself."""
 
-def configure(
-    quick_task: type,
-    domain: type,
-    string: type,
-    string_handle: Callable[[Any], int],
-    domain_state: Callable[[Any], tuple[int, bool, Any]],
-    introduce_thread: Callable[[], object],
-    note_exception: Callable[[Any, BaseException], None],
-    overlapped: dict[int, Any],
-    nothing_open: dict[int, Any],
-    /,
-) -> None:
+class Caller:
+    """Calls `function` inside `block`. `pyittbind._core._runs.Caller` is the same in Python."""
+
+    def __new__(cls, block: Any, function: Any, returns: int, runs_at_call: bool, /) -> Caller: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class BindingCaller(Caller):
+    """One that binds to an instance, as a function does."""
+
+def inherit_speed(subclass: type, /) -> None:
+    """Lets a subclass of Caller be called as quickly as Caller itself."""
+
+def configure(**objects: object) -> None:
     """Hands over the Python side. No shortcut may be called before this."""
 
-def attach(*addresses: int | None) -> None:
-    """Hands over the shim's begin, begin_again, end, leave, marker and listening."""
+def attach(shim: int, has_collector: bool, is_ours: bool, /) -> None:
+    """Hands over the shim, as dlopen's handle."""
+
+def here() -> tuple[Sequence[int], int, int, int]:
+    """The caller's runners, greenlet, context, and innermost task by that context."""
 
 def forget_domains() -> None:
     """Drops the cached state of every domain."""

@@ -1,5 +1,7 @@
 /* The loaded copies of the user library, and which of them gets a call. */
 #include <dlfcn.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -83,18 +85,33 @@ static int leads_back_to_itt(const Copy* copy) {
   return is_bridge(&callbacks);
 }
 
-static int offer_to(const Copy* copy, const OmniCall* call) {
+/* omnitrace before 1.9 keeps a name's pointer, so it is given a copy that is never freed. */
+static const char* lasting(const char* name) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static void* names;
+  int (*compare)(const void*, const void*) = (int (*)(const void*, const void*))strcmp;
+  /* Waiting could hang a forked child, and an extra copy does no harm. */
+  if (pthread_mutex_trylock(&lock)) return strdup(name);
+  char** found = tfind(name, &names, compare);
+  const char* copy = found ? *found : strdup(name);
+  if (!found && copy) tsearch(copy, &names, compare);
+  pthread_mutex_unlock(&lock);
+  return copy;
+}
+
+static int offer_to(const Copy* copy, OmniCall call) {
   if ((copy->is_configured && !copy->is_configured()) || leads_back_to_itt(copy))
     return OMNI_NO_BINDING;
-  const int result = copy_call(copy, *call);
-  return result != OMNI_NO_BINDING && copy->keeps_names ? result | OMNI_KEEP_NAME : result;
+  /* The names that the collector forwards are never freed anyway. */
+  if (copy->keeps_names && call.name && !bridge_suspended) call.name = lasting(call.name);
+  return copy_call(copy, call);
 }
 
 static int offer(const OmniCall* call, int first, int end) {
   int result = OMNI_NO_BINDING;
   for (int ours = 0; ours <= 1; ours++)
     for (int index = first; index < end && result == OMNI_NO_BINDING; index++)
-      if (pyittbind_omnitrace_is_ours(index) == ours) result = offer_to(copies[index], call);
+      if (pyittbind_omnitrace_is_ours(index) == ours) result = offer_to(copies[index], *call);
   return result;
 }
 

@@ -38,10 +38,6 @@ PYITTBIND_EXPORT void pyittbind_omnitrace_write(int copy, const OmniTable* callb
 /* Gives the bridge's callbacks to each of AMD's copies that has none, once. */
 PYITTBIND_EXPORT void pyittbind_omnitrace_adopt(void);
 
-/* A flag in a result: the caller must never free the name. omnitrace before 1.9 keeps the pointer.
- */
-enum { OMNI_KEEP_NAME = 0x100 };
-
 /* Makes a call on the first copy that takes it, trying AMD's before ours, or else on the bridge.
    Only the bridge reads `annotations` when the operation is not an annotated one.
 

@@ -1,4 +1,5 @@
 pyittbind_library(pyittbind-shim
-  SOURCES binding.c clocks.c own_collector.c sea_exports.c task_stack.c
+  SOURCES begin.c binding.c clocks.c counters.c end.c find.c open_tasks.c own_collector.c pauses.c
+          sea_exports.c values.c
   EXPORTS itt_* pyittbind_*)
 install(FILES pyittbind_itt.h DESTINATION include)

@@ -10,14 +10,16 @@
 enum { ALL_GROUPS = -1 };
 
 IttTable bound_table;
+OwnCollector own_collector;
 
 /* Only our collector says when it is recording. Any other is taken to record all the time. */
 static const volatile uint32_t always = 1;
-static const volatile uint32_t* listening = &always;
 
 const IttTable* itt_table(void) { return &bound_table; }
 const IttTable* pyittbind_table(void) { return &bound_table; }
-const volatile uint32_t* pyittbind_listening(void) { return listening; }
+const volatile uint32_t* pyittbind_listening(void) {
+  return own_collector.active ? own_collector.active : &always;
+}
 
 void* pyittbind_open(const char* path, const char** error) {
   void* library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
@@ -55,7 +57,11 @@ const char* pyittbind_bind_static_part(void* library) {
 
 void pyittbind_bind_directly(void* collector) {
   pyittbind_copy_table(collector, &bound_table);
-  listening = FIND_FUNCTION(collector, pyittbind_collector_active)();
+  own_collector = (OwnCollector){FIND_FUNCTION(collector, pyittbind_collector_paused),
+                                 FIND_FUNCTION(collector, pyittbind_collector_active)(),
+                                 FIND_FUNCTION(collector, pyittbind_collector_begin),
+                                 FIND_FUNCTION(collector, pyittbind_collector_begin_plain)};
+  dlerror();
 }
 
 void pyittbind_marker(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,

@@ -1,12 +1,15 @@
 /* What the shim exports for the Python package, beside SEA's itt_* functions.
 
    The shim is the small library between Python's annotations and a collector. It holds a table of
-   the collector's entry points, and each thread's stack of open tasks. pyittbind/_lib.py declares
-   the same functions. */
+   the collector's entry points, and the table of open tasks. pyittbind/_lib.py declares the same
+   functions.
+
+   Each function below changes our state and tells the collector in one call. So no Python signal
+   handler can run between the two. */
 #ifndef PYITTBIND_SHIM_H
 #define PYITTBIND_SHIM_H
 
-#include "itt_abi.h"
+#include "collector_tasks.h"
 
 #define SHIM_FILE "libpyittbind-shim.so"
 
@@ -51,58 +54,140 @@ typedef struct ClockReading {
 /* `reading` must stay valid until the process ends. */
 PYITTBIND_EXPORT IttClockDomain* pyittbind_clock_create(ClockReading* reading);
 
-/* Nested tasks. Each thread's stack remembers which begins were sent to the collector, so that
-   exactly those get an end. A task's `owner` is the address of the Python object whose `with` block
-   or decorator began it, or 0 if `task_begin` did. */
+/* The table of open tasks. It holds every task, region and other block that has begun in Python and
+   not ended, whether or not its begin was sent, so that exactly the sent ones get an end. */
 
-typedef struct TaskDetails {
+/* Names an open task; 0 is none. It may be kept after the task's end, and then means none too. */
+typedef uint64_t TaskHandle;
+
+/* Where in the program a call is made. Python works that out; the numbers only have to differ. */
+typedef struct Place {
+  /* The generators and coroutines that are running on the caller's stack, innermost first. */
+  const uintptr_t* runners;
+  size_t runner_count;
+  uintptr_t greenlet; /* 0 for a thread's main greenlet. */
+  uintptr_t context;  /* The current `contextvars` context. */
+  /* The innermost block around the call by that context, which may be on another thread. */
+  TaskHandle context_task;
+} Place;
+
+enum BeginFlag {
+  BEGIN_SEND = 1,        /* The domain is enabled, and something is recording. */
+  BEGIN_MAY_OVERLAP = 2, /* Make a nested task an overlapped one, if it is in a greenlet. */
+  BEGIN_BY_ID = 4,       /* A call such as `region_begin` began it; see pyittbind_find_by_id. */
+};
+
+typedef struct Beginning {
+  TaskKind kind;
+  int flags;
+  const IttDomain* domain;
+  IttString* name;
   void* function; /* Used in place of a name. */
   IttId id, parent;
   IttClockDomain* clock;
   uint64_t timestamp;
-} TaskDetails;
+  uintptr_t owner;  /* The address of the block whose `with` statement this is, or 0 if none is. */
+  uintptr_t runner; /* The generator or coroutine in which that statement runs, or 0. */
+  uintptr_t detail; /* An event's number, or a track's handle. */
+  TaskHandle task;  /* The result. */
+} Beginning;
 
-typedef struct OpenTask {
+/* Any `owner` that is no block's address, for a task that `task_end` must not end. */
+#define OWNED_BY_DECORATOR ((uintptr_t)1)
+
+PYITTBIND_EXPORT void pyittbind_begin(const Place* place, Beginning* beginning);
+
+/* A faster pyittbind_begin, for a nested task that has only a name, at a place without a
+   greenlet or a context's task. `name` is NULL if the task is not to be sent. Returns 0, having
+   done nothing, if the caller must use pyittbind_begin after all. */
+PYITTBIND_EXPORT TaskHandle pyittbind_begin_plain(const IttDomain* domain, IttString* name,
+                                                  uintptr_t owner, uintptr_t context);
+
+/* Ends a task, after the tasks of its domain that were left open inside it. Any thread may call
+   this, and more than once. */
+PYITTBIND_EXPORT void pyittbind_end(TaskHandle task, IttClockDomain* clock, uint64_t timestamp);
+
+/* The same for the task that `beginning` began, if any. It has the form of a weak reference's
+   callback, and ignores `reference`. */
+PYITTBIND_EXPORT void pyittbind_abandon(const Beginning* beginning, void* reference);
+
+/* Ends the thread's innermost task if it is plain and has this owner, and returns it. Otherwise 0.
+   Only for a place without a greenlet. */
+PYITTBIND_EXPORT TaskHandle pyittbind_end_plain(uintptr_t owner);
+
+/* `task_end`: ends the domain's innermost task, unless that has an owner. */
+PYITTBIND_EXPORT void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain,
+                                              IttClockDomain* clock, uint64_t timestamp);
+
+/* Replaces a task by one that goes on in the generator or coroutine `runner`, and returns that. */
+PYITTBIND_EXPORT TaskHandle pyittbind_continue_in(TaskHandle task, uintptr_t runner);
+
+/* The innermost task around a place. */
+PYITTBIND_EXPORT TaskHandle pyittbind_find_current(const Place* place);
+
+/* The innermost of a block's tasks around a place. If there is none, it is one of the block's tasks
+   anywhere: for `__exit__` any of them, and otherwise only one that no other could be taken for. */
+PYITTBIND_EXPORT TaskHandle pyittbind_find_owned(const Place* place, uintptr_t owner, int exits);
+
+/* The latest task with this kind, domain and id that was begun with BEGIN_BY_ID. A frame whose id
+   was generated is found by the null id. */
+PYITTBIND_EXPORT TaskHandle pyittbind_find_by_id(TaskKind kind, const IttDomain* domain, IttId id);
+
+PYITTBIND_EXPORT int pyittbind_is_open(TaskHandle task);
+
+/* The `d2` for a new id whose `d1` is PYITTBIND_GENERATED_ID. */
+PYITTBIND_EXPORT uint64_t pyittbind_generate_id(void);
+
+typedef struct TaskFacts {
+  TaskKind kind;
+  int sent;
+  int on_this_thread; /* Whether it is on the calling thread's stack. */
+  int wants_words;    /* Whether its values should be given as SHIM_TYPE_WORDS. */
   const IttDomain* domain;
-  uintptr_t owner;
-  uintptr_t frame; /* The Python frame that began it; 0 while no overlapped block is open. */
-  int sent;        /* Whether the collector got its begin. */
-  int summarized;  /* Whether pyittbind_summarize has been called for it. */
-} OpenTask;
+  IttId id;
+} TaskFacts;
 
-/* Metadata of this type is text. */
-#define SHIM_TYPE_TEXT (-1)
+/* Returns 0 if the task has ended. */
+PYITTBIND_EXPORT int pyittbind_describe(TaskHandle task, TaskFacts* facts);
 
-/* Pushes a task. One with neither a name nor a function is not sent, but is still pushed, so that
-   its end closes no other task. `details` may be NULL. */
-PYITTBIND_EXPORT void pyittbind_begin(const IttDomain* domain, IttString* name, uintptr_t owner,
-                                      uintptr_t frame, const TaskDetails* details);
+/* The types of a value, beside ITT's number types. VTune shows only one line of text per task, so
+   values in words, each as "key=value", are joined and sent as the task ends. */
+enum { SHIM_TYPE_TEXT = -1, SHIM_TYPE_WORDS = -2 };
 
-/* A faster pyittbind_begin, for a task with a name and no details. It does nothing and returns 0
-   unless this thread has sent a task before. So the caller, which must tell the collector a new
-   thread's name, needs no check of its own for that. */
-PYITTBIND_EXPORT int pyittbind_begin_again(const IttDomain* domain, IttString* name,
-                                           uintptr_t owner);
-
-/* Ends the domain's innermost task, unless that has an owner. */
-PYITTBIND_EXPORT void pyittbind_end(const IttDomain* domain, IttClockDomain* clock,
-                                    uint64_t timestamp);
-
-/* Ends the owner's latest task, after ending any tasks of its domain that were left open inside it.
-   Returns 0 if the owner has no task on this thread. */
-PYITTBIND_EXPORT int pyittbind_leave(uintptr_t owner);
-
-/* The depth of the owner's latest task, or of the innermost for owner 0. -1 if there is none. */
-PYITTBIND_EXPORT int pyittbind_find(uintptr_t owner, OpenTask* found);
-
-/* Adds metadata to the task at `depth`: `count` values, which take `size` bytes together. */
-PYITTBIND_EXPORT void pyittbind_annotate(int depth, IttString* key, int type, size_t count,
+/* Adds metadata to a task, from any thread: `count` values, which take `size` bytes together. */
+PYITTBIND_EXPORT void pyittbind_annotate(TaskHandle task, IttString* key, int type, size_t count,
                                          const char* data, size_t size);
 
-/* Sets the text that is sent as formatted metadata when the task ends. It waits until then because
-   VTune takes only one such call per task. */
-PYITTBIND_EXPORT void pyittbind_summarize(int depth, const char* text);
+/* `pause()` and `resume()`. A `paused()` block must not undo the first. `scope` is 0 for none. */
+PYITTBIND_EXPORT void pyittbind_pause(int paused, int scope);
 
-PYITTBIND_EXPORT void pyittbind_set_track(IttTrack* track);
+/* Counters. */
+
+/* What all Counter objects with one domain, name and type share. Python owns the memory. */
+typedef struct SharedCounter {
+  const IttDomain* domain;
+  IttString* name_handle;
+  const char *name, *domain_name;
+  int type; /* One of ITT's number types, or 0 for any number. */
+  int is_real;
+  uint64_t whole[2]; /* The value as a 128-bit integer, unless `is_real`. */
+  double real;
+  IttCounter* handles[2][ITT_TYPE_DOUBLE + 1]; /* By whether it is a `_v3` one, and by type. */
+} SharedCounter;
+
+typedef struct TimeGiven {
+  IttClockDomain* clock;
+  uint64_t timestamp;
+} TimeGiven;
+
+enum CountFlag { COUNT_ADDS = 1, COUNT_IS_REAL = 2, COUNT_V3 = 4, COUNT_ENABLED = 8 };
+
+/* Sets a counter, or adds to it. The number is `real`, or else `high` * 2^64 + `low`. `when` is
+   NULL for now. Calls for one counter must not overlap. */
+PYITTBIND_EXPORT void pyittbind_count(SharedCounter* counter, int flags, int64_t high, uint64_t low,
+                                      double real, const TimeGiven* when);
+
+/* Tells the collector that the counter is finished with, and sets it back to 0. */
+PYITTBIND_EXPORT void pyittbind_counter_destroy(SharedCounter* counter);
 
 #endif

@@ -12,7 +12,8 @@ elseif(NOT Python_FOUND OR NOT PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-"
   return()
 endif()
 
-add_library(_speedups MODULE annotations.c module.c)
+add_library(_speedups MODULE blocks.c calls.c context.c counters.c decorated.c handles.c module.c
+            runs.c shortcuts.c)
 pyittbind_compile_options(_speedups)
 target_include_directories(_speedups PRIVATE ../shim)
 target_compile_definitions(_speedups PRIVATE NDEBUG)

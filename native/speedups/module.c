@@ -8,11 +8,13 @@ static PyObject* shortcut_new(PyTypeObject* type, PyObject* arguments, PyObject*
   const char* name;
   PyObject* function;
   if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "sO", names, &name, &function)) return NULL;
-  vectorcallfunc vectorcall = find_shortcut(name);
-  if (!vectorcall) return PyErr_Format(PyExc_ValueError, "no shortcut for %s", name);
+  const ShortcutRow* row = find_shortcut(name);
+  if (!row) return PyErr_Format(PyExc_ValueError, "no shortcut for %s", name);
   Shortcut* self = (Shortcut*)type->tp_alloc(type, 0);
   if (!self) return NULL;
-  self->vectorcall = vectorcall;
+  self->vectorcall = row->function;
+  self->kind = row->kind;
+  self->is_domain_method = strncmp(name, "Domain.", strlen("Domain.")) == 0;
   self->function = Py_NewRef(function);
   return (PyObject*)self;
 }
@@ -84,12 +86,15 @@ static PyObject* as_builtin(PyObject* Py_UNUSED(module), PyObject* arguments) {
   return PyCFunction_New(method, shortcut);
 }
 
-static PyMethodDef functions[] = {{"as_builtin", as_builtin, METH_VARARGS, NULL},
-                                  {"configure", configure, METH_VARARGS, NULL},
-                                  {"attach", attach, METH_VARARGS, NULL},
-                                  {"forget_domains", forget_domains, METH_NOARGS, NULL},
-                                  {"show_method", show_method, METH_VARARGS, NULL},
-                                  {0}};
+static PyMethodDef functions[] = {
+    {"as_builtin", as_builtin, METH_VARARGS, NULL},
+    {"attach", attach, METH_VARARGS, NULL},
+    {"configure", (PyCFunction)(void (*)(void))configure, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"forget_domains", forget_domains, METH_NOARGS, NULL},
+    {"here", here, METH_NOARGS, NULL},
+    {"inherit_speed", inherit_speed, METH_O, NULL},
+    {"show_method", show_method, METH_VARARGS, NULL},
+    {0}};
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyittbind._speedups",
                                         .m_size = 0, .m_methods = functions};
@@ -100,6 +105,8 @@ PyMODINIT_FUNC PyInit__speedups(void) {
   static int imported;
   if (imported++) return PyErr_Format(PyExc_ImportError, "the accelerator is already in use");
   PyObject* module = PyModule_Create(&definition);
-  if (module && PyModule_AddType(module, &shortcut_type) < 0) Py_CLEAR(module);
+  if (module && (PyModule_AddType(module, &shortcut_type) < 0 || add_caller_types(module) < 0 ||
+                 prepare_run_types() < 0 || prepare_context() < 0))
+    Py_CLEAR(module);
   return module;
 }

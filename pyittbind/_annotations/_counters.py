@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
+from pyittbind._attach._accelerator import shortcut
 from pyittbind._core import _clocks, _handles, _numbers
-from pyittbind._core._numbers import DOUBLE, U64
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,23 +13,16 @@ if TYPE_CHECKING:
 
     from pyittbind._core._clocks import ClockDomain, When
     from pyittbind._core._handles import DomainName, Name
-    from pyittbind._core._numbers import NumberType, TypeName
+    from pyittbind._core._numbers import TypeName
+    from pyittbind._lib import SharedCounter
 
-# Up to here a double holds every integer.
-_EXACT_IN_DOUBLE = 2**53
+# The flags of pyittbind_count.
+_ADDS, _IS_REAL, _V3, _ENABLED = 1, 2, 4, 8
+# The shim adds integers in 128 bits. One this large is no longer exact in a trace anyway.
+_LARGEST_INTEGER = 2**100
 
-
-class _Shared:
-    """What all Counter objects with one domain, name and type have in common."""
-
-    __slots__ = ("handles", "total")
-
-    def __init__(self) -> None:
-        self.total: float = 0
-        self.handles: dict[tuple[NumberType, bool], int] = {}
-
-
-_shared: dict[tuple[str, str, str | None], _Shared] = {}
+# By domain, name and type. Counter objects keep their addresses, so none is ever removed.
+_shared: dict[tuple[str, str, str | None], SharedCounter] = {}
 
 
 class Counter:
@@ -39,7 +32,7 @@ class Counter:
     ITT's `_v3` calls. It counts from 0 when a collector is attached.
     """
 
-    __slots__ = ("_domain", "_key", "_type", "_v3")
+    __slots__ = ("_address", "_code", "_domain", "_key", "_type", "_v3")
 
     def __init__(
         self,
@@ -52,12 +45,15 @@ class Counter:
         self._domain = _handles.checked_domain(domain)
         self._type = None if type is None else _arguments.choice(type, _numbers.TYPES, "type")
         self._key = (_handles.domain_name(self._domain), _handles.checked_name(name), type)
-        self._v3 = v3
+        self._v3 = bool(v3)
+        self._code = self._type and self._type.code
+        self._address = 0
 
     @property
     def name(self) -> str:
         return self._key[1]
 
+    @shortcut
     def set(
         self,
         value: SupportsFloat,
@@ -68,92 +64,59 @@ class Counter:
         """Records a new value."""
         check = _numbers.number if self._type is None else self._type.checked
         total = check(value, "value")
-        when = None if timestamp is None and clock is None else _clocks.checked(timestamp, clock)
+        when = _clocks.checked(timestamp, clock)
         if _binding.attached:
-            with _binding.lock():
-                self._send(self._state(), total, when)
+            self._count(0, total, when)
 
+    @shortcut
     def add(self, delta: SupportsFloat = 1) -> None:
         """Changes the value by `delta`, which may be negative."""
         change = self._checked_delta(delta)
         if _binding.attached:
-            self._change(change)
+            self._count(_ADDS, change)
 
+    @shortcut
     def increment(self, delta: SupportsFloat = 1) -> None:
         """The same as `add`, by ITT's name."""
         self.add(delta)
 
+    @shortcut
     def decrement(self, delta: SupportsFloat = 1) -> None:
         self.add(-self._checked_delta(delta))
 
     def destroy(self) -> None:
         """Tells the collector that the counter is finished with."""
         with _binding.lock():
-            state = _shared.pop(self._key, None)
-            for handle in set(state.handles.values()) - {0} if state else ():
-                _binding.itt.counter_destroy(handle)
+            if self._key in _shared:
+                _handles.leave_room()
+                _binding.shim.pyittbind_counter_destroy(_shared[self._key])
 
     def _checked_delta(self, delta: object) -> float:
         change = _numbers.number(delta, "delta")
         if self._type is not None and self._type.bounds:
-            U64.checked(abs(change), "delta")
+            _numbers.U64.checked(abs(change), "delta")
         return change
 
-    def _state(self) -> _Shared:
-        return _shared.get(self._key) or _shared.setdefault(self._key, _Shared())
-
-    def _change(self, change: float) -> None:
-        # The lock covers both the sum and the call, so that samples arrive in the right order.
-        with _binding.lock():
-            state = self._state()
-            if self._type is U64:
-                self._count(state, int(change))
-                return
-            total = state.total
-            if isinstance(total, float) or isinstance(change, float):
-                total, change = _numbers.as_float(total), _numbers.as_float(change)
-            total += change
-            self._send(state, total if self._type is None else self._type.wrap(total), None)
-
-    def _count(self, state: _Shared, change: int) -> None:
-        """Lets the collector add to a u64 counter, so that native code can share the counter.
-
-        ITT has such calls for no other type.
-        """
-        domain = _handles.live(self._domain, stateful=True)
-        if not domain:
-            return
-        entry_point = "counter_inc" if change >= 0 else "counter_dec"
-        if self._v3:
-            target = [domain, _handles.string(self.name)]
+    def _count(self, flags: int, number: float, when: When = None) -> None:
+        lib = _binding.lib
+        _handles.leave_room()
+        domain, is_on, _ = _handles.domain_state(self._domain)
+        if not self._address:
+            texts = _arguments.encode(self.name), _arguments.encode(self._key[0])
+            made = lib.SharedCounter(domain, _handles.string(self.name), *texts, self._code or 0)
+            self._address = lib.addressof(_shared.setdefault(self._key, made))
+        if is_on:
+            _handles.introduce_thread()
+        flags |= _V3 * self._v3 | _ENABLED * is_on
+        high, low, real = 0, 0, 0.0
+        if isinstance(number, int) and abs(number) <= _LARGEST_INTEGER:
+            high, low = divmod(number, 2**64)
         else:
-            target = [self._handle(state, U64, domain)]
-        if abs(change) != 1:
-            entry_point += "_delta"
-            target.append(abs(change))
-        if target[0]:
-            getattr(_binding.itt, f"{entry_point}_v3" if self._v3 else entry_point)(*target)
-
-    def _send(self, state: _Shared, total: float, when: When) -> None:
-        state.total = total
-        kind = self._type or _type_for(total)
-        domain = _handles.live(self._domain, stateful=self._type is U64)
-        if domain and (handle := self._handle(state, kind, domain)):
-            entry_point = "counter_set_value_v3" if self._v3 and not when else "counter_set_value"
-            _clocks.call_at(entry_point, handle, when, kind.pack_one(total))
-
-    def _handle(self, state: _Shared, kind: NumberType, domain: int) -> int:
-        handle = state.handles.get((kind, self._v3))
-        if handle is None:
-            itt, name = _binding.itt, _arguments.encode(self.name)
-            if self._v3:
-                handle = itt.counter_create_v3(domain, name, kind.code)
-            elif kind is U64:
-                handle = itt.counter_create(name, _arguments.encode(self._key[0]))
-            else:
-                handle = itt.counter_create_typed(name, _arguments.encode(self._key[0]), kind.code)
-            handle = state.handles[kind, self._v3] = handle or 0
-        return handle
+            flags, real = flags | _IS_REAL, _numbers.as_float(number)
+        given = when and lib.TimeGiven(*_clocks.native(when))
+        # The GIL is enough to keep two calls apart, but Python may run without one.
+        with _binding.lock():
+            _binding.shim.pyittbind_count(self._address, flags, high, low, real, given)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "domain": self._domain, "type": self._key[2], "v3": self._v3}
@@ -163,10 +126,3 @@ class Counter:
 
     def __repr__(self) -> str:
         return f"Counter({self.name!r}, domain={self._key[0]!r})"
-
-
-def _type_for(total: float) -> NumberType:
-    # Another's collector may show each type as a separate counter, so it gets doubles if they fit.
-    if not _binding.own and abs(total) <= _EXACT_IN_DOUBLE:
-        return DOUBLE
-    return _numbers.exact_type(total)

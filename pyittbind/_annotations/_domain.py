@@ -48,7 +48,7 @@ class Domain(_handles.Switchable):
         parent: AnyId | None = None,
         overlapped: bool | None = None,
     ) -> Any:
-        return _tasks.make_task(name, self, id, parent, overlapped)
+        return _tasks.task(name, domain=self, id=id, parent=parent, overlapped=overlapped)
 
     @shortcut
     def task_begin(
@@ -68,6 +68,7 @@ class Domain(_handles.Switchable):
     def task_end(self, *, timestamp: int | None = None, clock: ClockDomain | None = None) -> None:
         _nested.task_end(domain=self, timestamp=timestamp, clock=clock)
 
+    @shortcut
     def task_begin_overlapped(
         self,
         name: Name,
@@ -81,6 +82,7 @@ class Domain(_handles.Switchable):
             name, domain=self, id=id, parent=parent, timestamp=timestamp, clock=clock
         )
 
+    @shortcut
     def task_end_overlapped(
         self, id: AnyId, *, timestamp: int | None = None, clock: ClockDomain | None = None
     ) -> None:
@@ -108,6 +110,7 @@ class Domain(_handles.Switchable):
         @overload
         def frame(self, name: Decorated) -> Decorated: ...
 
+    @shortcut
     def frame(self, name: Any = None, *, id: AnyId | None = None) -> Any:
         return _frames.frame(name, domain=self, id=id)
 
@@ -120,6 +123,7 @@ class Domain(_handles.Switchable):
         @overload
         def region(self, name: Decorated) -> Decorated: ...
 
+    @shortcut
     def region(
         self, name: Any = None, *, id: AnyId | None = None, parent: AnyId | None = None
     ) -> Any:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
-from pyittbind._core import _blocks, _handles, _threads
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _blocks, _handles, _table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
     from typing import Any, overload
 
     from pyittbind._core._blocks import Decorated
@@ -22,11 +22,8 @@ class Event(_blocks.Block):
 
     __slots__ = ()
 
-    def _begin(self, frame: FrameType | None = None) -> int | None:
-        return _start(self._label(frame)) if _binding.attached else None
-
-    def _end(self, token: int, error: BaseException | None, /) -> None:
-        _binding.itt.event_end(token)
+    def _detail(self, name: Name) -> int:
+        return _number(_handles.checked_name(name))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return event, (self._name,)
@@ -40,32 +37,31 @@ if TYPE_CHECKING:
     def event(name: Decorated) -> Decorated: ...
 
 
+@shortcut
 def event(name: Any = None) -> Any:
     """An event as a context manager or decorator, named as `task` is."""
     label, target = _blocks.name_or_target(name)
-    return Event(label)._around(target)
+    return Event(_table.EVENT, label)._around(target)
 
 
 def event_start(name: Name) -> None:
     """Starts an event. VTune draws one that never ends as a tick."""
     name = _handles.checked_name(name)
-    if _binding.attached:
-        _start(name)
+    if _binding.attached and _binding.listening.value:
+        _binding.itt.event_start(_number(name))
 
 
 def event_end(name: Name) -> None:
     """Ends the latest event of this name, if there is one."""
     number = _numbers.get(_handles.checked_name(name))
     if number is not None:
+        _handles.leave_room()
         _binding.itt.event_end(number)
 
 
-def _start(name: str) -> int | None:
-    if not _binding.listening.value:
-        return None
-    _threads.introduce()
+def _number(name: str) -> int:
+    _handles.introduce_thread()
     if name not in _numbers:
         text = _arguments.encode(name)
         _numbers.setdefault(name, _binding.itt.event_create(text, len(text)))
-    _binding.itt.event_start(_numbers[name])
     return _numbers[name]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-
 from pyittbind import _arguments
-from pyittbind._annotations import _nested, _tasks
 from pyittbind._annotations._markers import SCOPES
 from pyittbind._attach import _binding
-from pyittbind._core import _handles, _ids, _values
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _handles, _ids, _table, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,14 +16,15 @@ if TYPE_CHECKING:
     from pyittbind._core._values import Value
 
 
+@shortcut
 def annotate(**values: Value) -> None:
     """Attaches numbers, text, bytes or arrays of numbers to the innermost task around the call."""
     checked = _values.all_checked(values)
     if not _binding.attached:
         return
-    if span := _tasks.current_overlapped(sys._getframe(1)):
-        span._attach(checked)
-    elif not _nested.attach(0, checked) and (handle := _handles.live(None)):
+    if task := _table.current():
+        _table.annotate(task, checked)
+    elif handle := _handles.live(None):
         # Python has no task open on this thread, but native code may have one.
         for key, value in checked.items():
             _values.send(handle, SCOPES["task"], key, value)
@@ -49,9 +48,14 @@ def metadata(
         return
     if id:
         _values.send(handle, _ids.native(id, handle), key, checked)
-    elif code == SCOPES["task"] and (span := _tasks.current_overlapped(sys._getframe(1))):
-        if span._handle:
-            _values.send(span._handle, span._native_id, key, checked)
+        return
+    task = _table.current() if code == SCOPES["task"] else 0
+    facts = _table.describe(task)
+    if facts.kind == _table.OVERLAPPED:
+        if facts.sent:
+            _values.send(facts.domain, facts.id, key, checked)
+    elif task and not facts.on_this_thread:
+        _table.annotate(task, {key: checked})
     else:
         _values.send(handle, code, key, checked)
 
@@ -70,8 +74,8 @@ def formatted_metadata(
     )
     if not (_binding.attached and (handle := _handles.live(domain))):
         return
-    innermost = _binding.lib.OpenTask()
-    _binding.shim.pyittbind_find(0, innermost)
+    task = _table.current()
+    facts = _table.describe(task)
     itt, arguments = (
         _binding.itt,
         (_handles.string("[%s]" if group else "%s"), _arguments.encode(text)),
@@ -79,12 +83,14 @@ def formatted_metadata(
     if id is not None:
         target = _ids.native(id, handle, zero_is_none=False)
         itt.formatted_metadata_add_overlapped(handle, target, *arguments)
-    elif span := _tasks.current_overlapped(sys._getframe(1)):
-        if span._handle:
-            itt.formatted_metadata_add_overlapped(span._handle, span._native_id, *arguments)
-    elif innermost.domain and (domain is None or innermost.domain == handle):
-        if innermost.sent:
-            itt.formatted_metadata_add(innermost.domain, *arguments)
+    elif facts.kind == _table.OVERLAPPED:
+        if facts.sent:
+            itt.formatted_metadata_add_overlapped(facts.domain, facts.id, *arguments)
+    elif task and not facts.on_this_thread:
+        _table.annotate(task, {"details": text})
+    elif task and (domain is None or facts.domain == handle):
+        if facts.sent:
+            itt.formatted_metadata_add(facts.domain, *arguments)
     elif _binding.own:
         # Our collector reads a format's arguments only inside a task of the same domain.
         _values.send(handle, SCOPES["task"], "details", text)

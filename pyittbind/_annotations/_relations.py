@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-
 from pyittbind import _arguments
-from pyittbind._annotations import _tasks
 from pyittbind._attach import _binding
-from pyittbind._core import _clocks, _handles, _ids
+from pyittbind._core import _clocks, _handles, _ids, _table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,8 +54,8 @@ def relation(
     if head is not None:
         source = _ids.native(head, handle, zero_is_none=False)
         _clocks.call_at("relation_add", handle, when, source, code, target)
-    elif span := _tasks.current_overlapped(sys._getframe(1)):
-        if span._handle:
-            _clocks.call_at("relation_add", handle, when, span._native_id, code, target)
+    elif (facts := _table.describe(_table.current())).kind == _table.OVERLAPPED:
+        if facts.sent:
+            _clocks.call_at("relation_add", handle, when, facts.id, code, target)
     else:
         _clocks.call_at("relation_add_to_current", handle, when, code, target)

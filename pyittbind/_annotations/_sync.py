@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
-from pyittbind._core import _handles, _threads
+from pyittbind._attach._accelerator import shortcut
+from pyittbind._core import _blocks, _handles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Generator
     from contextlib import AbstractContextManager
     from typing import Any
 
@@ -69,18 +71,18 @@ class SyncObject:
             _binding.itt.sync_destroy(self._create())
             self._created = False
 
-    def holding(self, lock: AbstractContextManager[Any]) -> _Holding:
+    def holding(self, lock: AbstractContextManager[Any]) -> Holding:
         """`with sync.holding(lock):` is `with lock:`, with the waiting and holding reported."""
-        return _Holding(self, lock)
+        return Holding(self, lock)
 
     def _create(self) -> int:
         """Tells the collector of this object and thread, if need be, and returns the address."""
         address = self._address or id(self)
-        _threads.introduce()
+        _handles.introduce_thread()
         if not self._created:
+            kind, name = _arguments.encode(self._type), _arguments.encode(self._name)
             self._created = True
-            texts = (_arguments.encode(self._type), _arguments.encode(self._name))
-            _binding.itt.sync_create(address, *texts, self._attribute)
+            _binding.itt.sync_create(address, kind, name, self._attribute)
         return address
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,29 +92,70 @@ class SyncObject:
         SyncObject.__init__(self, **state)
 
 
-class _Holding:
-    __slots__ = ("_lock", "_sync")
+class Holding:
+    """The result of `SyncObject.holding`."""
+
+    __slots__ = ("_address", "_held", "_lock", "_sync")
 
     def __init__(self, sync: SyncObject, lock: AbstractContextManager[Any]) -> None:
         self._sync = sync
         self._lock = lock
+        self._address = 0  # Where the accelerator keeps the sync object's address.
+        self._held: list[Generator[Any, Any, None]] = []
 
+    @shortcut
     def __enter__(self) -> Any:
-        self._sync.prepare()
+        holder = _hold(self._sync, self._lock)
         try:
-            result = self._lock.__enter__()
+            result = next(holder)
+            # This takes one more step, which releases the lock unless `__exit__` has done so.
+            _blocks.when_left(self, next, holder)
+            self._held.append(holder)
         except BaseException:
-            self._sync.cancel()
+            holder.close()
             raise
-        self._sync.acquired()
         return result
 
-    def __exit__(self, *exception: Any) -> bool | None:
+    @_blocks.exit_method
+    def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> bool | None:
         try:
-            self._sync.releasing()
-        finally:
-            handled = self._lock.__exit__(*exception)
-        return handled
+            self._held.pop().send(error)
+        except StopIteration as stop:
+            if error is not None:
+                error.__traceback__ = traceback
+            return bool(stop.value)
+        return None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._sync.holding, (self._lock,)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """For the pickles of release 0.1.0."""
+        Holding.__init__(self, state[1]["_sync"], state[1]["_lock"])
+
+
+def _hold(sync: SyncObject, lock: AbstractContextManager[Any]) -> Generator[Any, Any, Any]:
+    """Holds the lock until it is sent an exception or None. Returns whether the lock handled that.
+
+    Only a real `with` statement takes and releases a lock with no moment at which a signal's
+    handler could raise and leave it held.
+    """
+    error, waits = None, True
+    try:
+        sync.prepare()
+        with lock as result:
+            waits = False
+            try:
+                sync.acquired()
+                error = yield result
+            finally:
+                sync.releasing()
+            if error is not None:
+                raise error
+    except BaseException as raised:
+        if waits:
+            sync.cancel()
+        if raised is not error:
+            raise
+        return False
+    return error is not None

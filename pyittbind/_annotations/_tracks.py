@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from pyittbind._attach import _binding
-from pyittbind._core import _blocks, _handles, _threads
+from pyittbind._core import _blocks, _handles, _table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
     from typing import Any
 
     from pyittbind._core._handles import Name
@@ -23,24 +22,11 @@ class Track(_blocks.Block):
     __slots__ = ("_group",)
 
     def __init__(self, name: str, group: str | None) -> None:
-        super().__init__(name)
+        super().__init__(_table.TRACK, name)
         self._group = group
 
-    def _settings(self) -> tuple[Any, ...]:
-        return (self._group,)
-
-    def _begin(self, frame: FrameType | None = None) -> object:
-        if not _binding.attached:
-            return None
-        token, handle = object(), _handle(self._group, self._label(frame))
-        _threads.this_thread().tracks[token] = handle
-        _binding.shim.pyittbind_set_track(handle)
-        return token
-
-    def _end(self, token: object, error: BaseException | None, /) -> None:
-        tracks = _threads.this_thread().tracks
-        tracks.pop(token, None)
-        _binding.shim.pyittbind_set_track(next(reversed(tracks.values()), None))
+    def _detail(self, name: Name) -> int:
+        return _handle(self._group, _handles.checked_name(name))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return track, (self._group, self._name)
@@ -56,10 +42,11 @@ def track(group: Name | None, name: Name) -> Track:
 
 
 def _handle(group: str | None, name: str) -> int:
+    _handles.leave_room()
     itt = _binding.itt
     if group is not None and group not in _groups:
         _groups.setdefault(group, itt.track_group_create(_handles.string(group), _NORMAL))
     if (group, name) not in _tracks:
         created = itt.track_create(_groups[group], _handles.string(name), _NORMAL)
-        _tracks.setdefault((group, name), created)
+        _tracks.setdefault((group, name), created or 0)
     return _tracks[group, name]

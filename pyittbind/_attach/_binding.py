@@ -33,6 +33,7 @@ own = False
 outcome: Outcome | None = None
 
 # These, and `lib`, exist once `attached` is true. Until then not even ctypes is imported.
+has_shim = False
 shim: ctypes.CDLL
 itt: SimpleNamespace
 listening: ctypes.c_uint32
@@ -85,25 +86,34 @@ def warn(message: str) -> None:
     _loader.warn(message, own_collector())
 
 
+def load_shim() -> None:
+    """Makes `shim` and `lib` exist, with or without a collector."""
+    global has_shim, shim, lib
+    if not has_shim:
+        from pyittbind import _lib as lib
+
+        shim = lib.shim()
+        if _accelerator.available:
+            _accelerator.native.attach(shim._handle, False, False)
+        has_shim = True
+
+
 def _use(result: Outcome) -> None:
-    global attached, own, outcome, shim, itt, listening, lib
+    global attached, own, outcome, itt, listening
     outcome = result
     if result.collector is None:
         return
     import ctypes
 
-    from pyittbind import _lib as lib
     from pyittbind._attach._compiling import Attached
 
-    shim = lib.shim()
+    load_shim()
     itt = lib.entry_points(shim.pyittbind_table())
     listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
     own = result.own is not None
     attached = Attached(warn)
     if _accelerator.available:
-        names = ("begin", "begin_again", "end", "leave", "marker")
-        calls = [ctypes.cast(shim[f"pyittbind_{name}"], ctypes.c_void_p).value for name in names]
-        _accelerator.native.attach(*calls, ctypes.addressof(listening))
+        _accelerator.native.attach(shim._handle, True, own)
 
 
 def _renew_lock() -> None:

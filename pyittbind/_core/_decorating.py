@@ -1,73 +1,77 @@
-"""Wraps any kind of function in a block, so that it stays the kind of function it was."""
+"""Decorates any kind of callable, so that whatever examines it still sees the original."""
 
 from __future__ import annotations
 
+import copy
+import functools
+import inspect
 import sys
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any
 
-TYPE_CHECKING = False
+from pyittbind._attach import _accelerator
+from pyittbind._core import _runs
+
 if TYPE_CHECKING:
-    from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-    from typing import Any, Protocol, TypeAlias
+    from pyittbind._core._blocks import Block
 
-    class Wrapping(Protocol):
-        """What is needed of a `Block`."""
+if TYPE_CHECKING or not _accelerator.available:
+    from pyittbind._core._runs import BindingCaller, Caller
+else:
+    from pyittbind._speedups import BindingCaller, Caller
 
-        def __enter__(self) -> object: ...
-        def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
-        def _begin(self) -> Any: ...
-        def _end(self, token: Any, error: BaseException | None, /) -> object: ...
-        def _for_function(self, name: str, /) -> Wrapping: ...
+# What a decorated function answers itself. It passes every other attribute on.
+_OWN_ATTRIBUTES = frozenset(
+    (
+        *("__call__", "__get__", "__wrapped__", "__reduce__", "__reduce_ex__", "_pyittbind_block"),
+        *("_torchdynamo_inline", "__prepare_scriptable__"),
+    )
+)
+# These would let a caller take the original for the decorated function.
+_HIDDEN_PREFIXES = ("__copy__", "__deepcopy__", "_torchdynamo_orig", "_torchdynamo_wrapper")
+# The special methods that describe the object itself, rather than what it does.
+_NOT_PASSED_ON = frozenset(
+    (
+        *vars(object),
+        *_OWN_ATTRIBUTES,
+        *("__getattr__", "__del__", "__set__", "__delete__", "__class_getitem__"),
+        *("__copy__", "__deepcopy__", "__getstate__", "__setstate__"),
+    )
+) - {"__str__", "__lt__", "__le__", "__gt__", "__ge__"}
+# These picklers save the code of a function that another process could not import.
+_BY_VALUE_PICKLERS = ("cloudpickle", "dill")
 
-    Function: TypeAlias = Callable[..., Any]
 
-
-def can_decorate(target: object) -> bool:
-    return callable(target) or hasattr(type(target), "__get__")
-
-
-def decorate(block: Wrapping, target: Any) -> Any:
-    # These are imported late, since they take longer to import than the whole package.
-    import functools
-    import inspect
-    import types
-
-    if isinstance(target, (classmethod, staticmethod)):
-        return type(target)(decorate(block, target.__func__))
-    if isinstance(target, property):
+def decorate(block: Block, target: Any) -> Any:
+    kind = type(target)
+    if issubclass(kind, (classmethod, staticmethod)):
+        return kind(decorate(block, target.__func__))
+    if issubclass(kind, property):
         for accessor, replace in (("fget", "getter"), ("fset", "setter"), ("fdel", "deleter")):
             if function := getattr(target, accessor):
                 target = getattr(target, replace)(decorate(block, function))
         return target
-    if isinstance(target, functools.cached_property):
-        return type(target)(decorate(block, target.func))
+    if issubclass(kind, functools.cached_property):
+        return kind(decorate(block, target.func))
+    if kind is MethodType:
+        return MethodType(decorate(block, target.__func__), target.__self__)
     if not callable(target):
-        raise TypeError(f"cannot decorate {type(target).__name__} objects")
+        raise TypeError(f"cannot decorate {kind.__name__} objects")
 
     function = target.func if isinstance(target, functools.partial) else target
-    block = block._for_function(getattr(function, "__qualname__", type(function).__qualname__))
+    if block._name is None:
+        block = copy.copy(block)
+        name = getattr(function, "__qualname__", None)
+        block._name = name if type(name) is str else function.__class__.__qualname__
     if isinstance(target, type):
         # A class must stay a class, or isinstance, subclassing and pickle would stop working.
         return _decorate_construction(block, target)
-
-    forms = (target, type(function).__call__)
-    if any(map(inspect.iscoroutinefunction, forms)):
-        wrapper = _coroutine(block, target)
-    elif any(map(inspect.isasyncgenfunction, forms)):
-        wrapper = _async_generator(block, target)
-    elif any(map(inspect.isgeneratorfunction, forms)):
-        wrapper = _generator(block, target)
-        if (
-            hasattr(function, "__code__")
-            and function.__code__.co_flags & inspect.CO_ITERABLE_COROUTINE
-        ):
-            wrapper = types.coroutine(wrapper)
-    else:
-        wrapper = _plain(block, target)
-    # Only a function's attributes are copied. A callable object's can change, and would go stale.
-    return functools.wraps(target, updated=("__dict__",) * inspect.isroutine(target))(wrapper)
+    returns = _declared_result(target) or _declared_result(function.__class__.__call__)
+    expected = returns or _declared_result(_innermost(function))
+    return _class_for(kind)(block, target, expected, not returns)
 
 
-def _decorate_construction(block: Wrapping, target: Any) -> Any:
+def _decorate_construction(block: Block, target: Any) -> Any:
     if target.__init__ is not object.__init__:
         target.__init__ = decorate(block, target.__init__)
     elif target.__new__ is not object.__new__:
@@ -79,65 +83,112 @@ def _decorate_construction(block: Wrapping, target: Any) -> Any:
     return target
 
 
-def _plain(block: Wrapping, function: Function) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        # This is cheaper than `with block`, which would have to look at the calling frame.
-        token = block._begin()
-        # Passing on an empty `kwargs` would copy it.
-        if token is None:
-            return function(*args, **kwargs) if kwargs else function(*args)
-        try:
-            result = function(*args, **kwargs) if kwargs else function(*args)
-        except BaseException as error:
-            block._end(token, error)
-            raise
-        block._end(token, None)
-        return result
-
-    return wrapper
+def _innermost(function: Any) -> Any:
+    """The function inside any wrappers that `functools.wraps` made."""
+    return inspect.unwrap(function, stop=lambda wrapper: not isinstance(wrapper, FunctionType))
 
 
-def _coroutine(block: Wrapping, function: Function) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with block:
-            return await function(*args, **kwargs)
-
-    return wrapper
-
-
-def _generator(block: Wrapping, function: Function) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with block:
-            return (yield from function(*args, **kwargs))
-
-    return wrapper
+def _declared_result(function: Any) -> int:
+    while isinstance(function, functools.partial):
+        function = function.func
+    flags = getattr(getattr(function, "__code__", None), "co_flags", None)
+    results = (
+        (inspect.CO_COROUTINE, _runs.COROUTINE),
+        (inspect.CO_ASYNC_GENERATOR, _runs.ASYNC_GENERATOR),
+        (inspect.CO_ITERABLE_COROUTINE, _runs.AWAITABLE_GENERATOR),
+        (inspect.CO_GENERATOR, _runs.GENERATOR),
+    )
+    declared = (result for flag, result in results if type(flags) is int and flags & flag)
+    return next(declared, _runs.VALUE)
 
 
-def _async_generator(block: Wrapping, function: Function) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with block:
-            inner = function(*args, **kwargs)
-            step = _first_step(inner)
-            while True:
-                try:
-                    item = [await step]
-                except StopAsyncIteration:
-                    return
-                try:
-                    # The item is popped so that this frame does not keep it alive while suspended.
-                    step = inner.asend((yield item.pop()))
-                except BaseException as error:
-                    # GeneratorExit is passed on too: the inner generator decides how to close.
-                    step = inner.athrow(error)
+class _Disguise:
+    """Makes a Caller look like the function that it calls."""
 
-    return wrapper
+    __slots__ = ()
+    __wrapped__: Any
+    _pyittbind_block: Block
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _OWN_ATTRIBUTES:
+            return object.__getattribute__(self, name)
+        if name.startswith(_HIDDEN_PREFIXES):
+            raise AttributeError(f"a decorated function has no attribute {name!r}")
+        # Such a pickler would save a function's code, and lose the annotation.
+        if name == "__class__" and _is_pickling_by_value():
+            return type(self)
+        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self.__wrapped__, name)
+
+    def __dir__(self) -> list[str]:
+        return dir(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce_ex__(self, protocol: object) -> str | tuple[Any, ...]:
+        module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
+        found: object = functools.reduce(
+            lambda outer, part: getattr(outer, part, None), name.split("."), sys.modules.get(module)
+        )
+        if found is self and not (module == "__main__" and _is_pickling_by_value()):
+            return name
+        return self._pyittbind_block, (self.__wrapped__,)
 
 
-def _first_step(inner: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    """Hides `inner` from the event loop, which would close it while its wrapper does the same."""
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda generator: None)
-    try:
-        return inner.asend(None)
-    finally:
-        sys.set_asyncgen_hooks(*hooks)
+class _FunctionDisguise(_Disguise):
+    __slots__ = ()
+
+    @property
+    def _torchdynamo_inline(self) -> Any:
+        return self.__wrapped__
+
+    def __prepare_scriptable__(self) -> Any:
+        return self.__wrapped__
+
+
+def _is_pickling_by_value() -> bool:
+    """Whether the method that calls this was called by a pickler of _BY_VALUE_PICKLERS."""
+    frame = sys._getframe(1).f_back
+    if frame is None or frame.f_code.co_name not in ("reducer_override", "dump", "save"):
+        return False
+    classes = type(frame.f_locals.get("self")).__mro__
+    return any(name in kind.__module__ for kind in classes for name in _BY_VALUE_PICKLERS)
+
+
+def _class_for(kind: type) -> Any:
+    """The class for decorating objects of `kind`, which has the special methods that they have."""
+    if kind is FunctionType or issubclass(kind, _FunctionDisguise):
+        return _new_class(None)
+    names = {name for base in kind.__mro__[:-1] for name in vars(base) if name.startswith("__")}
+    special = {name for name in names - _NOT_PASSED_ON if inspect.isroutine(getattr(kind, name, 0))}
+    return _new_class(frozenset(special | names & {"__get__"}))
+
+
+@functools.cache
+def _new_class(special: frozenset[str] | None) -> type:
+    bases = (_FunctionDisguise, BindingCaller) if special is None else (_Disguise, Caller)
+    methods = {name: _bind if name == "__get__" else _passing_on(name) for name in special or ()}
+    made = type("Decorated", bases, {"__slots__": (), **methods})
+    if _accelerator.available:
+        _accelerator.native.inherit_speed(made)
+    return made
+
+
+def _passing_on(name: str) -> property:
+    return property(lambda self: getattr(self.__wrapped__, name))
+
+
+def _bind(self: Any, instance: object, owner: type | None = None) -> Any:
+    target = self.__wrapped__
+    bound = type(target).__get__(target, instance, owner)
+    if bound is target:
+        return self
+    if type(bound) is MethodType and bound.__func__ is target:
+        return MethodType(self, bound.__self__)
+    return decorate(self._pyittbind_block, bound) if callable(bound) else bound

@@ -22,6 +22,8 @@ DEFAULT_DOMAIN = "python"
 # The cache is emptied at this size. The collector keeps every name, so they can be looked up again.
 _MOST_CACHED_STRINGS = 1 << 16
 
+_TEN_DEEP: Any = ((((((((((int,),),),),),),),),),)
+
 _strings: dict[str, int] = {}
 _domains: dict[str, int] = {}
 _domain_states: dict[DomainName, DomainState] = {}
@@ -132,11 +134,21 @@ def domain_name(domain: DomainName) -> str:
 # The functions below may be called only while a collector is attached.
 
 
+def leave_room() -> None:
+    """Raises RecursionError if the recursion limit is fewer than ten calls away.
+
+    Up to Python 3.11, ctypes turns a RecursionError in its own calls into an ArgumentError, which
+    the program would not expect. isinstance() uses one level of recursion for each nested tuple.
+    """
+    isinstance(None, _TEN_DEEP)
+
+
 def string(name: Name) -> int:
     """The collector's handle for a name."""
     text = name if isinstance(name, str) else name._name
     handle = _strings.get(text)
     if handle is None:
+        leave_room()
         if len(_strings) >= _MOST_CACHED_STRINGS:
             _strings.clear()
         handle = _strings[text] = _binding.itt.string_handle_create(_arguments.encode(text)) or 0
@@ -150,6 +162,7 @@ def domain_state(domain: DomainName) -> DomainState:
 
 def _look_up(domain: DomainName) -> DomainState:
     name = domain_name(domain)
+    leave_room()
     with _binding.lock():
         if name not in _domains:
             _domains[name] = _binding.itt.domain_create(_arguments.encode(name)) or 0
@@ -160,12 +173,19 @@ def _look_up(domain: DomainName) -> DomainState:
     return state
 
 
+def introduce_thread() -> None:
+    """Tells the collector about this thread, if this is its first event."""
+    leave_room()
+    _threads.introduce()
+
+
 def live(domain: DomainName, *, stateful: bool = False) -> int:
     """The domain's handle, or 0 if it is switched off or nothing is recording.
 
     A `stateful` call changes a total that the collector keeps, such as a counter's. It is sent even
     while nothing is recording, so that the total is right when a recording starts.
     """
+    leave_room()
     if not (stateful or _binding.listening.value):
         return 0
     handle, is_on, fields = domain_state(domain)

@@ -44,13 +44,6 @@ class NumberType:
             raise ValueError(f"{what} is out of range for the type {self.name}")
         return result
 
-    def wrap(self, value: float) -> float:
-        """`value` brought into the type's range by wrapping around, as integers do in C."""
-        if self.bounds is None:
-            return value
-        lowest, highest = self.bounds
-        return (value - lowest) % (highest - lowest + 1) + lowest
-
     def pack_one(self, value: float) -> bytes:
         return struct.pack(self.format, value if self.bounds else as_float(value, self.format))
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class ThreadState:
     """What a thread has asked for, and how much of that the collector has been told."""
 
-    __slots__ = ("_ident", "_named", "_thread", "chosen_name", "ignore", "notes", "tracks")
+    __slots__ = ("_ident", "_named", "_thread", "chosen_name", "ignore")
 
     def __init__(self) -> None:
         self._ident = get_ident()
@@ -26,10 +26,6 @@ class ThreadState:
         self._named: str | None = None
         self.chosen_name: str | None = None
         self.ignore = False
-        # For VTune: the values of each open task as text, by the task's depth.
-        self.notes: dict[int, dict[str, str]] = {}
-        # The handle of each open `track` block, oldest first.
-        self.tracks: dict[object, int] = {}
 
     def update_collector(self) -> None:
         name = self._python_name() if self.chosen_name is None else self.chosen_name
@@ -74,8 +70,8 @@ def this_thread() -> ThreadState:
 def introduce() -> None:
     """Tells the collector about this thread, before its first event."""
     if not _this.introduced:
-        _this.introduced = True
         this_thread().update_collector()
+        _this.introduced = True
 
 
 def set_thread_name(name: str) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     Value: TypeAlias = "SupportsFloat | str | bytes | bytearray | Sequence[Any] | Array | None"
     Checked: TypeAlias = "float | str | bytes | list[float] | memoryview"
 
-TEXT = -1  # SHIM_TYPE_TEXT
+TEXT, _WORDS = -1, -2  # SHIM_TYPE_TEXT and SHIM_TYPE_WORDS
 _BYTES = 0
 # The longest string that VTune documents for formatted metadata.
 _LONGEST_SUMMARY = 256
@@ -66,12 +66,31 @@ def of_exception(error: BaseException) -> dict[str, Checked]:
     """The argument that a task gets when `error` ends it. Closing a generator is no error."""
     if isinstance(error, GeneratorExit):
         return {}
-    try:
-        message = str(error)
-    except Exception:
-        message = ""
-    name = type(error).__qualname__
+    name, message = type(error).__qualname__, _message(error)
     return {"exception": f"{name}: {message}" if message else name}
+
+
+def _message(error: BaseException) -> str:
+    """`str(error)`, or nothing if that is broken.
+
+    A signal's handler can raise in the middle of `str` too, and that exception must reach the
+    program. It differs from a fault of `__str__` in that it does not happen again.
+    """
+    try:
+        return str(error)
+    except Exception as failure:
+        failures = [failure]
+    for _ in range(2):
+        try:
+            str(error)
+        except Exception as failure:
+            failures.append(failure)
+    kinds = [type(failure) for failure in failures]
+    while failures:
+        if kinds.count(type(failures[-1])) == 1:
+            raise failures.pop()
+        failures.pop()
+    return ""
 
 
 def packed(value: Checked) -> tuple[int, int, bytes]:
@@ -107,22 +126,10 @@ def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
         add(domain, target, name, kind, count, data)
 
 
-def wants_summary(entry_point: object) -> bool:
-    """Whether to send values as one line of text, the only metadata that VTune shows."""
-    return not _binding.own and entry_point is not _binding.lib.absent
-
-
-def summary(notes: dict[str, str], values: Mapping[str, Checked]) -> bytes:
-    """Adds `values` to a task's `notes`, and returns them all as one short line."""
-    for key, value in values.items():
-        if key in notes or len(notes) < _LONGEST_SUMMARY:
-            notes[key] = _words(value)[:_LONGEST_SUMMARY]
-    # The exception goes first, so that it is not lost when the line is cut short.
-    keys = sorted(notes, key=lambda key: key != "exception")
-    line = _arguments.encode(", ".join(f"{key}={notes[key]}" for key in keys))
-    if len(line) <= _LONGEST_SUMMARY:
-        return line
-    return line[: _LONGEST_SUMMARY - 3].decode(errors="ignore").encode() + b"..."
+def in_words(key: str, value: Checked) -> tuple[int, int, bytes]:
+    """As `packed`, for a collector such as VTune's, which shows only text."""
+    data = _arguments.encode(f"{key}={_words(value)[:_LONGEST_SUMMARY]}")
+    return _WORDS, len(data), data
 
 
 def _words(value: Checked) -> str:

@@ -3,12 +3,13 @@
 import ctypes
 import enum
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import SupportsFloat
 
 from pyittbind import _arguments, _lib
 from pyittbind._attach import _binding
-from pyittbind._core import _handles, _numbers, _threads
+from pyittbind._core import _handles, _numbers
 from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 
@@ -16,9 +17,6 @@ Annotations = Mapping[str, SupportsFloat | str]
 Checked = dict[str, float | str]
 
 _TEXT, _INT64, _UINT64, _FLOAT64 = 1, 3, 4, 5
-# A flag in a result: the library has kept the name's pointer, so the name must never be freed.
-_KEEP_NAME = 0x100
-_kept_names: dict[str, list[bytes]] = {}
 
 
 class Result(enum.IntEnum):
@@ -111,27 +109,30 @@ def _checked_value(key: str, value: object) -> float | str:
         raise _arguments.wrong_type(what, "a number or a str", value) from None
 
 
-def emit(
+def emit(operation: Operation, name: str = "", annotations: Checked | None = None) -> Result:
+    return _RESULTS.get(prepared(operation, name, annotations)(), Result.INTERNAL)
+
+
+def prepared(
     operation: Operation,
-    name: str = "",
+    name: str,
     annotations: Checked | None = None,
     overlapped: ctypes.c_uint64 | None = None,
-) -> Result:
-    """Makes one call. `overlapped` pairs the push and pop of a region that need not nest."""
+) -> Callable[[], int]:
+    """A function that makes one call, and runs no Python code of ours.
+
+    `overlapped` pairs the push and pop of a region that need not nest.
+    """
+    _handles.leave_room()
     if _binding.attached:
-        _threads.introduce()
-    kept = _kept_names.get(name)
-    encoded = kept[0] if kept else _arguments.encode(name)
-    hub = _libraries.hub()
-    if annotations or overlapped is not None:
-        array, buffers = _packed(annotations or {})
-        result = hub.pyittbind_omnitrace_emit(operation, encoded, array, len(buffers), overlapped)
-    else:
-        result = hub.pyittbind_omnitrace_emit_plain(operation, encoded)
-    if result & _KEEP_NAME and not kept:
-        # Two threads may each have passed a copy of the name, and both must be kept.
-        _kept_names.setdefault(name, []).append(encoded)
-    return _RESULTS.get(result & ~_KEEP_NAME, Result.INTERNAL)
+        _handles.introduce_thread()
+    hub, encoded = _libraries.hub(), _arguments.encode(name)
+    if not annotations and overlapped is None:
+        return partial(hub.pyittbind_omnitrace_emit_plain, operation, encoded)
+    array, buffers = _packed(annotations or {})
+    call = partial(hub.pyittbind_omnitrace_emit, operation, encoded, array, len(array), overlapped)
+    vars(call)["buffers"] = buffers
+    return call
 
 
 def _packed(annotations: Checked) -> tuple[ctypes.Array[_lib.Annotation], list[object]]:

@@ -1,19 +1,19 @@
 """A push and its pop as a context manager and decorator."""
 
+from collections.abc import Callable
 from ctypes import c_uint64
-from types import FrameType
 from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
 from pyittbind import _public
+from pyittbind._attach import _binding
 from pyittbind._attach._compiling import graph_must_stay_whole
-from pyittbind._core import _blocks, _values
+from pyittbind._core import _blocks, _handles, _table, _values
 from pyittbind.omnitrace import _calls
 from pyittbind.omnitrace._operations import Operation
 
 if TYPE_CHECKING:
-    from pyittbind._core._blocks import Decorated
-
-_Token = tuple[str, c_uint64 | None]
+    from pyittbind._core._blocks import Decorated, Steps
+    from pyittbind._core._handles import Name
 
 
 class Region(_blocks.Block):
@@ -22,28 +22,24 @@ class Region(_blocks.Block):
     __slots__ = ("_annotations",)
 
     def __init__(self, name: str | None, annotations: _calls.Checked) -> None:
-        super().__init__(name)
+        # The shim's table tells which push belongs to which `with` statement.
+        _binding.load_shim()
+        super().__init__(_table.OTHER, name)
         self._annotations = annotations
-
-    def _settings(self) -> tuple[Any, ...]:
-        return (self._annotations,)
 
     def _wanted(self) -> bool:
         return not graph_must_stay_whole()
 
-    def _begin(self, frame: FrameType | None = None) -> _Token | None:
-        if frame is None and graph_must_stay_whole():
-            return None
-        name = self._label(frame)
-        overlapped = c_uint64() if frame and _blocks.can_suspend(frame) else None
+    def _steps(self, name: "Name", suspends: bool) -> "Steps":
+        label, overlapped = _handles.checked_name(name), c_uint64() if suspends else None
         push = Operation.PUSH_ANNOTATED_REGION if self._annotations else Operation.PUSH_REGION
-        _calls.emit(push, name, self._annotations, overlapped)
-        return name, overlapped
+        begin = _calls.prepared(push, label, self._annotations, overlapped)
+        end = _calls.prepared(Operation.POP_REGION, label, None, overlapped)
+        return begin, end, label, overlapped
 
-    def _end(self, token: _Token, error: BaseException | None, /) -> None:
-        name, overlapped = token
-        note = None if error is None else _calls.checked(_values.of_exception(error))
-        _calls.emit(Operation.POP_REGION, name, note, overlapped)
+    def _failed(self, steps: "Steps", error: BaseException) -> Callable[[], object]:
+        note = _calls.checked(_values.of_exception(error))
+        return _calls.prepared(Operation.POP_REGION, steps[2], note, steps[3])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _public.made_by(region, self._name, **self._annotations)

@@ -217,7 +217,7 @@ def test_the_hot_calls_leak_no_references(programs):
             block.__exit__(ValueError, error, None)
 
         def counts():
-            watched = (name, domain, error, itt._core._blocks.NOTHING_OPEN)
+            watched = (name, domain, error)
             return [*map(sys.getrefcount, watched), sys.getallocatedblocks() // 500]
 
         annotate()

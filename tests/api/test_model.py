@@ -134,7 +134,8 @@ def test_the_trace_matches_the_model(programs, seed):
     generator = random.Random(seed)
     plans, models = zip(*(plan_thread(generator, n) for n in range(THREADS)), strict=True)
     (programs.folder / "plans.json").write_text(json.dumps(plans))
-    trace = programs.record(PLAYER)
+    trace = programs.record(PLAYER, quiet=False)
+    assert all("task_end() found no task" in warning for warning in trace.warnings)
 
     markers = defaultdict(list)
     for marker in trace.markers():

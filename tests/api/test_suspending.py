@@ -251,7 +251,6 @@ def test_a_block_across_yield_may_end_on_another_thread(programs):
         thread = threading.Thread(target=list, args=[generator])
         thread.start(), thread.join()
         itt.marker("after")
-        assert not itt._annotations._overlapped.overlapped_by_frame and not itt._core._spans._open
     """)
     assert outline(trace) == ["starter", "~steps"]
     assert [covered(task, trace) for task in trace.tasks()] == [[], ["between"]]

@@ -33,10 +33,10 @@ def test_every_way_to_begin_a_task_nests(programs):
 def test_a_stray_end_closes_nothing_else(programs):
     trace = programs.record("""
         itt.task_end()
+        itt.task_end(domain="other")
         itt.task_begin("outer")
         with itt.task("block"):
             itt.task_end()
-            itt.task_end(domain="other")
             itt.task_end_overlapped(1)
             itt.marker("in block")
         itt.marker("in outer")
@@ -47,6 +47,21 @@ def test_a_stray_end_closes_nothing_else(programs):
     tasks = by_name(trace)
     assert covered(tasks["block"], trace) == ["in block"]
     assert covered(tasks["outer"], trace) == ["in block", "in outer"]
+
+
+def test_an_end_in_the_wrong_domain_warns_once(programs):
+    source = """
+        itt.task_begin("copy", domain="gpu")
+        itt.task_end(), itt.task_end(domain="other")
+        itt.marker("still open")
+        itt.task_end(domain="gpu")
+    """
+    result = programs.run(source, env=harness.recording_to(programs.folder / "trace"), quiet=False)
+    trace = traces.open(programs.folder / "trace")
+    (warning,) = result.stderr.splitlines()
+    assert 'domain "python"' in warning and 'open in "gpu"' in warning
+    assert len(trace.warnings) == 1 and warning.removeprefix("pyittbind: ") in trace.warnings[0]
+    assert covered(by_name(trace)["copy"], trace) == ["still open"]
 
 
 def test_an_exception_ends_the_task_is_noted_and_propagates(programs):

@@ -1,0 +1,170 @@
+/* The storage of the open tasks: their slots, each thread's stack, and the index. */
+#include "open_tasks.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_BUCKETS = 64 };
+
+__thread ThreadTasks thread_tasks;
+Task* slot_pages[(1 << SLOT_BITS) / SLOTS_PER_PAGE];
+uint32_t open_flows;
+
+static size_t page_count;
+static Task* spare;
+
+/* A hash table by key. Each bucket is a list, newest first. */
+static Task* first_buckets[FIRST_BUCKETS];
+static Task** buckets = first_buckets;
+static size_t bucket_count = FIRST_BUCKETS, indexed;
+
+/* Most callers hold the GIL as well, so the lock is nearly always free, and a flag is cheapest. */
+static char locked;
+static pthread_key_t exit_key;
+static int has_exit_key;
+
+void lock_table(void) {
+  while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE)) sched_yield();
+}
+
+void unlock_table(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
+
+static void forget_thread(void* argument) {
+  ThreadTasks* thread = argument;
+  lock_table();
+  while (thread->top) {
+    for (Value *value = remove_task(thread->top).values, *older; value; value = older) {
+      older = value->older;
+      free(value);
+    }
+  }
+  for (Task *slot = thread->spare, *next; slot; slot = next) {
+    next = slot->older;
+    slot->older = spare;
+    spare = slot;
+  }
+  /* A later thread may get the same address, which is the key of this one's overlapped tasks. */
+  for (Task* task = newest_with_key((uintptr_t)thread); task; task = older_with_key(task)) {
+    open_flows -= is_flow(task);
+    task->by_id = 1;
+  }
+  *thread = (ThreadTasks){0};
+  unlock_table();
+}
+
+__attribute__((constructor)) static void watch_threads_and_forks(void) {
+  has_exit_key = pthread_key_create(&exit_key, forget_thread) == 0;
+  pthread_atfork(lock_table, unlock_table, unlock_table);
+}
+
+static Task* take_slot(Task** list) {
+  if (!*list) list = &spare;
+  if (!*list && page_count < sizeof slot_pages / sizeof *slot_pages) {
+    Task* page = calloc(SLOTS_PER_PAGE, sizeof(Task));
+    if (!page) return NULL;
+    for (size_t index = 0; index < SLOTS_PER_PAGE; index++) {
+      page[index].handle = page_count * SLOTS_PER_PAGE + index;
+      free_slot(&page[index], &spare);
+    }
+    slot_pages[page_count++] = page;
+  }
+  Task* slot = *list;
+  if (slot) *list = slot->older;
+  return slot;
+}
+
+static Task** bucket_of(uintptr_t key) {
+  return &buckets[key * UINT64_C(0x9E3779B97F4A7C15) >> 32 & (bucket_count - 1)];
+}
+
+static void link_as_newest(Task* task) {
+  Task** bucket = bucket_of(task->key);
+  task->newer = NULL;
+  task->older = *bucket;
+  if (task->older) task->older->newer = task;
+  *bucket = task;
+}
+
+static void grow_index(void) {
+  Task **old = buckets, **grown = calloc(4 * bucket_count, sizeof *grown);
+  const size_t old_count = bucket_count;
+  if (!grown) return;
+  buckets = grown, bucket_count *= 4;
+  for (size_t index = 0; index < old_count; index++) {
+    Task* task = old[index];
+    while (task && task->older) task = task->older;
+    for (Task* newer; task; task = newer) {
+      newer = task->newer;
+      link_as_newest(task);
+    }
+  }
+  if (old != first_buckets) free(old);
+}
+
+Task* add_task(const Task* task, ThreadTasks* thread) {
+  const int stacked = task->kind == TASK_NESTED || task->kind == TASK_TRACK;
+  if (stacked && !task->owner && thread->depth >= MOST_NESTED) return NULL;
+  if (task->by_id && indexed >= MOST_BY_ID) return NULL;
+  Task* slot = take_slot(stacked ? &thread->spare : &spare);
+  if (!slot) return NULL;
+  const TaskHandle handle = slot->handle;
+  *slot = *task;
+  slot->handle = handle;
+  slot->is_open = 1;
+  if (has_exit_key && (stacked || task->key == (uintptr_t)thread))
+    pthread_setspecific(exit_key, thread);
+  if (stacked) {
+    slot->thread = thread;
+    slot->older = thread->top;
+    thread->top = slot;
+    thread->depth++;
+    return slot;
+  }
+  if (++indexed > bucket_count) grow_index();
+  link_as_newest(slot);
+  open_flows += is_flow(slot);
+  return slot;
+}
+
+Task remove_task(Task* task) {
+  const Task copy = *task;
+  ThreadTasks* thread = task->thread;
+  if (thread) {
+    Task** link = &thread->top;
+    while (*link != task) link = &(*link)->older;
+    *link = task->older;
+    /* Whatever was refused lay inside this task. */
+    if (--thread->depth < MOST_NESTED) thread->refused = 0;
+    thread->untidy -= !!task->values + task->ended_elsewhere;
+  } else {
+    *(task->newer ? &task->newer->older : bucket_of(task->key)) = task->older;
+    if (task->older) task->older->newer = task->newer;
+    indexed--;
+    open_flows -= is_flow(task);
+  }
+  memset(&task->by_id, 0, sizeof *task - offsetof(Task, by_id));
+  free_slot(task, thread ? &thread->spare : &spare);
+  return copy;
+}
+
+static Task* first_with_key(Task* task, uintptr_t key) {
+  while (task && task->key != key) task = task->older;
+  return task;
+}
+
+Task* newest_with_key(uintptr_t key) { return first_with_key(*bucket_of(key), key); }
+Task* older_with_key(const Task* task) { return first_with_key(task->older, task->key); }
+
+Task* any_task_of(uintptr_t owner, int only) {
+  Task* found = NULL;
+  for (size_t page = 0; page < page_count; page++) {
+    for (Task* task = slot_pages[page]; task < slot_pages[page] + SLOTS_PER_PAGE; task++) {
+      if (!task->is_open || task->owner != owner || task->ended_elsewhere) continue;
+      if (found) return only ? NULL : found;
+      found = task;
+    }
+  }
+  return found;
+}

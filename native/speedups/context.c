@@ -1,0 +1,206 @@
+#include "context.h"
+
+struct View view;
+__thread char thread_introduced;
+
+static PyObject *variable, *greenlet_module_name;
+
+static void open_blocks_dealloc(PyObject* self) {
+  OpenBlocks* list = (OpenBlocks*)self;
+  for (size_t index = 0; index < list->count; index++) Py_XDECREF(list->blocks[index].coroutine);
+  PyMem_Free(list->blocks);
+  PyObject_Free(self);
+}
+
+static PyTypeObject open_blocks_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "pyittbind._speedups.OpenBlocks",
+    .tp_basicsize = sizeof(OpenBlocks),
+    .tp_dealloc = open_blocks_dealloc,
+};
+
+int prepare_context(void) {
+  variable = PyContextVar_New("pyittbind", NULL);
+  greenlet_module_name = PyUnicode_InternFromString("greenlet._greenlet");
+  return variable && greenlet_module_name ? PyType_Ready(&open_blocks_type) : -1;
+}
+
+/* A borrowed reference, or NULL. */
+static inline OpenBlocks* current_list(void) {
+  PyObject* value = NULL;
+  if (PyContextVar_Get(variable, NULL, &value) < 0 || !value) return NULL;
+  const int is_ours = Py_IS_TYPE(value, &open_blocks_type);
+  Py_DECREF(value);
+  return is_ours ? (OpenBlocks*)value : NULL;
+}
+
+static size_t inherited_count(const OpenBlocks* list, const PyThreadState* thread) {
+  return list->context == thread->context ? list->inherited : list->count;
+}
+
+static uintptr_t current_greenlet(void) {
+  static PyObject* getcurrent;
+  if (!getcurrent) {
+    PyObject* module = PyDict_GetItem(python.modules, greenlet_module_name);
+    if (!module) return 0;
+    getcurrent = PyObject_GetAttrString(module, "getcurrent");
+  }
+  PyObject* current = getcurrent ? PyObject_CallNoArgs(getcurrent) : NULL;
+  PyObject* parent = current ? PyObject_GetAttr(current, words.parent) : NULL;
+  /* greenlet refuses to answer while Python exits. */
+  if (!parent) PyErr_Clear();
+  const uintptr_t greenlet = parent && parent != Py_None ? (uintptr_t)current : 0;
+  Py_XDECREF(parent);
+  Py_XDECREF(current);
+  return greenlet;
+}
+
+void renew_view(PyThreadState* thread) {
+  const uintptr_t greenlet = current_greenlet();
+  const OpenBlocks* list = current_list();
+  view = (struct View){thread->id, thread->context_ver, greenlet, thread_introduced,
+                       !greenlet && !(list && inherited_count(list, thread))};
+}
+
+static int is_running(PyObject* reference) {
+  PyObject* runner = PyObject_CallNoArgs(reference);
+  PyObject* running = NULL;
+  if (runner && runner != Py_None)
+    running =
+        PyObject_GetAttr(runner, PyCoro_CheckExact(runner) ? words.cr_running : words.ag_running);
+  if (!running) PyErr_Clear();
+  Py_XDECREF(runner);
+  Py_XDECREF(running);
+  return running == Py_True;
+}
+
+/* Whether a block of this very context lies around the caller, rather than being suspended. */
+static int lies_around(const Entered* block, const Place* place) {
+  if (place->greenlet || block->runner == IN_WHOLE_CONTEXT) return 1;
+  if (!block->runner) return 0;
+  for (size_t index = 0; index < place->runner_count; index++)
+    if (place->runners[index] == block->runner) return 1;
+  return block->coroutine && is_running(block->coroutine);
+}
+
+Place find_place(void) {
+  static uintptr_t* runners;
+  static size_t capacity;
+  const PyThreadState* thread = look_around();
+  size_t count = 0;
+  for (const _PyErr_StackItem* item = thread->exc_info; item->previous_item;
+       item = item->previous_item) {
+    if (count == capacity) {
+      uintptr_t* grown = PyMem_Realloc(runners, (2 * capacity + 64) * sizeof *runners);
+      if (!grown) break;
+      runners = grown, capacity = 2 * capacity + 64;
+    }
+    runners[count++] = (uintptr_t)item;
+  }
+  Place place = {runners, count, view.greenlet, (uintptr_t)thread->context, 0};
+  const OpenBlocks* list = current_list();
+  for (size_t index = list ? list->count : 0; index-- > 0 && !place.context_task;) {
+    const Entered* block = &list->blocks[index];
+    if ((index < inherited_count(list, thread) || lies_around(block, &place)) &&
+        shim.is_open(block->task))
+      place.context_task = block->task;
+  }
+  return place;
+}
+
+PyObject* here(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
+  const Place place = find_place();
+  /* Creating most objects can start a garbage collection, which can run annotations. So copy first.
+   */
+  PyObject* copy =
+      PyBytes_FromStringAndSize((const char*)place.runners, place.runner_count * sizeof(uintptr_t));
+  PyObject* bytes = copy ? PyMemoryView_FromObject(copy) : NULL;
+  PyObject* runners = bytes ? PyObject_CallMethod(bytes, "cast", "s", "P") : NULL;
+  Py_XDECREF(copy);
+  Py_XDECREF(bytes);
+  return Py_BuildValue("NKKK", runners, (unsigned long long)place.greenlet,
+                       (unsigned long long)place.context, (unsigned long long)place.context_task);
+}
+
+/* Setting a context variable costs more than recording a task, so a list is changed in place for as
+   long as no copy of the context can see it. A context keeps its variables in a tree of "hamt"
+   nodes, which its copies share. So that is while each node above the list has one reference. */
+enum { NOT_FOUND, UNSHARED, SHARED };
+
+static int find_sharing(PyObject* node, void* list) {
+  int found = node == list ? UNSHARED : NOT_FOUND;
+  const PyTypeObject* type = Py_TYPE(node);
+  if (!found && !(type->tp_flags & Py_TPFLAGS_HEAPTYPE) && type->tp_name[0] == 'h' &&
+      strncmp(type->tp_name, "hamt", 4) == 0)
+    found = type->tp_traverse(node, find_sharing, list);
+  return found && Py_REFCNT(node) > 1 ? SHARED : found;
+}
+
+/* Moves or copies the blocks that are still open from one list to another, which may be the same.
+ */
+static int keep_open_blocks(OpenBlocks* to, const OpenBlocks* from, size_t inherited) {
+  const size_t capacity = 2 * (from ? from->count : 0) + 4;
+  Entered* blocks = PyMem_Malloc(capacity * sizeof *blocks);
+  if (!blocks) return PyErr_NoMemory(), -1;
+  size_t count = 0;
+  to->inherited = 0;
+  for (size_t index = 0; from && index < from->count; index++) {
+    const Entered block = from->blocks[index];
+    if (shim.is_open(block.task)) {
+      blocks[count++] = block;
+      to->inherited += index < inherited;
+      Py_XINCREF(block.coroutine);
+    }
+    if (to == from) Py_XDECREF(block.coroutine);
+  }
+  PyMem_Free(to->blocks);
+  to->blocks = blocks, to->count = count, to->capacity = capacity;
+  return 0;
+}
+
+static OpenBlocks* replace_list(const OpenBlocks* old, PyThreadState* thread) {
+  OpenBlocks* list = (OpenBlocks*)PyType_GenericAlloc(&open_blocks_type, 0);
+  if (!list) return NULL;
+  PyObject* token = keep_open_blocks(list, old, old ? inherited_count(old, thread) : 0) < 0
+                        ? NULL
+                        : PyContextVar_Set(variable, (PyObject*)list);
+  list->context = thread->context;
+  if (!token) Py_CLEAR(list);
+  Py_XDECREF(token);
+  renew_view(thread);
+  return list;
+}
+
+OpenBlocks* own_open_blocks(void) {
+  PyThreadState* thread = PyThreadState_Get();
+  OpenBlocks* list = current_list();
+  if (!list || list->context != thread->context ||
+      PyContext_Type.tp_traverse(thread->context, find_sharing, list) != UNSHARED)
+    return replace_list(list, thread);
+  if (list->count == list->capacity && keep_open_blocks(list, list, list->inherited) < 0)
+    return NULL;
+  return (OpenBlocks*)Py_NewRef(list);
+}
+
+static void remove_block(OpenBlocks* list, size_t index) {
+  Py_XDECREF(list->blocks[index].coroutine);
+  for (size_t later = index + 1; later < list->count; later++)
+    list->blocks[later - 1] = list->blocks[later];
+  list->count--;
+  list->inherited -= index < list->inherited;
+}
+
+void drop_open_block(TaskHandle task) {
+  OpenBlocks* list = current_list();
+  if (list && list->count && list->blocks[list->count - 1].task == task)
+    remove_block(list, list->count - 1);
+}
+
+int withdraw_open_block(TaskHandle task) {
+  OpenBlocks* list = own_open_blocks();
+  if (!list) return -1;
+  for (size_t index = list->count; index-- > 0;)
+    if (list->blocks[index].task == task) remove_block(list, index);
+  Py_DECREF(list);
+  return 0;
+}

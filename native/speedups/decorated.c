@@ -1,0 +1,166 @@
+/* Caller, the base class of a decorated function. It calls the function inside a block, and has no
+   frame of its own. pyittbind/_core/_decorating.py makes it look like the function. */
+#include "runs.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <structmember.h>
+
+typedef struct Caller {
+  PyObject ob_base;
+  vectorcallfunc vectorcall;
+  PyObject *block, *function;
+  PyObject* weak_references;
+  TaskKind kind;
+  Returns returns;
+  /* The function's own code runs at the call, as it only wraps one that returns `returns`. */
+  int runs_at_call;
+} Caller;
+
+int nested_calls;
+
+int check_stack(void) {
+  enum { RESERVE = 128 << 10 };
+  static __thread char *lowest, *limit;
+  if (!lowest) {
+    pthread_attr_t attributes;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes)) return 0;
+    pthread_attr_getstack(&attributes, (void**)&lowest, &size);
+    pthread_attr_destroy(&attributes);
+    limit = lowest + (size / 4 < RESERVE ? size / 4 : RESERVE);
+  }
+  const char* position = __builtin_frame_address(0);
+  if (position < lowest || position > limit) return 0;
+  PyErr_SetString(PyExc_RecursionError,
+                  "maximum recursion depth exceeded: decorated functions have used up the C stack");
+  return -1;
+}
+
+/* What kind of run `result` needs, given what the function was expected to return. */
+static inline Returns run_for(PyObject* result, Returns expected) {
+  const PyTypeObject* type = Py_TYPE(result);
+  if (type == &PyCoro_Type || type == &run_types[COROUTINE]) return COROUTINE;
+  if (expected == VALUE) return VALUE;
+  if (type == &PyGen_Type) return expected == AWAITABLE_GENERATOR ? expected : GENERATOR;
+  if (type == &PyAsyncGen_Type || type == &run_types[expected])
+    return type == &PyAsyncGen_Type ? ASYNC_GENERATOR : expected;
+  /* Cython has types of its own. */
+  return PyObject_HasAttr(result, expected == ASYNC_GENERATOR ? words.asend : words.send) ? expected
+                                                                                          : VALUE;
+}
+
+static inline PyObject* call_in_block(const Caller* caller, PyObject* const* args, size_t flags,
+                                      PyObject* keywords) {
+  static const Holder NESTED = {NESTS, 0, NULL};
+  TaskHandle task = 0;
+  if (caller->runs_at_call &&
+      begin_block(caller->block, caller->kind, OWNED_BY_DECORATOR, &NESTED, &task) < 0)
+    return NULL;
+  PyObject* result = PyObject_Vectorcall(caller->function, args, flags, keywords);
+  if (!result) {
+    if (task) end_failed_block(caller->block, caller->kind, task);
+    return NULL;
+  }
+  const Returns returns = run_for(result, caller->returns);
+  /* The blocks after TASK_EVENT cannot move to another runner, so the run begins them again. */
+  if (task && (returns == VALUE || caller->kind > TASK_EVENT)) {
+    if (end_block(caller->block, caller->kind, task, NULL) < 0) Py_CLEAR(result);
+    task = 0;
+  }
+  return result && returns != VALUE ? new_run(returns, result, caller->block, task) : result;
+}
+
+static PyObject* caller_call(PyObject* self, PyObject* const* args, size_t flags,
+                             PyObject* keywords) {
+  const Caller* caller = (Caller*)self;
+  if (enter_nested_call() < 0) return NULL;
+  PyObject* result = is_wanted(caller->kind)
+                         ? call_in_block(caller, args, flags, keywords)
+                         : PyObject_Vectorcall(caller->function, args, flags, keywords);
+  nested_calls--;
+  return result;
+}
+
+static PyObject* caller_new(PyTypeObject* type, PyObject* arguments,
+                            PyObject* Py_UNUSED(keywords)) {
+  PyObject *block, *function;
+  int returns, runs_at_call;
+  if (!PyArg_ParseTuple(arguments, "OOip", &block, &function, &returns, &runs_at_call)) return NULL;
+  if (!is_block(block) || returns < VALUE || returns > ASYNC_GENERATOR)
+    return PyErr_Format(PyExc_TypeError, "expected a block and what its function returns");
+  Caller* caller = (Caller*)type->tp_alloc(type, 0);
+  if (!caller) return NULL;
+  caller->vectorcall = caller_call;
+  caller->block = Py_NewRef(block);
+  caller->function = Py_NewRef(function);
+  caller->kind = kind_of(block);
+  caller->returns = returns;
+  caller->runs_at_call = runs_at_call;
+  return (PyObject*)caller;
+}
+
+static int caller_traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(((Caller*)self)->block);
+  Py_VISIT(((Caller*)self)->function);
+  return 0;
+}
+
+static void caller_dealloc(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  if (((Caller*)self)->weak_references) PyObject_ClearWeakRefs(self);
+  Py_XDECREF(((Caller*)self)->block);
+  Py_XDECREF(((Caller*)self)->function);
+  Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject* caller_bind(PyObject* self, PyObject* instance, PyObject* Py_UNUSED(type)) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+static PyMemberDef members[] = {
+    {"__wrapped__", T_OBJECT, offsetof(Caller, function), READONLY, NULL},
+    {"_pyittbind_block", T_OBJECT, offsetof(Caller, block), READONLY, NULL},
+    {0}};
+
+#define CALLER_FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL)
+
+static PyTypeObject caller_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "pyittbind._speedups.Caller",
+    .tp_basicsize = sizeof(Caller),
+    .tp_flags = CALLER_FLAGS | Py_TPFLAGS_HAVE_GC,
+    .tp_vectorcall_offset = offsetof(Caller, vectorcall),
+    .tp_weaklistoffset = offsetof(Caller, weak_references),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = caller_new,
+    .tp_traverse = caller_traverse,
+    .tp_dealloc = caller_dealloc,
+    .tp_members = members,
+};
+
+static PyTypeObject binding_caller_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "pyittbind._speedups.BindingCaller",
+    .tp_base = &caller_type,
+    .tp_flags = CALLER_FLAGS | Py_TPFLAGS_METHOD_DESCRIPTOR,
+    .tp_vectorcall_offset = offsetof(Caller, vectorcall),
+    .tp_call = PyVectorcall_Call,
+    .tp_descr_get = caller_bind,
+};
+
+/* CPython does not pass these two flags on to a class that is written in Python. */
+PyObject* inherit_speed(PyObject* Py_UNUSED(module), PyObject* object) {
+  PyTypeObject* type = (PyTypeObject*)object;
+  if (!PyType_Check(object) || !PyType_IsSubtype(type, &caller_type))
+    return PyErr_Format(PyExc_TypeError, "expected a subclass of Caller");
+  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  if (type->tp_descr_get == caller_bind)
+    type->tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR | Py_TPFLAGS_IMMUTABLETYPE;
+  Py_RETURN_NONE;
+}
+
+int add_caller_types(PyObject* module) {
+  if (PyModule_AddType(module, &caller_type) < 0) return -1;
+  return PyModule_AddType(module, &binding_caller_type);
+}

@@ -1,0 +1,100 @@
+/* What the accelerator knows of the Python package, the shim and the collector's handles. */
+#include "handles.h"
+
+#include <dlfcn.h>
+#include <structmember.h>
+
+struct Python python;
+struct Slots slots;
+struct Words words;
+struct Shim shim;
+const volatile uint32_t* listening;
+int collector_is_ours;
+
+Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
+char domain_enabled[DOMAIN_SLOTS];
+static uint64_t domain_changes;
+
+static void remember(Cached* cached, PyObject* key, void* handle) {
+  cached->handle = handle;
+  Py_XSETREF(cached->key, Py_NewRef(key));
+}
+
+int look_up_domain(PyObject* domain, IttDomain** handle) {
+  const uint64_t changes = domain_changes;
+  PyObject* state = PyObject_CallOneArg(python.domain_state, domain);
+  if (!state) return -1;
+  *handle = PyLong_AsVoidPtr(PyTuple_GET_ITEM(state, 0));
+  const int enabled = PyTuple_GET_ITEM(state, 1) == Py_True;
+  Py_DECREF(state);
+  /* Another thread may have set `Domain.enabled` while Python ran, which makes the result stale. */
+  if (changes == domain_changes) {
+    const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
+    domain_enabled[slot] = (char)enabled;
+    remember(&cached_domains[slot], domain, *handle);
+  }
+  return enabled;
+}
+
+int look_up_name(PyObject* name, IttString** handle) {
+  PyObject* address = PyObject_CallOneArg(python.string_handle, name);
+  if (!address) return -1;
+  *handle = PyLong_AsVoidPtr(address);
+  Py_DECREF(address);
+  remember(&cached_names[slot_of((uintptr_t)name, NAME_SLOTS)], name, *handle);
+  return 0;
+}
+
+int introduce_thread(void) {
+  PyObject* result = PyObject_CallNoArgs(python.introduce_thread);
+  if (!result) return -1;
+  Py_DECREF(result);
+  look_around();
+  view.introduced = thread_introduced = 1;
+  return 0;
+}
+
+PyObject* forget_domains(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
+  domain_changes++;
+  for (size_t slot = 0; slot < DOMAIN_SLOTS; slot++) Py_CLEAR(cached_domains[slot].key);
+  Py_RETURN_NONE;
+}
+
+static int find_slot(PyObject* type, const char* name, Py_ssize_t* offset) {
+  PyObject* slot = PyObject_GetAttrString(type, name);
+  if (!slot) return 0;
+  const int found = Py_IS_TYPE(slot, &PyMemberDescr_Type);
+  if (found) *offset = ((PyMemberDescrObject*)slot)->d_member->offset;
+  if (!found) PyErr_Format(PyExc_TypeError, "%s is not a slot", name);
+  Py_DECREF(slot);
+  return found;
+}
+
+/* Nothing here is ever released, so that annotations still work while the interpreter exits. */
+PyObject* configure(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(arguments),
+                    PyObject* keywords) {
+#define TAKE(name) \
+  if (!(python.name = PyMapping_GetItemString(keywords, #name))) return NULL;
+#define FIND(type, name) \
+  if (!find_slot(python.type, #name, &slots.type##name)) return NULL;
+#define INTERN(name) \
+  if (!(words.name = PyUnicode_InternFromString(#name))) return NULL;
+  PYTHON_OBJECTS(TAKE)
+  PYTHON_SLOTS(FIND)
+  PYTHON_WORDS(INTERN)
+  Py_RETURN_NONE;
+}
+
+PyObject* attach(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject* address;
+  int has_collector, is_ours;
+  if (!PyArg_ParseTuple(arguments, "O!pp", &PyLong_Type, &address, &has_collector, &is_ours))
+    return NULL;
+  void* library = PyLong_AsVoidPtr(address);
+#define BIND(name)                                       \
+  if (!(shim.name = dlsym(library, "pyittbind_" #name))) \
+    return PyErr_Format(PyExc_OSError, "%s", dlerror());
+  SHIM_FUNCTIONS(BIND)
+  if (has_collector) listening = shim.listening(), collector_is_ours = is_ours;
+  Py_RETURN_NONE;
+}

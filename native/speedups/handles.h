@@ -1,0 +1,71 @@
+/* Caches of the collector's handles, by the address of the Python name or domain. The functions
+   return -1 with an exception set if Python, which they ask on a miss, fails. */
+#ifndef PYITTBIND_SPEEDUPS_HANDLES_H
+#define PYITTBIND_SPEEDUPS_HANDLES_H
+
+#include "context.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { NAME_SLOTS = 4096, DOMAIN_SLOTS = 64 };
+
+/* A cache keeps its keys alive, so that their addresses cannot be reused. */
+typedef struct Cached {
+  PyObject* key;
+  void* handle;
+} Cached;
+extern Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
+extern char domain_enabled[DOMAIN_SLOTS];
+
+int look_up_domain(PyObject* domain, IttDomain** handle);
+int look_up_name(PyObject* name, IttString** handle);
+int introduce_thread(void);
+
+static inline size_t slot_of(uintptr_t key, size_t count) {
+  return (key * UINT64_C(0x9E3779B97F4A7C15) >> 40) % count;
+}
+
+/* Returns whether the domain is enabled. */
+static inline int resolve_domain(PyObject* domain, IttDomain** handle) {
+  const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
+  if (cached_domains[slot].key != domain) return look_up_domain(domain, handle);
+  *handle = cached_domains[slot].handle;
+  return domain_enabled[slot];
+}
+
+static inline int resolve_name(PyObject* name, IttString** handle) {
+  const Cached* cached = &cached_names[slot_of((uintptr_t)name, NAME_SLOTS)];
+  if (cached->key != name) return look_up_name(name, handle);
+  *handle = cached->handle;
+  return 0;
+}
+
+/* Tells the collector about the calling thread, before its first event. */
+static inline int introduce(void) {
+  look_around();
+  return view.introduced ? 0 : introduce_thread();
+}
+
+/* Returns whether the event is to be sent. If not, or if `name` is None, `text` is left NULL. */
+static inline int resolve(PyObject* name, PyObject* domain, IttString** text, IttDomain** handle) {
+  *text = NULL;
+  const int enabled = resolve_domain(domain, handle);
+  if (enabled <= 0) return enabled;
+  if (!*listening) return 0;
+  return introduce() < 0 || (name != Py_None && resolve_name(name, text) < 0) ? -1 : 1;
+}
+
+/* `id` is None, an Id, or an integer that has been checked, which counts within the domain. */
+static inline IttId native_id(PyObject* id, const IttDomain* domain, int zero_is_none) {
+  if (id == Py_None) return (IttId){0, 0, 0};
+  if (PyTuple_Check(id)) {
+    return (IttId){PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(id, 0)),
+                   PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(id, 1)),
+                   PyLong_AsUnsignedLongLongMask(PyTuple_GET_ITEM(id, 2))};
+  }
+  const uint64_t number = PyLong_AsUnsignedLongLongMask(id);
+  return (IttId){number || !zero_is_none ? (uintptr_t)domain : 0, number, 0};
+}
+
+#pragma GCC visibility pop
+#endif
