@@ -1,5 +1,7 @@
 """What an annotation costs in Python. The peers use the same collector as we do, or none."""
 
+import os
+import sys
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -87,11 +89,13 @@ def recording(bench: Bench) -> Iterator[Result]:
 
 
 def importing(bench: Bench) -> Iterator[Result]:
-    source = "from time import perf_counter as now; t = now(); import {}; print(now() - t)"
+    source = "import site; from time import perf_counter as t; s = t(); import {}; print(t() - s)"
 
     def milliseconds(package: str) -> float:
-        # With compiled files, as after an installation.
-        return 1e3 * float(python("-c", source.format(package), PYTHONDONTWRITEBYTECODE=""))
+        # As after an ordinary installation: with compiled files, and with nothing imported but
+        # `site`. -S skips the hook of an editable one, which imports modules that ittapi needs.
+        variables = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPATH": os.pathsep.join(sys.path)}
+        return 1e3 * float(python("-S", "-c", source.format(package), **variables))
 
     contenders = {"ours": "pyittbind", "ittapi": "ittapi"}
     costs = bench.take_turns({k: partial(milliseconds, v) for k, v in contenders.items()}, 15)
