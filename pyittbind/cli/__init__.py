@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         return status
     except BrokenPipeError:
-        # Python flushes stdout once more at exit, and would complain of the same pipe.
+        # Python flushes stdout again at exit, and would print an error about the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
@@ -41,7 +41,7 @@ def _dispatch(words: list[str]) -> int:
     if words == ["--version"]:
         print("pyittbind", _version())
         return 0
-    # Only help needs every command, and some import large libraries.
+    # Load only the command that was named, since some import large libraries. Help needs them all.
     parser = _parser(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
     try:
         args = parser.parse_args(words or ["--help"])

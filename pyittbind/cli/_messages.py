@@ -1,4 +1,4 @@
-"""One-line messages on stderr."""
+"""Prints one-line messages on stderr."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ def say(message: str) -> None:
 
 
 def cause(error: Exception) -> str:
-    """An expected failure in words, without Python's "[Errno 2]"."""
+    """Describes an expected failure in words, without Python's "[Errno 2]"."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     if isinstance(error.filename, str | bytes | os.PathLike):

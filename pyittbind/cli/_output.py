@@ -1,8 +1,9 @@
-"""The output folder of `run`: shared by the ranks of one job, and by nothing else.
+"""Manages the output folder of `run`, which the ranks of one job share and no other job may use.
 
-Each rank notes itself in a hidden folder named after its job, before its program starts. So a
-recording belongs to this job only if that folder is there, and a rank that finds its own note has
-met an earlier job of the same name. Cluster file systems often lack locks, and none is needed.
+Before its program starts, each rank creates a file, its note, in a hidden folder that is named
+after the job. So recordings belong to this job only if that folder exists. A rank that finds its
+own note already there knows that an earlier job had the same name. This needs no file locks,
+which cluster file systems often lack.
 """
 
 import contextlib
@@ -31,7 +32,7 @@ class Output:
         self._is_new = not os.path.exists(folder)
 
     def join(self, *, overwrite: bool = False, append: bool = False) -> None:
-        """Takes this rank's place in the folder."""
+        """Creates the folder if need be, and notes in it that this rank is running."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if not append:
@@ -45,12 +46,15 @@ class Output:
             raise Error(f"cannot record into {self.folder}: it is not a folder") from None
         except OSError as error:
             raise Error(f"cannot record into {self.folder}: {error.strerror}") from None
-        if not append and self._other_jobs():  # Two began at the same moment.
+        if not append and self._other_jobs():  # Another job began at the same moment.
             shutil.rmtree(self._notes, ignore_errors=True)
             raise self._in_use()
 
     def leave(self) -> int | None:
-        """Returns how many ranks never came, to the last rank that leaves; None to the others."""
+        """Notes that this rank has finished.
+
+        The last rank to finish gets the number of ranks that have not started. The others get None.
+        """
         try:
             self._running.rename(self._done)
         except FileNotFoundError:  # The program removed the folder.
@@ -60,7 +64,7 @@ class Output:
             done = states.count(".done")
             if ".running" in states:
                 return None
-            # Ranks that leave together all get this far.
+            # Ranks that finish together all get here, but only one of them can create this file.
             (self._notes / f"{done}-{self.job.attempt}.last").touch(exist_ok=False)
         except (FileExistsError, FileNotFoundError):
             return None
@@ -70,8 +74,8 @@ class Output:
         return absent
 
     def _make_room(self, overwrite: bool) -> None:
-        # Listed first: a rank of this job makes its notes before its files, so none is in here
-        # unless the notes are there by the next line.
+        # List the recordings before looking for the notes. A rank creates its note before its
+        # recording, so if there are no notes afterwards, nothing in the list belongs to this job.
         old = _folders.recordings(self.folder)
         if self._notes.exists():
             if self._was_here() and not self._is_restart():
@@ -107,12 +111,12 @@ class Output:
         return bool(agent and self.job.attempt and (self._notes / agent).exists())
 
     def _tidy(self) -> None:
-        # A launcher may yet start more ranks, which need the notes to know the recording as theirs.
+        # Keep the notes if a launcher may start more ranks, or those would refuse the folder.
         if _folders.packed_files(self.folder) and (self.job.agent or self.job.size is None):
             return
         shutil.rmtree(self._notes, ignore_errors=True)
         if self._is_new:
-            with contextlib.suppress(OSError):  # It is not empty.
+            with contextlib.suppress(OSError):  # This fails, as it should, unless it is empty.
                 self.folder.rmdir()
 
 

@@ -1,11 +1,11 @@
-"""The options that `report`, `export` and `diff` share."""
+"""The options that `report`, `export`, `view` and `diff` share."""
 
 import argparse
 import re
 from pathlib import Path
 
 from pyittbind import trace
-from pyittbind.trace._source import Progress
+from pyittbind.cli._terminal import Progress
 
 TRACE_HELP = "an output folder, one file in it, or a SEA folder or its parent"
 _TIME = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-zµμ]*)\s*", re.ASCII)

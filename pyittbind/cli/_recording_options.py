@@ -5,7 +5,7 @@ from functools import partial
 
 from pyittbind._record import _settings
 
-# Option: its value's name, and its help.
+# For each option: the placeholder for its value, and its help.
 _VALUES = {
     "ring": ("SECONDS", "keep only the last SECONDS, like a flight recorder"),
     "ring_size": ("SIZE", "keep only the last SIZE of each process, such as 64M (at least 1M)"),

@@ -1,4 +1,4 @@
-"""What `run` shows and leaves once the program has ended."""
+"""Prints the summary and writes the timeline, once the program under `run` has ended."""
 
 import shlex
 import sys
@@ -10,7 +10,7 @@ from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
 from pyittbind.trace.events import Task, ThreadName
 
-# About five million tasks. Beyond that a browser struggles, and the user should choose a window.
+# This is about five million tasks. A browser struggles with more, so the user should select a part.
 _LARGE_BYTES = 64 << 20
 _SUMMARY_ROWS = 15
 
@@ -34,7 +34,7 @@ def present(folder: Path, *, quiet: bool) -> bool:
 
 
 def _is_empty(recording: trace.Trace) -> bool:
-    """Whether it holds only what the collector notes unasked: threads' names, and pauses."""
+    """Tells whether the trace has only what the collector adds itself: thread names and pauses."""
     return all(
         isinstance(event, ThreadName)
         or (isinstance(event, Task) and (event.domain, event.name) == ("IntelSEAPI", "PAUSE"))
@@ -45,7 +45,7 @@ def _is_empty(recording: trace.Trace) -> bool:
 def _leave_timeline(folder: Path, quiet: bool) -> None:
     timeline = folder / _folders.TIMELINE
     folder_word, timeline_word = shlex.quote(str(folder)), shlex.quote(str(timeline))
-    timeline.unlink(missing_ok=True)  # One from before --append would mislead.
+    timeline.unlink(missing_ok=True)  # After --append, the old one would be out of date.
     with _terminal.progress("Exporting") as progress:
         recording = trace.open(folder, progress=progress)
         if recording.size <= _LARGE_BYTES:

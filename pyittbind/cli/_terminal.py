@@ -1,4 +1,4 @@
-"""Tables, progress and machine-readable rows: in colour at a terminal, plain in a pipe."""
+"""Prints tables, JSON, CSV and progress bars. Colour is used only at a terminal."""
 
 import contextlib
 import csv
@@ -6,16 +6,18 @@ import io
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
+from pyittbind import trace
 from pyittbind._text import printable
-from pyittbind.trace._source import Progress
-from pyittbind.trace._tables import UNBOUNDED_WIDTH
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+Progress = Callable[[int, int], None]
+
+# The progress bar appears only once the work has taken this long.
 _PATIENCE_SECONDS = 0.5
 _ROWS_AT_ONCE = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -23,7 +25,7 @@ _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
 
 
 def show(content: "RenderableType", stream: TextIO) -> None:
-    """Prints a `Summary` or a table: fitted to a terminal, or with each row on one line."""
+    """Prints a `Summary` or a table. It is fitted to a terminal; elsewhere no row is wrapped."""
     from rich.console import Console
 
     _tolerate_any_text(stream)
@@ -32,7 +34,7 @@ def show(content: "RenderableType", stream: TextIO) -> None:
         file=stream,
         force_terminal=at_terminal,
         force_jupyter=False,
-        width=None if at_terminal else UNBOUNDED_WIDTH,
+        width=None if at_terminal else trace.UNBOUNDED_WIDTH,
     )
     with console.capture() as captured:
         console.print(content)
@@ -40,7 +42,7 @@ def show(content: "RenderableType", stream: TextIO) -> None:
 
 
 def print_json(document: Mapping[str, Any]) -> None:
-    """A row a line. With `indent`, json would leave its C encoder, and write word by word."""
+    """Prints each row on one line. `json.dump(indent=...)` is slow, as it avoids the C encoder."""
     encode, write = json.JSONEncoder(allow_nan=False).encode, sys.stdout.write
     for position, (key, value) in enumerate(document.items()):
         write(f"{',' if position else '{'}\n  {encode(key)}: ")
@@ -64,7 +66,7 @@ def print_csv(rows: Sequence[Mapping[str, Any]], required_columns: Sequence[str]
 
 @contextlib.contextmanager
 def progress(description: str) -> Iterator[Progress | None]:
-    """For `trace.open`: a bar on stderr, if that is a terminal and the work takes a while."""
+    """Yields a `progress` function for `trace.open`, which shows a bar if stderr is a terminal."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
@@ -78,7 +80,7 @@ def progress(description: str) -> Iterator[Progress | None]:
     started = time.monotonic()
 
     def update(done: int, total: int) -> None:
-        # Never quite complete, since another pass may follow.
+        # Never let the bar finish, since another pass over the files may follow.
         bar.update(task, completed=done, total=total + 1)
         if time.monotonic() - started > _PATIENCE_SECONDS:
             bar.start()
@@ -96,7 +98,7 @@ def _csv_cell(value: Any) -> Any:
     if not isinstance(value, str) or value in _NOT_FINITE:
         return value
     text = "\n".join(map(printable, value.split("\n")))
-    # A spreadsheet would run it.
+    # Put a quote before text that a spreadsheet would otherwise run as a formula.
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 

@@ -8,23 +8,16 @@ if a task of both traces grew by more than that.
 """
 
 import argparse
-import json
 import math
 import sys
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
+from pyittbind import trace
 from pyittbind._errors import Error
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
-from pyittbind.trace._diff import Metric, compare
-from pyittbind.trace._report import Report
-from pyittbind.trace._selection import Selection
-from pyittbind.trace._summary import notes
-from pyittbind.trace._tables import Table, cell
-from pyittbind.trace._task_rows import figure_of
-from pyittbind.trace._task_totals import Row
 
 _TABLE_ROWS = 30
 
@@ -33,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("before", type=Path, metavar="BEFORE", help=options.TRACE_HELP)
     add("after", type=Path, metavar="AFTER", help="the same, of the later run")
-    add("--metric", choices=get_args(Metric), default="total", help="default: total")
+    add("--metric", choices=trace.CHOICES["metric"], default="total", help="default: total")
     add("--threshold", type=_percent, metavar="PERCENT", help="fail if a task grew by more")
     add(
         "--min-change",
@@ -57,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
         _read(path, args) for path in (args.before, args.after)
     )
     min_change = 0 if args.metric == "count" else round(args.min_change * 1e9)
-    rows = compare(before, after, args.metric, args.threshold, min_change)
+    rows = trace.compare(before, after, args.metric, args.threshold, min_change)
     top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
     regressed = sum(row["regressed"] for row in rows)
     if args.format == "json":
@@ -66,7 +59,7 @@ def execute(args: argparse.Namespace) -> int:
     elif args.format == "csv":
         _terminal.print_csv(rows[:top])
     else:
-        _terminal.show(_table(rows[:top], len(rows), args.metric), sys.stdout)
+        _terminal.show(trace.diff_table(rows[:top], len(rows), args.metric), sys.stdout)
     for note in old_notes + new_notes:
         say(note)
 
@@ -89,58 +82,14 @@ def _percent(text: str) -> float:
     return value
 
 
-def _read(path: Path, args: argparse.Namespace) -> tuple[list[Row], list[str]]:
-    """The rows of tasks, and the notes that go with them."""
+def _read(path: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], list[str]]:
+    """Returns the tasks of a trace or a saved report, and the notes that go with them."""
     if path.suffix == ".json" and path.is_file():
-        return _read_saved(path, args)
-    with _terminal.progress("Reading") as progress:
-        report = options.open_selected(path, args, progress).report()
-    return report["tasks"], [f"{path}: {note}" for note in notes(report)]
-
-
-def _read_saved(path: Path, args: argparse.Namespace) -> tuple[list[Row], list[str]]:
-    if args.cut or args.min_duration or args.start is not None or args.end is not None:
-        raise Error(f"{path} is a saved report, so only --domain and --name can select from it")
-    conditions = ((tuple(patterns),) if patterns else () for patterns in (args.domain, args.name))
-    selection = Selection(next(conditions), next(conditions))
-    try:
-        report: Report = json.loads(path.read_bytes())
-        rows = [
-            {key: str(row[key]) for key in ("kind", "domain", "name")}
-            | {key: int(row[key]) for key in ("count", figure_of(args.metric))}
-            for row in report["tasks"]
-            if selection.keeps(row["domain"], row["name"])
-        ]
-        lines = [f"{path}: {note}" for note in notes(report)]
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
-        raise Error(f"{path} is not a file that `pyittbind report --format json` wrote") from None
-    if "imbalance" in report:
-        raise Error(f"{path} was written with --by; save the report without it")
-    return rows, lines
-
-
-def _table(rows: list[Row], row_count: int, metric: Metric) -> Table:
-    figure = figure_of(metric)
-    shown = []
-    for row in rows:
-        verdict = "new" if row["before"] is None else "gone" if row["after"] is None else ""
-        percent = row["change_percent"]
-        shown.append(
-            row
-            | {key: cell(figure, row[key]) for key in ("before", "after")}
-            | {
-                "change": "+" * (row["change"] > 0) + cell(figure, row["change"]),
-                "change_percent": verdict if percent is None else f"{percent:+,.1f}%",
-                "count": f"{row['count_before']:,} > {row['count_after']:,}"
-                if row["count_before"] != row["count_after"]
-                else row["count_after"],
-                "regressed": "regressed" if row["regressed"] else "",
-            }
-        )
-    columns = {"name": "Name", "domain": "Domain", "kind": "Kind", "count": "Count"}
-    columns |= {"before": "Before", "after": "After", "change": "Change", "change_percent": "%"}
-    if all(row["kind"] == "task" for row in rows):
-        del columns["kind"]
-    if any(row["regressed"] for row in rows):
-        columns["regressed"] = ""
-    return Table(f"Change in {metric}", columns, shown, row_count - len(rows), ("kind", "domain"))
+        if args.cut or args.min_duration or args.start is not None or args.end is not None:
+            raise Error(f"{path} is a saved report, so only --domain and --name can select from it")
+        rows, notes = trace.read_saved_report(path, args.metric, args.domain, args.name)
+    else:
+        with _terminal.progress("Reading") as progress:
+            report = options.open_selected(path, args, progress).report()
+        rows, notes = report["tasks"], trace.notes(report)
+    return rows, [f"{path}: {note}" for note in notes]

@@ -39,7 +39,7 @@ class _Finding(NamedTuple):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """It takes no arguments."""
+    """This command takes no arguments."""
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -148,7 +148,7 @@ def _self_test() -> _Finding:
 def _record_and_read(folder: Path) -> None:
     from pyittbind import trace
 
-    # The user's own settings might filter, pause or redirect it.
+    # Leave out the user's own settings, which might filter, pause or redirect the recording.
     settings = _settings.VARIABLES.values()
     environment = {name: value for name, value in os.environ.items() if name not in settings}
     environment[_binding.VARIABLE] = _paths.collector()

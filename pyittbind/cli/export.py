@@ -16,17 +16,18 @@ To bring a huge trace down to what a browser opens:
 import argparse
 from pathlib import Path
 
+from pyittbind import trace
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
-from pyittbind.trace._export import FORMATS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("trace", type=Path, metavar="TRACE", help=options.TRACE_HELP)
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
-    add("--format", choices=FORMATS, help="the format, whatever FILE's name")
+    formats = trace.CHOICES["export format"]
+    add("--format", choices=formats, help="the format, whatever FILE's name")
     options.add_selection(parser)
 
 

@@ -8,29 +8,22 @@ pyittbind report trace --by rank
 import argparse
 import sys
 from pathlib import Path
-from typing import get_args
 
+from pyittbind import trace
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
-from pyittbind.trace._summary import notes
-from pyittbind.trace._task_rows import FIGURES, Sort
-from pyittbind.trace._task_totals import By
 
 _TABLE_ROWS = 30
-_SECTIONS = (
-    *("tasks", "imbalance", "markers", "counters", "histograms", "groups", "relations"),
-    *("metadata", "sync", "heap", "memory", "open_tasks", "cuts", "processes"),
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add, sections = parser.add_argument, trace.CHOICES["section"]
     add("trace", type=Path, metavar="TRACE", help=options.TRACE_HELP)
     add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add("--tree", action="store_true", help="show tasks under their callers")
-    add("--by", choices=get_args(By), help="a row for each of these, and their imbalance")
-    add("--sort", choices=get_args(Sort), default="total", help="default: total")
+    add("--by", choices=trace.CHOICES["by"], help="a row for each of these, and their imbalance")
+    add("--sort", choices=trace.CHOICES["sort"], default="total", help="default: total")
     add(
         "--top",
         type=options.row_limit,
@@ -39,10 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--section",
-        choices=_SECTIONS,
+        choices=sections,
         default="tasks",
         metavar="SECTION",
-        help=f"the one that CSV holds: {', '.join(_SECTIONS)} (default: tasks)",
+        help=f"the one that CSV holds: {', '.join(sections)} (default: tasks)",
     )
     options.add_selection(parser)
 
@@ -65,9 +58,9 @@ def execute(args: argparse.Namespace) -> int:
         return 0
     if args.section == "tasks":
         rows = report["tree" if args.tree else "tasks"]
-        _terminal.print_csv(rows, ("kind", "domain", "name", *FIGURES))
+        _terminal.print_csv(rows, trace.TASK_KEYS)
     else:
         _terminal.print_csv(report[args.section])
-    for note in notes(report):
+    for note in trace.notes(report):
         say(note)
     return 0

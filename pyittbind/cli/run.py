@@ -25,7 +25,7 @@ from pyittbind.cli import _child, _job, _output, _recording_options
 from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files
 
-_CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # As in a shell.
+_CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # The exit statuses that a shell uses.
 _BAD_INTERPRETER = "it is not for this machine, or its #! line is missing, wrong or ends in CRLF"
 
 
@@ -59,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     command = _command(args)
     environment = _child.inherited_environment() | _variables(args)
-    # Before --overwrite deletes anything.
+    # Check the command before --overwrite deletes anything.
     if not shutil.which(command[0]):
         is_there = os.sep in command[0] and os.path.exists(command[0])
         problem = "it is not executable" if is_there else "command not found"
@@ -134,7 +134,8 @@ def _conclude(output: _output.Output, args: argparse.Namespace) -> None:
             say(f"{ranks} have yet to run; for the others: pyittbind report {folder}")
         return
     if _folders.packed_files(output.folder):
-        # Late, since its libraries are slow to load and start threads that would take signals.
+        # Import this only now. Its libraries are slow to load, and start threads that would have
+        # received the signals meant for the command.
         from pyittbind.cli._results import present
 
         if present(output.folder, quiet=args.quiet):

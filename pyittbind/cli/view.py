@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.ui and not (args.ui / "index.html").is_file():
         raise Error(f"{args.ui} is not a build of Perfetto's UI: it has no index.html")
     ui = None if args.online else args.ui or installed_ui()
-    # So that the temporary export is removed however we are asked to stop.
+    # Treat these signals like Ctrl-C, so that the temporary export is always removed.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)

@@ -1,16 +1,18 @@
-"""Decodes what the collector sends to a subscriber."""
+"""Decodes the bytes that the collector queues for `subscribe()` into events."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from pyittbind._lib import ScanOptions
-from pyittbind.trace import _decode
-from pyittbind.trace._native import library
-from pyittbind.trace._packed import HEADER, PackedRecording
-from pyittbind.trace._scan import Scan
+from pyittbind.trace._kinds.registry import every_event
+from pyittbind.trace._read.layouts import FILE_HEADER
+from pyittbind.trace._read.library import library
+from pyittbind.trace._read.packed import PackedRecording
+from pyittbind.trace._read.scan import Scan
 from pyittbind.trace.events import Event
 
-# So few that two batches never start the garbage collector, which would double the cost.
+# A subscriber gets this many events at a time. With more, two lists of them would be enough new
+# objects to trigger Python's garbage collector, which would double the cost of each event.
 _BATCH_SIZE = 128
 
 
@@ -21,22 +23,25 @@ class _LiveRecording(PackedRecording):
 
 
 class LiveDecoder:
-    """Events come in the order of the calls, and a task when it ends."""
+    """Gives events in the order of the calls. A task appears when it has ended."""
 
     def __init__(self) -> None:
         self._scan: Scan | None = None
 
     def batches(self, data: bytes) -> Iterator[list[Event]]:
-        """Takes whole chunks, the first time after the header. Must be run to its end."""
+        """Decodes whole chunks. In the first call, `data` starts with the file header.
+
+        Exhaust the iterator before the next call: until then the native reader points into `data`.
+        """
         if self._scan is None:
-            header, data = data[: HEADER.size], data[HEADER.size :]
+            header, data = data[: FILE_HEADER.itemsize], data[FILE_HEADER.itemsize :]
             self._scan = Scan(_LiveRecording(header, "the live stream", 0))
         library().pyittbind_reader_feed(self._scan.handle, data, len(data))
-        events = chain.from_iterable(map(_decode.events, self._scan.batches(finish=False)))
+        events = chain.from_iterable(map(every_event, self._scan.batches(finish=False)))
         while batch := list(islice(events, _BATCH_SIZE)):
             yield batch
 
     def finish(self) -> list[Event]:
-        """The tasks that are still open, as unfinished."""
+        """Returns the tasks that are still open, marked as unfinished."""
         batches = self._scan.batches() if self._scan else ()
-        return list(chain.from_iterable(map(_decode.events, batches)))
+        return list(chain.from_iterable(map(every_event, batches)))

@@ -1,4 +1,4 @@
-"""The public face of a recorded trace."""
+"""`open` and `Trace`, which bring the folders of this package together for the user."""
 
 import dataclasses
 import math
@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pyittbind import _public
 from pyittbind._errors import Error
-from pyittbind.trace import _arrow, _decode, _export
-from pyittbind.trace._discover import discover
-from pyittbind.trace._report import Analysis
-from pyittbind.trace._selection import ALL_TIME, FIRST_CUT
-from pyittbind.trace._source import Progress, Source
-from pyittbind.trace._summary import Summary
-from pyittbind.trace._task_rows import Sort
-from pyittbind.trace._task_totals import By
+from pyittbind.trace._analysis.report import Analysis
+from pyittbind.trace._analysis.task_rows import Sort
+from pyittbind.trace._analysis.task_totals import By
+from pyittbind.trace._display.summary import Summary
+from pyittbind.trace._export import formats, parquet
+from pyittbind.trace._kinds import counter, marker, registry, task
+from pyittbind.trace._read.discover import discover, reopen
+from pyittbind.trace._read.selection import ALL_TIME, FIRST_CUT, Selection, condition
+from pyittbind.trace._read.source import Progress, Source
 from pyittbind.trace.events import CounterSample, Event, Marker, Process, Task, ThreadName
 
 _Names = str | Iterable[str] | None
@@ -24,7 +26,7 @@ _Names = str | Iterable[str] | None
 def open(path: str | os.PathLike[str], *, progress: Progress | None = None) -> "Trace":
     """Opens an output folder, one file in it, or a SEA folder or its parent.
 
-    During each pass, `progress` gets the bytes read so far and the trace's size.
+    While the files are being read, `progress` is called with the bytes read so far and the total.
     """
     return Trace(Source(*discover(Path(path)), progress=progress))
 
@@ -41,12 +43,12 @@ class Trace:
 
     @property
     def size(self) -> int:
-        """Of the files, in bytes. This needs no pass over them."""
+        """The size of the files in bytes. Finding it does not read them."""
         return self._source.size
 
     @property
     def warnings(self) -> list[str]:
-        """What is missing or damaged."""
+        """Says what is missing or damaged. This reads the files, unless they have been read."""
         return self._source.warnings()
 
     @property
@@ -66,14 +68,14 @@ class Trace:
         end: float | None = None,
         min_duration: float = 0,
     ) -> "Trace":
-        """A part of this trace.
+        """Returns a part of this trace.
 
-        `domain` and `name` take patterns such as "aten::*". Times are in seconds, `start` and
-        `end` from the first event. A task that crosses the edge of the window is cut to fit.
+        `domain` and `name` take patterns such as "aten::*". Times are in seconds, and `start` and
+        `end` count from the first event. A task that crosses either of them is shortened to fit.
         """
         if start is not None and end is not None and end <= start:
             raise Error(f"the window's end ({end:g} s) must be later than its start ({start:g} s)")
-        cuts = _condition(cut)
+        cuts = condition(cut)
         known = self.cuts if cuts else []
         if unknown := [one for wanted in cuts for one in wanted if one not in known]:
             listed = f"its cuts are {', '.join(known[:20])}" if known else "it was never cut"
@@ -86,8 +88,8 @@ class Trace:
             latest = min(latest, _nanoseconds(end, self._source.first_ns()))
         selection = dataclasses.replace(
             old,
-            domains=old.domains + _condition(domain),
-            names=old.names + _condition(name),
+            domains=old.domains + condition(domain),
+            names=old.names + condition(name),
             cuts=old.cuts + cuts,
             window=(earliest, latest),
             min_duration_ns=max(old.min_duration_ns, _nanoseconds(min_duration)),
@@ -95,9 +97,9 @@ class Trace:
         return Trace(dataclasses.replace(self._source, selection=selection))
 
     def events(self) -> Iterator[Event]:
-        """Every event, lazily: process by process, in the order of the calls.
+        """Yields every event, one process after another, in the order of the calls.
 
-        A task comes where it ended.
+        A task appears at the point where it ended.
         """
         named = set()
         for batch in self._source.batches():
@@ -108,24 +110,22 @@ class Trace:
                 time = status.first if status.first <= status.last else 0
                 for tid, name in recording.stored_thread_names().items():
                     yield ThreadName(name, time, recording.process.pid, tid)
-            yield from _decode.events(batch)
+            yield from registry.every_event(batch)
 
     def tasks(self) -> list[Task]:
-        """Tasks of every kind, unfinished ones too, by start; a parent before its children."""
-        tasks = [task for batch in self._source.batches() for task in _decode.tasks(batch)]
-        tasks.sort(key=lambda task: (task.start_ns, task.depth))
+        """Returns all tasks, unfinished ones too, by start time. Parents precede their children."""
+        tasks = [one for batch in self._source.batches() for one in task.tasks(batch)]
+        tasks.sort(key=lambda one: (one.start_ns, one.depth))
         return tasks
 
     def markers(self) -> list[Marker]:
-        """By time."""
-        batches = self._source.batches()
-        markers = (marker for batch in batches for marker in _decode.events_of(batch, Marker))
-        return sorted(markers, key=lambda marker: marker.time_ns)
+        """Returns the markers, sorted by time."""
+        markers = (one for batch in self._source.batches() for one in marker.KIND.events(batch))
+        return sorted(markers, key=lambda one: one.time_ns)
 
     def counters(self) -> list[CounterSample]:
-        """The samples of every counter, by time."""
-        batches = self._source.batches()
-        samples = (one for batch in batches for one in _decode.events_of(batch, CounterSample))
+        """Returns the samples of every counter, sorted by time."""
+        samples = (one for batch in self._source.batches() for one in counter.KIND.events(batch))
         return sorted(samples, key=lambda sample: sample.time_ns)
 
     def report(
@@ -136,7 +136,7 @@ class Trace:
         sort: Sort = "total",
         top: int | None = None,
     ) -> dict[str, Any]:
-        """What `pyittbind report --format json` prints."""
+        """Returns what `pyittbind report --format json` prints."""
         return Analysis(self._source, by, tree, sort, top).report()
 
     def summary(
@@ -147,16 +147,28 @@ class Trace:
         sort: Sort = "total",
         top: int | None = 20,
     ) -> Summary:
-        """The report as tables, for a terminal or a notebook."""
+        """Returns the report as tables, for a terminal or a notebook."""
         return Summary(Analysis(self._source, by, tree, sort, top))
 
     def to_arrow(self) -> Any:
-        """A `pyarrow.Table` with a row for each task, as in the Parquet export."""
-        return _arrow.table(self._source)
+        """Returns a `pyarrow.Table` with a row for each task, as in the Parquet export."""
+        return parquet.table(self._source)
 
     def export(self, path: str | os.PathLike[str], *, format: str | None = None) -> None:
         """Writes a file, whole or not at all. Its name gives the format, unless `format` does."""
-        _export.export(self._source, Path(path), format)
+        formats.export(self._source, Path(path), format)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds the paths and the selection as plain values, so it names no private class.
+        return _plain_state(self._source)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # With cloudpickle, version 0.1 saved the whole Source.
+        saved = _plain_state(state["_source"]) if "_source" in state else state
+        selection = Selection(**saved["selection"])
+        self._source = Source(
+            reopen(saved["paths"]), saved["skipped"], selection, saved["progress"]
+        )
 
     def __repr__(self) -> str:
         return f"<Trace: {len(self._source.recordings)} processes, {self.size:,} bytes>"
@@ -165,12 +177,20 @@ class Trace:
         return self.summary()._repr_html_()
 
 
-def _condition(names: _Names) -> tuple[tuple[str, ...], ...]:
-    members = (names,) if isinstance(names, str) else tuple(names or ())
-    return (members,) if members else ()
+def _plain_state(source: Source) -> dict[str, Any]:
+    return {
+        "paths": [recording.location for recording in source.recordings],
+        "skipped": source.skipped,
+        "selection": dataclasses.asdict(source.selection),
+        "progress": source.progress,
+    }
 
 
 def _nanoseconds(seconds: float, origin: int = 0) -> int:
     if not math.isfinite(seconds * 1e9):
         raise ValueError(f"a time must be finite, not {seconds}")
     return min(max(origin + round(seconds * 1e9), ALL_TIME[0]), ALL_TIME[1])
+
+
+# Loading an old pickle imports this module directly. A new one must use the public names even then.
+_public.publish("pyittbind.trace", [Summary, Trace, open])

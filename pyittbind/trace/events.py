@@ -1,4 +1,4 @@
-"""The event model: what every reader yields and every subscriber receives.
+"""The events that a `Trace` yields and a subscriber receives.
 
 Times are nanoseconds on the clock of `time.monotonic_ns()`.
 """
@@ -14,7 +14,7 @@ Scope = Literal["unknown", "global", "process", "thread", "task", "marker"]
 
 
 class Process(NamedTuple):
-    """One recorded process. A SEA folder knows no `host`, `rank` or arguments."""
+    """One recorded process. A SEA folder has no `host` or `rank`, and only the command's name."""
 
     pid: int
     host: str
@@ -25,16 +25,17 @@ class Process(NamedTuple):
 
 
 class Track(NamedTuple):
-    """A timeline that is not a thread. A `group` of None is the process itself."""
+    """A place for tasks that is not a thread, such as a GPU queue. It need not be in a `group`."""
 
     group: str | None
     name: str
 
 
 class Task(NamedTuple):
-    """Anything with a begin and an end. An unfinished one lasts to its process's last event.
+    """Anything with a begin and an end.
 
-    One that `began_before_window` is cut to start where the ring or the selection does.
+    If it is not `finished`, it lasts until its process's last event. If it `began_before_window`,
+    its start is moved to the start of the selection, or of what a ring has kept.
     """
 
     kind: TaskKind
@@ -84,7 +85,7 @@ class CounterSample(NamedTuple):
 
 
 class Metadata(NamedTuple):
-    """A key and a value. Those on a task are in its `args` as well."""
+    """A key and a value. If it belongs to a task, it is in that task's `args` as well."""
 
     domain: str
     key: str
@@ -96,7 +97,10 @@ class Metadata(NamedTuple):
 
 
 class Relation(NamedTuple):
-    """`head` is `name` to `tail`, as in "child_of". A head of None is the task open at the time."""
+    """Says that `head` is, for example, a "child_of" `tail`.
+
+    A `head` of None means the task that was open at the time.
+    """
 
     domain: str
     name: str
@@ -141,7 +145,7 @@ class Sync(NamedTuple):
 
 
 class Allocation(NamedTuple):
-    """A block taken or given back. `bytes_in_use` is the function's total afterwards."""
+    """A heap block that was allocated or freed. `bytes_in_use` is the function's new total."""
 
     action: Literal["allocate", "free"]
     domain: str

@@ -17,7 +17,10 @@ from typing import Any
 
 
 class _Emitting:
-    """`emit_itt` on one thread, until this is dropped. PyTorch warns if it outlives that."""
+    """Keeps `emit_itt` on for one thread, until this object is deleted.
+
+    It lives in thread-local storage, because PyTorch warns if a thread ends while it is still on.
+    """
 
     def __init__(self, autograd: Any) -> None:
         autograd.profiler.emit_itt().__enter__()
@@ -25,7 +28,7 @@ class _Emitting:
         self._thread = get_ident()
 
     def __del__(self) -> None:
-        # After a fork or at exit, one thread drops those of all the others.
+        # After a fork or at exit, one thread deletes the objects of all threads. Skip the others.
         if vars(self).get("_thread") == get_ident() and self._autograd._profiler_enabled():
             self._autograd._disable_profiler()
 
@@ -40,7 +43,7 @@ class _Operators:
         self._thread = threading.local()
         self._switch_on()
         atexit.register(self._switch_off)
-        # PyTorch allows one profiler a thread, and raises an error for a second.
+        # PyTorch allows one profiler per thread, so ours must stop while the program runs its own.
         self._give_way(autograd.profiler, "_enable_profiler", "_disable_profiler")
         legacy = importlib.import_module("torch.autograd.profiler_legacy")
         self._give_way(legacy, "_enable_profiler_legacy", "_disable_profiler_legacy")
@@ -77,7 +80,7 @@ class _Operators:
 
 
 class _TorchFinder:
-    """Finds torch as the other finders do, and acts once it has been imported."""
+    """Lets the other finders find torch, and swaps in a loader that switches recording on."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != "torch":
@@ -94,11 +97,11 @@ class _TorchLoader(SourceFileLoader):
         super().exec_module(module)
         try:
             _Operators(module.autograd)
-        except Exception as error:  # Another release of PyTorch must still run the program.
+        except Exception as error:  # The program must still run if PyTorch's internals change.
             print(f"pyittbind: cannot record PyTorch's operators: {error!r}", file=sys.stderr)
 
 
-def _import_hidden_namesake() -> None:
+def _import_shadowed_sitecustomize() -> None:
     """Imports the sitecustomize that Python would have found without this one."""
     here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
@@ -110,4 +113,4 @@ def _import_hidden_namesake() -> None:
 
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _TorchFinder())
-    _import_hidden_namesake()
+    _import_shadowed_sitecustomize()

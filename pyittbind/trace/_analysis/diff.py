@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from pyittbind.trace._task_rows import figure_of
-from pyittbind.trace._task_totals import Row
+from pyittbind.trace._analysis.task_rows import figure_of
+from pyittbind.trace._kinds.base import Row
 
 Metric = Literal["total", "self", "count", "mean", "median", "p99", "max"]
 
@@ -11,7 +11,10 @@ Metric = Literal["total", "self", "count", "mean", "median", "p99", "max"]
 def compare(
     before: list[Row], after: list[Row], metric: Metric, threshold: float | None, min_change: int
 ) -> list[Row]:
-    """The largest changes first. A task without a finished run on one side has None there."""
+    """Returns a row for each task: regressions first, and then the largest changes.
+
+    `threshold` is a percentage. A task that never finished on one side has None for that side.
+    """
     figure = figure_of(metric)
     old, new = (
         {(row["kind"], row["domain"], row["name"]): row for row in rows if row["count"]}

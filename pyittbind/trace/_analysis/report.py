@@ -1,68 +1,58 @@
-"""Builds a report, in one pass."""
+"""Builds a report, in one pass over the trace."""
 
 from typing import Any, get_args
 
-from pyittbind.trace import _event_totals as sections
-from pyittbind.trace import _layouts as native
-from pyittbind.trace import events
-from pyittbind.trace._native import columns
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._scan import Batch
-from pyittbind.trace._selection import parts
-from pyittbind.trace._source import Source
-from pyittbind.trace._task_rows import Sort, TaskRows
-from pyittbind.trace._task_totals import By, Row, TaskTotals, describe_owner
+from pyittbind.trace._analysis.task_rows import Sort, TaskRows
+from pyittbind.trace._analysis.task_totals import By, TaskTotals, describe_owner
+from pyittbind.trace._kinds.base import Row
+from pyittbind.trace._kinds.registry import SECTIONS
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import columns
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.selection import parts
+from pyittbind.trace._read.source import Source
 
 Report = dict[str, Any]
 
-# `unfinished` counts them all, by name.
+# A report lists at most this many unfinished tasks one by one. Its counts include all of them.
 _MAX_OPEN_TASKS = 10_000
 
 
 class Analysis:
-    """The sums of one pass, from which a report or a summary takes the rows that it needs."""
+    """Reads the trace and holds the totals. A report or a summary then takes its rows from here."""
 
     def __init__(
         self, source: Source, by: By | None, tree: bool, sort: Sort, top: int | None
     ) -> None:
         _check(by, sort, top)
         flat, nested, overview = TaskTotals(by), TaskTotals(by, tree=True), _Overview()
-        others: dict[str, sections.Section] = {
-            "markers": sections.Counts(events.Marker),
-            "counters": sections.Counters(),
-            "histograms": sections.Histograms(),
-            "groups": sections.Groups(),
-            "relations": sections.Counts(events.Relation),
-            "metadata": sections.LooseMetadata(),
-            "sync": sections.SyncObjects(),
-            "heap": sections.Heap(),
-            "memory": sections.Memory(),
-        }
-        for batch in source.batches(depth=native.Depth.CALL_TREE if tree else native.Depth.TASKS):
+        sections = [section() for section in SECTIONS]
+        for batch in source.batches(depth=layouts.Depth.CALL_TREE if tree else layouts.Depth.TASKS):
             flat.add(batch)
             overview.add(batch)
             if tree:
                 nested.add(batch)
-            for section in others.values():
+            for section in sections:
                 section.add(batch)
 
         self.top = top
         self.tasks = TaskRows(flat, sort)
         self.tree = TaskRows(nested, sort) if tree else None
-        self.sections = {name: section.rows() for name, section in others.items()}
+        self.sections = sections
+        # The rows of every section but those of tasks, by the section's key.
+        self.rows = {section.key: section.rows() for section in sections}
         if by:
             ranks = {recording.process.rank for recording in source.recordings if by == "rank"}
             imbalance = self.tasks.imbalance(sorted(rank for rank in ranks if rank is not None))
-            self.sections = {"imbalance": imbalance} | self.sections
+            self.rows = {"imbalance": imbalance} | self.rows
         self.facts: Report = overview.facts(source) | {"warnings": source.warnings()}
 
     def report(self) -> Report:
         report: Report = {"tasks": self.tasks.flat(self.top)}
         if self.tree:
             report["tree"], _ = self.tree.tree(self.top)
-        return (
-            report | {name: rows[: self.top] for name, rows in self.sections.items()} | self.facts
-        )
+        return report | {name: rows[: self.top] for name, rows in self.rows.items()} | self.facts
 
 
 def _check(by: By | None, sort: Sort, top: int | None) -> None:
@@ -75,11 +65,11 @@ def _check(by: By | None, sort: Sort, top: int | None) -> None:
 
 
 class _Overview:
-    """What a report says whatever its options: its extent, and what is incomplete."""
+    """Collects what every report has: the processes, the time covered, and what is incomplete."""
 
     def __init__(self) -> None:
-        self._extents: dict[Recording, tuple[int, int]] = {}
-        self._open: list[tuple[Recording, int, Row]] = []
+        self._extents: dict[ProcessRecording, tuple[int, int]] = {}
+        self._open: list[tuple[ProcessRecording, int, Row]] = []
         self._counts = {"count": 0, "unfinished": 0, "began_before_window": 0}
 
     def add(self, batch: Batch) -> None:
@@ -87,11 +77,12 @@ class _Overview:
         if status.first <= status.last:
             first, last = self._extents.get(recording, (status.first, status.last))
             self._extents[recording] = (min(first, status.first), max(last, status.last))
-        flags = batch.tasks["flags"].copy()  # Each pass over a column reads the whole batch.
-        unfinished = batch.tasks[flags & native.UNFINISHED != 0]
+        # Copy the column, since each use of it in place would pull whole rows through the cache.
+        flags = batch.tasks["flags"].copy()
+        unfinished = batch.tasks[flags & layouts.UNFINISHED != 0]
         self._counts["count"] += len(flags) - len(unfinished)
         self._counts["unfinished"] += len(unfinished)
-        self._counts["began_before_window"] += int((flags & native.BEGAN_BEFORE != 0).sum())
+        self._counts["began_before_window"] += int((flags & layouts.BEGAN_BEFORE != 0).sum())
         listed = unfinished[: _MAX_OPEN_TASKS - len(self._open)]
         for site, tid, depth, start, duration in columns(listed, "site tid depth start duration"):
             times = {"depth": depth, "start_ns": start, "duration_ns": duration}
@@ -116,7 +107,7 @@ class _Overview:
         }
 
 
-def _process_row(recording: Recording) -> Row:
+def _process_row(recording: ProcessRecording) -> Row:
     process, status = recording.process, recording.status
     return describe_owner(recording) | {
         "command": list(process.command),

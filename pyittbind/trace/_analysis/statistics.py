@@ -1,16 +1,17 @@
-"""Counts, sums and quantiles of durations by group, in bounded memory."""
+"""Counts, sums and quantiles of task durations. Memory use does not grow with their number."""
 
 import numpy as np
 
-from pyittbind.trace._layouts import NEVER_ENDS, UNFINISHED
-from pyittbind.trace._native import Column, Rows
+from pyittbind.trace._read.arrays import Array, Column
+from pyittbind.trace._read.layouts import NEVER_ENDS, UNFINISHED
 
-# Up to this many durations are kept as they are. Beyond it they are counted in buckets: the upper
-# bits of their float32, which leaves 9 significant bits, and an error of 0.2% at the middle.
+# Up to this many durations are kept, so their quantiles are exact. Beyond that, durations are only
+# counted in buckets. A bucket is the upper 16 bits of the duration as a float32. That leaves 9
+# significant bits, so the middle of a bucket is within 0.2% of any duration in it.
 _EXACT_LIMIT = 250_000
-# After that they are counted in smaller lots, which stay in the processor's cache.
-_LOT = 32_768
 _DROPPED_BITS, _BUCKET_BITS = 15, 16
+# Once buckets are in use, this many durations are counted at a time, which fits in the CPU's cache.
+_COUNTED_AT_ONCE = 32_768
 
 
 class Statistics:
@@ -20,13 +21,13 @@ class Statistics:
         }
         self._sums |= {"unfinished_ns": Column(), "unfinished_self_ns": Column()}
         self._sums["min_ns"] = Column(NEVER_ENDS)
-        self._recent: list[tuple[Rows, Rows]] = []
+        self._recent: list[tuple[Array, Array]] = []
         self._recent_count = 0
-        # Sorted keys of group and bucket, and how many durations each has.
-        self._keys: Rows = np.empty(0, np.int64)
-        self._counts: Rows = np.empty(0, np.int64)
+        # Each key packs a group and a bucket. They are sorted, and each has a count of durations.
+        self._keys: Array = np.empty(0, np.int64)
+        self._counts: Array = np.empty(0, np.int64)
 
-    def add(self, groups: Rows, tasks: Rows, group_count: int) -> None:
+    def add(self, groups: Array, tasks: Array, group_count: int) -> None:
         for column in self._sums.values():
             column.grow_to(group_count)
         sums = {name: column.values for name, column in self._sums.items()}
@@ -45,12 +46,12 @@ class Statistics:
         self._recent.append((groups, durations))
         self._recent_count += len(durations)
         if self._recent_count > (
-            max(_LOT, 2 * len(self._keys)) if len(self._keys) else _EXACT_LIMIT
+            max(_COUNTED_AT_ONCE, 2 * len(self._keys)) if len(self._keys) else _EXACT_LIMIT
         ):
             self._count_in_buckets()
 
-    def columns(self) -> dict[str, Rows]:
-        """Each figure for every group. All but the `unfinished` ones are of finished tasks."""
+    def columns(self) -> dict[str, Array]:
+        """Returns each figure for every group. Only the `unfinished` ones count open tasks."""
         sums = {name: column.values for name, column in self._sums.items()}
         count = sums["count"]
         sums["min_ns"] = np.where(count > 0, sums["min_ns"], 0)
@@ -60,7 +61,7 @@ class Statistics:
         values, cumulative = self._sorted_durations()
         before = np.cumsum(count) - count
 
-        def ranked(rank: Rows) -> Rows:
+        def ranked(rank: Array) -> Array:
             found = values[np.minimum(np.searchsorted(cumulative, before + rank), len(values) - 1)]
             found = np.where(rank == 1, sums["min_ns"], found)
             found = np.where(rank == count, sums["max_ns"], found)
@@ -70,7 +71,7 @@ class Statistics:
         p99 = ranked(-(-99 * count // 100))
         return sums | {"median_ns": lower + (upper - lower) // 2, "p99_ns": p99}
 
-    def _take_recent(self) -> tuple[Rows, Rows]:
+    def _take_recent(self) -> tuple[Array, Array]:
         groups, durations = zip(*self._recent, strict=True)
         self._recent, self._recent_count = [], 0
         return np.concatenate(groups), np.concatenate(durations)
@@ -84,8 +85,8 @@ class Statistics:
         self._keys, starts = np.unique(keys[order], return_index=True)
         self._counts = np.add.reduceat(counts[order], starts)
 
-    def _sorted_durations(self) -> tuple[Rows, Rows]:
-        """Durations by group and length, and how many tasks there are up to and with each."""
+    def _sorted_durations(self) -> tuple[Array, Array]:
+        """Returns the durations, sorted by group and then by length, with a running task count."""
         if not len(self._keys):
             groups, durations = self._take_recent()
             return durations[np.lexsort((durations, groups))], np.arange(1, len(durations) + 1)

@@ -1,43 +1,29 @@
 """Sums up tasks by name or by call path, and optionally by thread, process or rank."""
 
-from collections.abc import Hashable
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
-from pyittbind.trace._native import Column, Rows, paired, translated
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._scan import Batch, Scan, Site
-from pyittbind.trace._statistics import Statistics
+from pyittbind.trace._analysis.statistics import Statistics
+from pyittbind.trace._kinds.base import Row
+from pyittbind.trace._read.arrays import Array, Column, Numbering, paired, translated
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.scan import Batch, Scan, Site
 
 By = Literal["thread", "process", "rank"]
-Row = dict[str, Any]
-# Whose tasks a row sums up: a rank, a process, a process and a tid, or everyone's.
+# Whose tasks a row sums up: (rank,), (recording,), (recording, tid), or () for everyone's.
 Owner = tuple[Any, ...]
-_Key = TypeVar("_Key", bound=Hashable)
 
 ROOT = -1
 
 
-class Numbering(Generic[_Key]):
-    """Numbers keys from 0, as they are first seen."""
-
-    def __init__(self) -> None:
-        self.keys: list[_Key] = []
-        self._numbers: dict[_Key, int] = {}
-
-    def __contains__(self, key: _Key) -> bool:
-        return key in self._numbers
-
-    def __call__(self, key: _Key) -> int:
-        number = self._numbers.setdefault(key, len(self.keys))
-        if number == len(self.keys):
-            self.keys.append(key)
-        return number
-
-
 class TaskTotals:
-    """A node is a site and its parent node. Unless this is a tree, every parent is ROOT."""
+    """Totals the tasks of every batch that is added.
+
+    A node is a site (a task's kind, domain and name) under a parent node. Unless `tree` is set,
+    every parent is ROOT. A group is the tasks of one node that have the same owner, and it becomes
+    one row of a report.
+    """
 
     def __init__(self, by: By | None = None, *, tree: bool = False) -> None:
         self.nodes: Numbering[tuple[int, Site]] = Numbering()
@@ -45,6 +31,7 @@ class TaskTotals:
         self._groups: Numbering[tuple[int, Owner]] = Numbering()
         self._statistics = Statistics()
         self._scan: Scan | None = None
+        # Each scan has its own numbers for sites and paths. This gives the node for each of them.
         self._scan_nodes = Column()
 
     def add(self, batch: Batch) -> None:
@@ -61,8 +48,8 @@ class TaskTotals:
             groups = translated(groups, lambda node: self._groups((node, owner)))
         self._statistics.add(groups, tasks, len((self._groups if self._by else self.nodes).keys))
 
-    def figures(self) -> tuple[Rows, dict[str, Rows]]:
-        """The node and the figures of each group: of a node's tasks that have one owner."""
+    def figures(self) -> tuple[Array, dict[str, Array]]:
+        """Returns the node of each group, and each figure with a value for each group."""
         nodes = (node for node, _ in self._groups.keys) if self._by else range(len(self.nodes.keys))
         return np.fromiter(nodes, np.int64), self._statistics.columns()
 
@@ -90,7 +77,7 @@ class TaskTotals:
             known.values[index] = self.nodes((parent_node, batch.scan.sites[site]))
 
 
-def describe_owner(recording: Recording, tid: int | None = None) -> Row:
+def describe_owner(recording: ProcessRecording, tid: int | None = None) -> Row:
     process = recording.process
     row: Row = {"host": process.host, "rank": process.rank, "pid": process.pid}
     if tid is None:

@@ -1,19 +1,18 @@
-"""A report as people read it."""
+"""Shows a report as a headline, tables and notes."""
 
 import io
 import math
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyittbind._text import printable
-from pyittbind.trace._report import Analysis, Report
-from pyittbind.trace._tables import UNBOUNDED_WIDTH, Table, cell, duration, escaped
-from pyittbind.trace._task_totals import Row
+from pyittbind.trace._analysis.report import Analysis, Report
+from pyittbind.trace._display.tables import UNBOUNDED_WIDTH, Table, cell, duration, escaped
+from pyittbind.trace._kinds.base import NAME_COLUMNS, Row
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_NAMED = {"name": "Name", "domain": "Domain"}
 _OWNERS = {"rank": "Rank", "host": "Host", "pid": "Pid", "tid": "Tid", "thread": "Thread"}
 _TIMES = {
     "count": "Count",
@@ -27,32 +26,6 @@ _TIMES = {
 }
 _SPARE = ("mean_ns", "median_ns", "p99_ns", "max_ns", "kind", "domain")
 _IMBALANCE = {"min_ns": "Min", "mean_ns": "Mean", "max_ns": "Max", "max_over_mean": "Max/mean"}
-_SECTIONS = {
-    "markers": ("Markers", _NAMED | {"count": "Count"}),
-    "counters": (
-        "Counters",
-        _NAMED | {"count": "Samples", "min": "Min", "max": "Max", "last": "Last"},
-    ),
-    "histograms": ("Histograms", _NAMED | {"count": "Count", "buckets": "Latest"}),
-    "groups": ("Task groups", _NAMED | {"count": "Count", "tasks": "Tasks", "total_ns": "Total"}),
-    "relations": ("Relations", _NAMED | {"count": "Count"}),
-    "sync": (
-        "Sync objects",
-        {"name": "Name", "type": "Type", "waits": "Waits", "wait_ns": "Waiting"}
-        | {"holds": "Holds", "hold_ns": "Holding", "still_waiting": "Still waiting"},
-    ),
-    "heap": (
-        "Heap",
-        _NAMED
-        | {"allocations": "Allocations", "frees": "Frees"}
-        | {"live_bytes": "In use", "peak_bytes": "Peak"},
-    ),
-    "memory": (
-        "Memory by task",
-        {"path": "Path", "live_blocks": "Live blocks", "live_bytes": "Live"}
-        | {"peak_blocks": "Peak blocks", "peak_bytes": "Peak"},
-    ),
-}
 _OPEN_TASKS_NAMED = 5
 _MAX_INDENT = 30
 
@@ -63,6 +36,13 @@ class Summary:
     def __init__(self, analysis: Analysis) -> None:
         self._report, self._top = analysis.facts, analysis.top
         self._tables = [table for table in self._every_table(analysis) if table.rows]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Store the tables as plain tuples, so that a pickle names no private class.
+        return vars(self) | {"_tables": [tuple(table) for table in self._tables]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _tables=[Table(*table) for table in state["_tables"]])
 
     def __str__(self) -> str:
         from rich.console import Console
@@ -103,22 +83,22 @@ class Summary:
             rows, omitted = analysis.tree.tree(self._top, _MAX_INDENT if self._top else math.inf)
             yield self._task_table("Call tree", list(map(_indented, rows)), omitted)
         else:
-            # Apart, since OpenMP sends a frame for each parallel region.
+            # OpenMP sends a frame for each parallel region. In one table they would bury the tasks.
             yield self._task_table("Tasks", *analysis.tasks.part(self._top, frames=False))
             yield self._task_table("Frames", *analysis.tasks.part(self._top, frames=True))
-        rows = analysis.sections.get("imbalance", [])
+        rows = analysis.rows.get("imbalance", [])
         slowest = {key: f"Slowest {key}" for key in self._owner_columns(rows)}
-        yield self._cut("Imbalance", _NAMED | _IMBALANCE | slowest, rows)
-        for section, (title, columns) in _SECTIONS.items():
-            rows = [
-                _readable(row) for row in analysis.sections[section] if _worth_showing(section, row)
-            ]
-            yield self._cut(title, columns, rows)
+        yield self._top_table("Imbalance", NAME_COLUMNS | _IMBALANCE | slowest, rows)
+        for section in analysis.sections:
+            if section.columns:
+                rows = section.table_rows(analysis.rows[section.key], cell)
+                table = self._top_table(section.title, section.columns, rows)
+                yield table._replace(text_columns=section.text_columns)
         rows = [_indented(row) for row in self._report["open_tasks"]]
-        columns = _NAMED | {"duration_ns": "Open for"} | self._owner_columns(rows)
-        yield self._cut("Unfinished tasks", columns, rows)
+        columns = NAME_COLUMNS | {"duration_ns": "Open for"} | self._owner_columns(rows)
+        yield self._top_table("Unfinished tasks", columns, rows)
 
-    def _cut(self, title: str, columns: Mapping[str, str], rows: list[Row]) -> Table:
+    def _top_table(self, title: str, columns: Mapping[str, str], rows: list[Row]) -> Table:
         shown = rows[: self._top]
         return Table(title, columns, shown, len(rows) - len(shown))
 
@@ -126,7 +106,7 @@ class Summary:
         return Table(title, self._task_columns(rows), list(map(_timed, rows)), omitted, _SPARE)
 
     def _task_columns(self, rows: list[Row]) -> dict[str, str]:
-        columns = _NAMED | {"kind": "Kind"} | self._owner_columns(rows) | _TIMES
+        columns = NAME_COLUMNS | {"kind": "Kind"} | self._owner_columns(rows) | _TIMES
         kinds = {row["kind"] for row in rows}
         needless = {
             "kind": kinds in ({"task"}, {"frame"}),
@@ -146,7 +126,7 @@ class Summary:
 
 
 def notes(report: Report) -> list[str]:
-    """What a reader must be told, whichever rows are shown."""
+    """Returns the lines about what is incomplete, which are shown however few rows are."""
     lines = []
     if report["unfinished"]:
         names = list(dict.fromkeys(cell("name", row["name"]) for row in report["open_tasks"]))
@@ -168,7 +148,7 @@ def _counted(count: int, one: str, many: str) -> str:
 
 
 def _timed(row: Row) -> Row:
-    """Without the times, if no run of the task finished."""
+    """Removes the times if the task never finished, so that they are blank instead of 0."""
     return row if row["count"] else {key: row[key] for key in row if not key.endswith("_ns")}
 
 
@@ -176,19 +156,3 @@ def _indented(row: Row) -> Row:
     depth = row["depth"]
     indent = "  " * depth if depth <= _MAX_INDENT else f"{'  ' * _MAX_INDENT}[{depth}] "
     return row | {"name": indent + row["name"]}
-
-
-def _worth_showing(section: str, row: Row) -> bool:
-    # TBB creates groups without tasks, and hundreds of sync objects on which nothing ever waits.
-    if section == "groups":
-        return bool(row["tasks"])
-    return section != "sync" or bool(row["waits"] or row["holds"] or row["still_waiting"])
-
-
-def _readable(row: Row) -> Row:
-    if "path" in row:
-        return row | {"path": " > ".join(row["path"]) or "(outside any task)"}
-    if "y" in row:
-        buckets = zip(row["x"][:100], row["y"], strict=False)
-        return row | {"buckets": ", ".join(f"{cell('x', x)}: {cell('y', y)}" for x, y in buckets)}
-    return row

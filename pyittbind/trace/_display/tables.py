@@ -1,4 +1,4 @@
-"""Rows as tables for people, in a terminal or in HTML. Nothing in a cell is ever markup."""
+"""Lays out rows as a table, for a terminal or as HTML. A cell is never treated as markup."""
 
 import html
 from collections.abc import Mapping, Sequence
@@ -6,25 +6,33 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyittbind._text import printable
 
-# Importing rich takes as long as reading a few hundred thousand tasks, so it waits for a table.
+# rich is imported only when a table is printed, since importing it takes as long as reading a few
+# hundred thousand tasks.
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions, RenderResult
 
-# Wide enough that no row is folded where there is no screen to fit.
+# The width to use for a pipe or a file. It is large enough that no row is wrapped.
 UNBOUNDED_WIDTH = 2000
 _MAX_CELL = 300
-_FAIR_WIDTH, _GAP = 32, 2
-_TEXT_COLUMNS = {"name", "domain", "kind", "type", "key", "path", "host", "thread", "buckets"}
+# When deciding whether the columns fit, none counts as wider than this. Longer cells can wrap.
+_FAIR_WIDTH = 32
+_GAP = 2
+# A Summary pickled by version 0.1 does not name its text columns, and needs all of these.
+_TEXT_COLUMNS = ("name", "domain", "kind", "host", "thread", "type", "path", "buckets")
 
 
 class Table(NamedTuple):
-    """`columns` maps the rows' keys to headings. A key's ending gives its unit."""
+    """`columns` gives the heading for each key of a row. See `cell` for how values are shown."""
 
     title: str
     columns: Mapping[str, str]
     rows: Sequence[Mapping[str, Any]]
+    # The number of further rows that are not shown.
     omitted: int = 0
-    spare: Sequence[str] = ()  # Columns to give up, in this order, before folding names.
+    # The columns that a narrow terminal drops, in this order, before names have to be wrapped.
+    spare: Sequence[str] = ()
+    # The columns that are aligned to the left.
+    text_columns: Sequence[str] = _TEXT_COLUMNS
 
     def __rich_console__(self, console: "Console", options: "ConsoleOptions") -> "RenderResult":
         from rich import box
@@ -47,7 +55,7 @@ class Table(NamedTuple):
         )
         fits = sum(longest[key] + _GAP for key in widths) <= options.max_width
         for key in widths:
-            is_text = key in _TEXT_COLUMNS
+            is_text = key in self.text_columns
             table.add_column(
                 self.columns[key],
                 justify="left" if is_text else "right",
@@ -57,8 +65,8 @@ class Table(NamedTuple):
             )
         yield Text(self.caption, "bold")
         if fits:
-            # Rich takes most of a millisecond a row, and is needed only to fold them.
-            padded = (_padded(key, cells[key], longest[key]) for key in widths)
+            # Pad the rows ourselves when none needs wrapping: rich takes nearly 1 ms for each.
+            padded = (_padded(cells[key], longest[key], key in self.text_columns) for key in widths)
             yield table
             yield from (Segment((" " * _GAP).join(row) + "\n") for row in zip(*padded, strict=True))
         else:
@@ -71,7 +79,7 @@ class Table(NamedTuple):
     def html(self) -> str:
         def line(tag: str, cells: Mapping[str, str]) -> str:
             return "".join(
-                f'<{tag} style="text-align: {"left" if key in _TEXT_COLUMNS else "right"}; '
+                f'<{tag} style="text-align: {"left" if key in self.text_columns else "right"}; '
                 f'white-space: pre">{escaped(text)}</{tag}>'
                 for key, text in cells.items()
             )
@@ -91,19 +99,20 @@ class Table(NamedTuple):
         return f"{self.title} ({len(self.rows):,} of {len(self.rows) + self.omitted:,} rows)"
 
 
-def _padded(key: str, cells: list[str], width: int) -> list[str]:
+def _padded(cells: list[str], width: int, is_text: bool) -> list[str]:
     from rich.cells import cell_len
 
-    pad = str.ljust if key in _TEXT_COLUMNS else str.rjust
+    pad = str.ljust if is_text else str.rjust
     return [pad(text, width + len(text) - cell_len(text)) for text in cells]
 
 
 def escaped(text: str) -> str:
-    # Jupyter would typeset what lies between two dollar signs, which OpenMP's names have.
+    # OpenMP's names contain dollar signs, and Jupyter would typeset the text between two as maths.
     return html.escape(text).replace("$", "<span>$</span>")
 
 
 def cell(key: str, value: Any) -> str:
+    """Formats a value. A key that ends in _ns makes it a duration, and one in _bytes a size."""
     if value is None:
         return ""
     if key == "name" and not value:

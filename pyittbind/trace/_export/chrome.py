@@ -1,4 +1,4 @@
-"""Chrome's JSON trace format, plain or gzipped."""
+"""Writes Chrome's JSON trace format, plain or gzipped."""
 
 import gzip
 import io
@@ -10,30 +10,32 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from pyittbind.trace._export.arrows import Arrow
-from pyittbind.trace._export.canvas import Args, Row
+from pyittbind.trace._export.canvas import Band
 from pyittbind.trace._export.timeline import Timeline
-from pyittbind.trace._json import plain
-from pyittbind.trace._layouts import NEVER_ENDS
-from pyittbind.trace._native import Rows, columns
-from pyittbind.trace._source import Source
+from pyittbind.trace._kinds.base import Args
+from pyittbind.trace._read.arrays import Array, columns
+from pyittbind.trace._read.layouts import NEVER_ENDS
+from pyittbind.trace._read.source import Source
+from pyittbind.trace._read.values import json_safe
 from pyittbind.trace.events import Number
 
-# The format has only threads, so other lanes pose as threads with tids from here on.
-_FIRST_POSING_TID = 1 << 30
-# Viewers read times as doubles, which after months of uptime lose the nanoseconds that nest slices.
+# The format knows only threads, so every other lane is written as a thread with a made-up tid.
+_FIRST_MADE_UP_TID = 1 << 30
+# Viewers read times as doubles. After months of uptime those lose the nanoseconds, which decide how
+# slices nest. So times are written relative to an origin, which is a multiple of this many ns.
 _ORIGIN_STEP = 10**15
 _SLICES_AT_ONCE = 8192
 
 
 class _Extra(NamedTuple):
-    args: str  # The members of a JSON object.
+    args: str  # A JSON object without its braces.
     arrows: Sequence[Arrow]
 
 
 class _Lane(NamedTuple):
-    row: Row
+    band: Band
     tid: int
-    place: str  # The members for pid and tid.
+    place: str  # The "pid" and "tid" of its events, as JSON.
 
 
 def write(source: Source, file: IO[bytes]) -> None:
@@ -63,18 +65,18 @@ class _ChromeCanvas:
         self._pid = pid
         self._name("process_name", pid, name)
 
-    def lane(self, lane: int, row: Row, index: int) -> None:
-        tid = row.tid if row.kind == "thread" and not index else _FIRST_POSING_TID + lane
-        self._lanes[lane] = _Lane(row, tid, f'"pid":{self._pid},"tid":{tid}')
+    def lane(self, lane: int, band: Band, index: int) -> None:
+        tid = band.tid if band.kind == "thread" and not index else _FIRST_MADE_UP_TID + lane
+        self._lanes[lane] = _Lane(band, tid, f'"pid":{self._pid},"tid":{tid}')
 
     def labels(self, first: int, texts: list[str]) -> None:
         self._labels[first:] = map(json.dumps, texts)
 
     def extra(self, args: Args, arrows: Sequence[Arrow]) -> _Extra:
-        # An arrow is tied to the slice around its time, which an instant cannot be.
+        # The format ties an arrow to the slice that surrounds its time, so ends need a duration.
         return _Extra(_members(args), [arrow for arrow in arrows if arrow.has_width])
 
-    def slices(self, slices: Rows, extras: list[_Extra]) -> None:
+    def slices(self, slices: Array, extras: list[_Extra]) -> None:
         fields = "start end lane name category extra id1 id2 parent1 parent2"
         for part in np.array_split(slices, len(slices) // _SLICES_AT_ONCE + 1):
             for start, end, lane, name, category, extra, *ids in columns(part, fields):
@@ -86,7 +88,7 @@ class _ChromeCanvas:
 
     def _slice(self, lane: int, start: int, end: int, named: str, extra: _Extra) -> list[str]:
         begin = f"{self._time(start)}" + (f',"args":{{{extra.args}}}' if extra.args else "")
-        if self._lanes[lane].row.kind == "overlapped" and not extra.arrows:
+        if self._lanes[lane].band.kind == "overlapped" and not extra.arrows:
             common = f'{named},"pid":{self._pid},"tid":{self._pid},"id":"{lane:#x}"'
             last = f'{{"ph":"e",{common},{self._time(end)}}}'
             return [f'{{"ph":"b",{common},{begin}}}', *([last] if end != NEVER_ENDS else [])]
@@ -105,9 +107,9 @@ class _ChromeCanvas:
         self._write(f'{{{members},{when},"args":{{{extra.args}}}}}')
 
     def counter(self, lane: int, time: int, value: Number, stack: Sequence[str]) -> None:
-        name = self._lanes[lane].row.name
+        name = self._lanes[lane].band.name
         if not math.isfinite(value):
-            # JSON has no such number, and a counter takes nothing but numbers.
+            # JSON has no NaN or infinity, and a counter accepts only numbers, so draw an instant.
             self.instant(lane, time, name, "counter", self.extra({"value": value}, ()))
             return
         members = _members({"ph": "C", "name": name, "pid": self._pid, "args": {"value": value}})
@@ -117,10 +119,12 @@ class _ChromeCanvas:
         return f'"ts":{_microseconds(max(time - self._origin, 0))}'
 
     def _place(self, lane: int) -> str:
-        row, tid, place = self._lanes[lane]
+        band, tid, place = self._lanes[lane]
         if lane not in self._named_lanes:
             self._named_lanes.add(lane)
-            self._name("thread_name", tid, f"{row.group}: {row.name}" if row.group else row.name)
+            self._name(
+                "thread_name", tid, f"{band.group}: {band.name}" if band.group else band.name
+            )
         return place
 
     def _name(self, what: str, tid: int, name: str) -> None:
@@ -133,7 +137,7 @@ class _ChromeCanvas:
 
 
 def _members(values: Any) -> str:
-    return json.dumps(plain(values), separators=(",", ":"))[1:-1]
+    return json.dumps(json_safe(values), separators=(",", ":"))[1:-1]
 
 
 def _id_members(id1: int, id2: int, parent1: int, parent2: int) -> str:

@@ -1,4 +1,4 @@
-"""The export formats, a module for each."""
+"""Lists the export formats, and writes a file in one of them."""
 
 import contextlib
 import os
@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from pyittbind._errors import Error
-from pyittbind.trace import _arrow
-from pyittbind.trace._export import chrome, perfetto, stacks
-from pyittbind.trace._source import Source
+from pyittbind.trace._export import chrome, parquet, perfetto, stacks
+from pyittbind.trace._read.source import Source
 
 
 class Format(NamedTuple):
@@ -18,14 +17,14 @@ class Format(NamedTuple):
     write: Callable[[Source, IO[bytes]], None]
 
 
-# The first whose suffix fits a file's name is taken.
+# A file gets the first format that has its suffix, so a longer suffix must come before its ending.
 FORMATS = {
     "perfetto": Format((".pftrace", ".perfetto-trace"), perfetto.write),
     "speedscope": Format((".speedscope.json",), stacks.write_speedscope),
     "chrome": Format((".json",), chrome.write),
     "chrome-gzip": Format((".json.gz",), chrome.write_gzipped),
     "folded": Format((".folded", ".collapsed"), stacks.write_folded),
-    "parquet": Format((".parquet",), _arrow.write_parquet),
+    "parquet": Format((".parquet",), parquet.write),
 }
 
 
@@ -56,8 +55,9 @@ def _format(path: Path, name: str | None) -> Format:
 
 @contextlib.contextmanager
 def _whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
+    """Writes to a temporary file, which takes the place of `path` only if all goes well."""
     if path.exists() and not path.is_file():
-        # A pipe or a device must not be replaced.
+        # Write straight into a pipe or a device, which must not be replaced by a file.
         with path.open("wb") as file:
             yield file
         return

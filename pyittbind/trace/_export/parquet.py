@@ -1,4 +1,4 @@
-"""Tasks as Arrow tables, and so as Parquet."""
+"""Converts tasks to Arrow, for `Trace.to_arrow` and for the Parquet export."""
 
 import json
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from typing import IO, Any
 import numpy as np
 
 from pyittbind._errors import Error
-from pyittbind.trace import _decode
-from pyittbind.trace import _layouts as native
-from pyittbind.trace._json import plain
-from pyittbind.trace._native import Rows
-from pyittbind.trace._scan import Batch
-from pyittbind.trace._source import Source
+from pyittbind.trace._kinds import task
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.source import Source
+from pyittbind.trace._read.values import json_safe
 
 _BYTES_AT_ONCE = 16 << 20
 _COLUMNS = {
@@ -39,7 +39,7 @@ def table(source: Source) -> Any:
     return _pyarrow().Table.from_batches(_record_batches(source), _schema())
 
 
-def write_parquet(source: Source, file: IO[bytes]) -> None:
+def write(source: Source, file: IO[bytes]) -> None:
     with _pyarrow().parquet.ParquetWriter(file, _schema()) as writer:
         group, size = [], 0
         for batch in _record_batches(source):
@@ -65,11 +65,11 @@ def _schema() -> Any:
 
 
 def _record_batches(source: Source) -> Iterator[Any]:
-    source.survey()  # A thread may get its name after its first tasks.
+    source.survey()  # Learn the thread names first, since one may be set after some tasks.
     schema = _schema()
     longest = 1
     for batch in source.batches():
-        # Every row spells its names out, however long they are.
+        # Every row holds its own copy of the names, so convert fewer at once if any is long.
         longest = max([longest, *(len(site.name) + len(site.domain) for site in batch.new_sites)])
         step = max(_BYTES_AT_ONCE // longest, 1)
         for first in range(0, len(batch.tasks), step):
@@ -81,13 +81,13 @@ def _record_batches(source: Source) -> Iterator[Any]:
 def _columns(batch: Batch) -> dict[str, Any]:
     arrow, tasks, recording = _pyarrow(), batch.tasks, batch.scan.recording
 
-    def texts(keys: Rows, text_of: Any) -> Any:
+    def texts(keys: Array, text_of: Any) -> Any:
         distinct, positions = np.unique(keys, return_inverse=True)
         return arrow.array(map(text_of, distinct.tolist()), "string").take(positions)
 
     args: list[str | None] = [None] * len(tasks)
-    for position, (values, _) in _decode.details(batch).items():
-        args[position] = json.dumps(plain(values), ensure_ascii=False) if values else None
+    for position, (values, _) in task.details(batch).items():
+        args[position] = json.dumps(json_safe(values), ensure_ascii=False) if values else None
     sites, tracks = batch.scan.sites, recording.tracks
     return {
         "kind": texts(tasks["site"], lambda site: sites[site].kind),
@@ -103,7 +103,7 @@ def _columns(batch: Batch) -> dict[str, Any]:
         "rank": arrow.repeat(recording.process.rank, len(tasks)),
         "thread": texts(tasks["tid"], recording.thread_names.get),
         "track": texts(tasks["track"], lambda track: getattr(tracks[track], "name", None)),
-        "finished": arrow.array(tasks["flags"] & native.UNFINISHED == 0),
-        "began_before_window": arrow.array(tasks["flags"] & native.BEGAN_BEFORE != 0),
+        "finished": arrow.array(tasks["flags"] & layouts.UNFINISHED == 0),
+        "began_before_window": arrow.array(tasks["flags"] & layouts.BEGAN_BEFORE != 0),
         "args": arrow.array(args, "string"),
     }

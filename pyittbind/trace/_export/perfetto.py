@@ -1,7 +1,8 @@
-"""Perfetto's protobuf format. Events are framed by the native library.
+"""Writes Perfetto's protobuf format.
 
-Protobuf's own Python classes would be many times slower. The field numbers are those of
-perfetto_trace.proto.
+This module encodes tracks and arguments, and native/reader/perfetto.cpp builds the packet for each
+event. Protobuf's own Python classes would be many times slower. The field numbers below are from
+perfetto_trace.proto. What Perfetto calls a track is a lane here.
 """
 
 import functools
@@ -14,12 +15,13 @@ import numpy as np
 
 from pyittbind._lib import Bytes
 from pyittbind.trace._export.arrows import Arrow
-from pyittbind.trace._export.canvas import Args, Row
+from pyittbind.trace._export.canvas import Band
 from pyittbind.trace._export.timeline import Timeline
-from pyittbind.trace._layouts import NEVER_ENDS, SLICE
-from pyittbind.trace._native import Handle, Rows, checked, library
-from pyittbind.trace._recording import Table
-from pyittbind.trace._source import Source
+from pyittbind.trace._kinds.base import Args
+from pyittbind.trace._read.arrays import Array, LazyDict
+from pyittbind.trace._read.layouts import NEVER_ENDS, SLICE
+from pyittbind.trace._read.library import Handle, checked, library
+from pyittbind.trace._read.source import Source
 from pyittbind.trace.events import Number, Value
 
 
@@ -65,9 +67,10 @@ class _PerfettoCanvas:
         self._encoder = Handle(
             library().pyittbind_reader_open_timeline(), library().pyittbind_reader_close_timeline
         )
-        self._parent_uuids = itertools.count(1 << 32)  # Above those of the lanes.
+        # A lane's uuid is its number, so those of processes and groups start above any lane's.
+        self._parent_uuids = itertools.count(1 << 32)
         self._pid = self._process_uuid = 0
-        self._groups = Table(self._declare_group)
+        self._groups = LazyDict(self._declare_group)
         self._thread_uuids: dict[int, int] = {}
         self._events: list[tuple[int, int, bytes]] = []
         self._packet(_number(_Packet.FLAGS, _Packet.STATE_CLEARED))
@@ -78,20 +81,20 @@ class _PerfettoCanvas:
         process = _number(_Track.PID, pid) + _text(_Track.PROCESS_NAME, name)
         self._track(self._process_uuid, _nested(_Track.PROCESS, process))
 
-    def lane(self, lane: int, row: Row, index: int) -> None:
-        if row.kind == "thread" and not index:
-            self._thread_uuids[row.tid] = lane
-            thread = _number(_Track.PID, self._pid) + _number(_Track.TID, row.tid)
-            thread += _text(_Track.THREAD_NAME, row.name)
+    def lane(self, lane: int, band: Band, index: int) -> None:
+        if band.kind == "thread" and not index:
+            self._thread_uuids[band.tid] = lane
+            thread = _number(_Track.PID, self._pid) + _number(_Track.TID, band.tid)
+            thread += _text(_Track.THREAD_NAME, band.name)
             self._track(lane, _nested(_Track.THREAD, thread))
-        elif row.kind == "thread":
-            self._child(lane, self._thread_uuids[row.tid], f"{row.name} (overlapping)")
+        elif band.kind == "thread":
+            self._child(lane, self._thread_uuids[band.tid], f"{band.name} (overlapping)")
         else:
-            # The UI shows tracks of one name and parent as one.
-            parent = self._process_uuid if row.group is None else self._groups[row.group]
-            unit = _number(_Track.UNIT, _Track.BYTES) if row.kind == "bytes" else b""
-            counter = _nested(_Track.COUNTER, unit) if row.kind in ("counter", "bytes") else b""
-            self._child(lane, parent, row.name, counter)
+            # A band's lanes all get its name and parent, and so the UI shows them as one track.
+            parent = self._process_uuid if band.group is None else self._groups[band.group]
+            unit = _number(_Track.UNIT, _Track.BYTES) if band.kind == "bytes" else b""
+            counter = _nested(_Track.COUNTER, unit) if band.kind in ("counter", "bytes") else b""
+            self._child(lane, parent, band.name, counter)
 
     def labels(self, first: int, texts: list[str]) -> None:
         entries = [
@@ -112,7 +115,7 @@ class _PerfettoCanvas:
             fields.append(_fixed(_Event.FLOW, "<Q", arrow.number))
         return b"".join(fields)
 
-    def slices(self, slices: Rows, extras: list[bytes]) -> None:
+    def slices(self, slices: Array, extras: list[bytes]) -> None:
         joined, encoded = b"".join(extras), Bytes()
         bounds = np.cumsum([0, *map(len, extras)], dtype=np.uint64)
         encode = library().pyittbind_reader_encode
@@ -152,7 +155,7 @@ class _PerfettoCanvas:
             self.flush()
 
     def flush(self) -> None:
-        """Writes the instants and counter samples, as slices that have no name and no end."""
+        """Writes the waiting instants and counter samples. The encoder takes them as slices."""
         if not self._events:
             return
         slices = np.zeros(len(self._events), SLICE)
@@ -170,7 +173,7 @@ def _argument(key: str, value: Value) -> bytes:
 
 
 def _is_common(value: Value) -> bool:
-    """Whether it is small enough to keep, and likely to come again."""
+    """Tells whether a value is worth caching: it is small, and likely to come again."""
     return len(value) < 256 if type(value) is str else type(value) is int and 0 <= value < 1024
 
 

@@ -1,19 +1,20 @@
-"""The call tree for flame graphs: folded stacks, and speedscope's own format."""
+"""Writes the call tree for flame graphs, as folded stacks or in speedscope's own format."""
 
 import json
 from collections.abc import Iterator
 from typing import IO
 
 from pyittbind._text import printable
-from pyittbind.trace._layouts import Depth
-from pyittbind.trace._recording import MAX_PATH_DEPTH
-from pyittbind.trace._source import Source
-from pyittbind.trace._task_totals import ROOT, Numbering, TaskTotals
+from pyittbind.trace._analysis.task_totals import ROOT, TaskTotals
+from pyittbind.trace._read.arrays import Numbering
+from pyittbind.trace._read.layouts import Depth
+from pyittbind.trace._read.recording import MAX_PATH_DEPTH
+from pyittbind.trace._read.source import Source
 
 
 def write_folded(source: Source, file: IO[bytes]) -> None:
     for names, nanoseconds in _stacks(source):
-        # The format has no way to escape its separator, so a full-width one stands in.
+        # The format has no way to escape its separator, so use a full-width semicolon instead.
         frames = (printable(name).replace(";", "\N{FULLWIDTH SEMICOLON}") for name in names)
         stack = ";".join(frame if frame.strip() else "(unnamed)" for frame in frames)
         file.write(f"{stack} {nanoseconds}\n".encode())
@@ -39,12 +40,12 @@ def write_speedscope(source: Source, file: IO[bytes]) -> None:
 
 
 def _stacks(source: Source) -> Iterator[tuple[list[str], int]]:
-    """Each path of names with its self time, that of unfinished tasks included."""
+    """Yields each path of nested task names with its self time, including unfinished tasks."""
     totals = TaskTotals(tree=True)
     for batch in source.batches(depth=Depth.CALL_TREE):
         totals.add(batch)
 
-    # Paths that differ only in kinds or domains, or below the deepest level, become one.
+    # Merge the paths that differ only in kinds or domains, or only below MAX_PATH_DEPTH.
     paths: Numbering[tuple[int, str]] = Numbering()
     placed = {ROOT: (ROOT, 0)}
     for node, (parent, site) in enumerate(totals.nodes.keys):

@@ -1,232 +1,193 @@
-"""Sums up everything other than tasks. Each class here makes one section of a report."""
+"""What the module of a kind of event provides, and the timeline that it may draw on.
 
-from collections import Counter, defaultdict
-from typing import Any
+Such a module ends with `KIND = EventKind(...)` and has a line in registry.py. marker.py and
+histogram.py are short examples. Plain tasks are not such a kind: there are millions of them, so
+_analysis/ and _export/ work on their arrays directly.
+"""
 
-import numpy as np
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from pyittbind.trace import _layouts as native
-from pyittbind.trace import events
-from pyittbind.trace._decode import events_of, rows_and_events
-from pyittbind.trace._json import plain
-from pyittbind.trace._native import columns
-from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table
-from pyittbind.trace._scan import Batch, Scan
-from pyittbind.trace._task_totals import Row
-from pyittbind.trace._waits import Waits, label
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import Array, LazyDict
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.source import Source
+from pyittbind.trace.events import Event, Number, Value
 
-_Key = tuple[str, str]
+_E = TypeVar("_E", bound=Event)
+
+# One row of a report. A key that ends in _ns or _bytes is shown with a unit in tables.
+Row = dict[str, Any]
+# Formats a value for a table, given the key of its column.
+FormatCell = Callable[[str, Any], str]
+Args = Mapping[str, Value]
+# Identifies a task or a marker within a process: the tid, and then the task's `began` or the
+# marker's time with a minus sign.
+Anchor = tuple[int, int]
+# A tid, a name, a start and an end. An end of layouts.NEVER_ENDS leaves the interval open.
+Interval = tuple[int, str, int, int]
+
+NAME_COLUMNS = {"name": "Name", "domain": "Domain"}
 
 
 class Section:
+    """Adds up events into one section of a report, and describes that section's table."""
+
+    # The section's key in the report, and its name for `report --section`.
+    key: ClassVar[str]
+    title: ClassVar[str] = ""
+    # The table's heading for each key of a row. A section without columns has no table.
+    columns: ClassVar[Mapping[str, str]] = {}
+    # The columns that are aligned to the left.
+    text_columns: ClassVar[Sequence[str]] = tuple(NAME_COLUMNS)
+
     def add(self, batch: Batch) -> None:
+        """Is called with every batch of every process."""
         raise NotImplementedError
 
     def rows(self) -> list[Row]:
-        """The most important first."""
+        """Is called once, at the end. Returns rows that JSON can hold, the most important first."""
         raise NotImplementedError
 
-
-def _table(*figures: str, keys: _Key = ("domain", "name")) -> Table[_Key, Row]:
-    return Table(lambda key: dict(zip(keys, key, strict=True)) | dict.fromkeys(figures, 0))
-
-
-def _largest_first(table: dict[Any, Row], figure: str) -> list[Row]:
-    return sorted(table.values(), key=lambda row: -row[figure])
+    def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:
+        """Turns the report's rows into the table's. Override it to hide rows or to add cells."""
+        return rows
 
 
-class Counts(Section):
-    def __init__(self, event_type: type[events.Marker] | type[events.Relation]) -> None:
-        self._event_type: type[events.Event] = event_type
-        self._counts: Counter[tuple[Any, ...]] = Counter()
+class ArrowEnd(NamedTuple):
+    """The task or marker at one end of an arrow."""
+
+    start: int
+    anchor: Anchor
+    name: str
+    has_duration: bool
+
+
+class Drawing(Protocol):
+    """The timeline of one process. What is drawn here appears in every timeline format.
+
+    A band is a titled strip of the timeline, such as a thread. A group holds several bands.
+    """
+
+    source: Source
+    recording: ProcessRecording
+    # Arguments that one kind gives to the events of another. This is emptied after each batch.
+    added_args: dict[Event, dict[str, Value]]
+
+    def instant(
+        self, place: tuple[int, int] | str, event: Sequence[Any], args: Args | None
+    ) -> None:
+        """Draws a point in time for an event that starts with (domain, name, time, pid, tid).
+
+        `place` is a track number (0 for none) and a tid, or else the title of a band of its own.
+        Arrows whose anchor is the event's (tid, -time) are attached to the point.
+        """
+
+    def note(self, title: str, event: Sequence[Any], args: Args) -> None:
+        """Like `instant`, but out of the way, in a band of the group "Trace metadata"."""
+
+    def graph(
+        self, series: tuple[str, str, bool], time: int, value: Number, stack: Sequence[str]
+    ) -> None:
+        """Adds a value to a graph. `series` is its domain, its name and whether it shows bytes."""
+
+    def intervals(self, group: str, category: str, intervals: Sequence[Interval]) -> None:
+        """Draws the intervals in a group of that name, which has a band for each thread."""
+
+    def arrow(self, name: str, head: ArrowEnd, tail: ArrowEnd) -> None:
+        """Joins two tasks or markers. Call it before the first batch, as they are not drawn yet."""
+
+
+class Drawer:
+    """Draws one kind of event for one process."""
+
+    # Within a batch, a drawer with a lower `order` runs earlier.
+    order: ClassVar[int] = 0
+
+    def __init__(self, drawing: Drawing) -> None:
+        self.drawing = drawing
 
     def add(self, batch: Batch) -> None:
-        self._counts.update(event[:2] for event in events_of(batch, self._event_type))
+        """Is called with each batch, after the batch's tasks have been drawn."""
+
+    def end_scan(self) -> None:
+        """Is called after each scan. There are several if the selected cuts do not adjoin."""
+
+    def finish(self) -> None:
+        """Is called once, after the last scan."""
+
+
+@dataclass(frozen=True)
+class EventKind(Generic[_E]):
+    # Its number in packed_format.h. The module is named after it: heap.py for Kind::kHeap.
+    record: int
+    event_type: type[_E]
+    # Yields the fields of one event for each of the given rows of a batch's records.
+    decode: Callable[[Batch, Array], Iterable[tuple[Any, ...]]]
+    sections: Sequence[type[Section]] = ()
+    drawer: type[Drawer] = Drawer
+    # Returns a mask of the rows that `decode` understands. A later release may write others.
+    understands: Callable[[Array], Array] | None = None
+    # Whether a selection by name applies. It is matched against the event's second field.
+    selected_by_name: bool = True
+
+    def events(self, batch: Batch) -> list[_E]:
+        """Returns the batch's selected events of this kind."""
+        return self.rows_and_events(batch)[1]
+
+    def rows_and_events(self, batch: Batch) -> tuple[Array, list[_E]]:
+        """Like `events`, but also returns the record that each was decoded from."""
+        if not len(batch.records):
+            return batch.records, []
+        rows = batch.records[batch.records["kind"] == self.record]
+        if self.understands:
+            rows = rows[self.understands(rows)]
+        if not len(rows):
+            return rows, []
+        decoded = list(build(self.event_type, self.decode(batch, rows)))
+        kept = rows["flags"] & layouts.OUTSIDE_WINDOW == 0
+        selection, by_name = batch.scan.selection, self.selected_by_name
+        if selection.domains or selection.names:
+            kept &= [
+                selection.keeps(getattr(event, "domain", ""), str(event[1]) if by_name else None)
+                for event in decoded
+            ]
+        if kept.all():
+            return rows, decoded
+        return rows[kept], [one for one, keep in zip(decoded, kept.tolist(), strict=True) if keep]
+
+
+def build(event_type: type[_E], fields: Iterable[tuple[Any, ...]]) -> Iterator[_E]:
+    """Makes named tuples, in a third of the time that their own constructor takes."""
+    return map(tuple.__new__, repeat(event_type), fields)
+
+
+def zeroed_rows(
+    *figures: str, keys: tuple[str, str] = ("domain", "name")
+) -> LazyDict[tuple[str, str], Row]:
+    """Returns a dict of rows by their two keys. A new row starts with each figure at 0."""
+    return LazyDict(lambda key: dict(zip(keys, key, strict=True)) | dict.fromkeys(figures, 0))
+
+
+def largest_first(rows: Mapping[Any, Row], figure: str) -> list[Row]:
+    return sorted(rows.values(), key=lambda row: -row[figure])
+
+
+class CountSection(Section):
+    """A section that only counts events, by their domain and name."""
+
+    columns = NAME_COLUMNS | {"count": "Count"}
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[Any, ...]] = Counter()
+
+    def count(self, events: Iterable[Event]) -> None:
+        self._counts.update(event[:2] for event in events)
 
     def rows(self) -> list[Row]:
         counts = self._counts.most_common()
         return [{"domain": domain, "name": name, "count": n} for (domain, name), n in counts]
-
-
-class Counters(Section):
-    def __init__(self) -> None:
-        self._rows = _table("count", "min", "max", "last")
-        self._times: dict[_Key, int] = {}
-
-    def add(self, batch: Batch) -> None:
-        samples = defaultdict(list)
-        for sample in events_of(batch, events.CounterSample):
-            samples[sample.domain, sample.name].append(sample)
-        for key, series in samples.items():
-            row = self._rows[key]
-            values = [sample.value for sample in series]
-            if row["count"]:
-                values += (row["min"], row["max"])
-            # NaN is a counter's least or greatest value only if it has no other.
-            ordered = [value for value in values if value == value] or values
-            row.update(count=row["count"] + len(series), min=min(ordered), max=max(ordered))
-            last = max(reversed(series), key=lambda sample: sample.time_ns)
-            if last.time_ns >= self._times.get(key, last.time_ns):
-                self._times[key], row["last"] = last.time_ns, last.value
-
-    def rows(self) -> list[Row]:
-        return [plain(row) for row in _largest_first(self._rows, "count")]
-
-
-class Histograms(Section):
-    def __init__(self) -> None:
-        self._rows = _table("count")
-        self._latest: dict[_Key, events.Histogram] = {}
-
-    def add(self, batch: Batch) -> None:
-        for histogram in events_of(batch, events.Histogram):
-            key = (histogram.domain, histogram.name)
-            self._rows[key]["count"] += 1
-            if histogram.time_ns >= self._latest.get(key, histogram).time_ns:
-                self._latest[key] = histogram
-
-    def rows(self) -> list[Row]:
-        for key, latest in self._latest.items():
-            self._rows[key].update(x=plain(latest.x), y=plain(latest.y))
-        return _largest_first(self._rows, "count")
-
-
-class LooseMetadata(Section):
-    """That which is on no task."""
-
-    def __init__(self) -> None:
-        self._rows = _table("count", keys=("domain", "key"))
-
-    def add(self, batch: Batch) -> None:
-        for metadata in loose_metadata(batch):
-            row = self._rows[metadata.domain, metadata.key]
-            row.update(count=row["count"] + 1, scope=metadata.scope, last=metadata.value)
-
-    def rows(self) -> list[Row]:
-        return [plain(row) for row in self._rows.values()]
-
-
-def loose_metadata(batch: Batch) -> list[events.Metadata]:
-    records = batch.records[batch.records["flags"] & native.ON_TASK_OR_SPAN == 0]
-    found = events_of(batch._replace(records=records), events.Metadata)
-    # SEA's way to name the process, which is shown as its command.
-    return [metadata for metadata in found if metadata.key != "__process__"]
-
-
-class Groups(Section):
-    def __init__(self) -> None:
-        self._rows = _table("count", "tasks", "total_ns")
-
-    def add(self, batch: Batch) -> None:
-        for group in events_of(batch, events.TaskGroup):
-            self._rows[group.domain, group.name]["count"] += 1
-        names, sites = batch.scan.recording.names, batch.scan.sites
-        members = batch.tasks[batch.tasks["group"] != 0]
-        for site, name, duration in columns(members, "site group duration"):
-            row = self._rows[sites[site].domain, names[name]]
-            row["tasks"] += 1
-            row["total_ns"] += duration
-
-    def rows(self) -> list[Row]:
-        return _largest_first(self._rows, "total_ns")
-
-
-class SyncObjects(Section):
-    """Objects of one name and type share a row."""
-
-    def __init__(self) -> None:
-        figures = ("objects", "waits", "wait_ns", "holds", "hold_ns", "still_waiting")
-        self._rows = _table(*figures, keys=("name", "type"))
-        self._scan: Scan | None = None
-        self._waits = Waits()
-
-    def add(self, batch: Batch) -> None:
-        if batch.scan is not self._scan:
-            self._finish_scan()
-            self._scan = batch.scan
-        syncs = events_of(batch, events.Sync)
-        for sync in syncs:
-            if sync.action == "create":
-                self._rows[label(sync), sync.type]["objects"] += 1
-        for kind, begin, end_ns in self._waits.add(syncs):
-            row = self._rows[label(begin), begin.type]
-            row[f"{kind}s"] += 1
-            row[f"{kind}_ns"] += end_ns - begin.time_ns
-        self._waits.note_activity(batch.tasks)
-
-    def _finish_scan(self) -> None:
-        for sync in self._waits.still_waiting():
-            self._rows[label(sync), sync.type]["still_waiting"] += 1
-        self._waits = Waits()
-
-    def rows(self) -> list[Row]:
-        self._finish_scan()
-        return sorted(self._rows.values(), key=lambda row: (-row["wait_ns"], -row["hold_ns"]))
-
-
-class Heap(Section):
-    """Bytes are summed over processes, each at its own peak."""
-
-    def __init__(self) -> None:
-        self._rows = _table("allocations", "frees", "allocated_bytes", "live_bytes", "peak_bytes")
-        self._use: dict[tuple[Recording, _Key], tuple[int, int]] = {}
-
-    def add(self, batch: Batch) -> None:
-        recording = batch.scan.recording
-        for block in events_of(batch, events.Allocation):
-            key = (block.domain, block.name)
-            row = self._rows[key]
-            if block.action == "allocate":
-                row["allocations"] += 1
-                row["allocated_bytes"] += block.size
-            else:
-                row["frees"] += 1
-            _, peak = self._use.get((recording, key), (0, 0))
-            self._use[recording, key] = (block.bytes_in_use, max(peak, block.bytes_in_use))
-
-    def rows(self) -> list[Row]:
-        for (_, key), (live, peak) in self._use.items():
-            self._rows[key]["live_bytes"] += live
-            self._rows[key]["peak_bytes"] += peak
-        return _largest_first(self._rows, "peak_bytes")
-
-
-class Memory(Section):
-    """What the feature `memstat` recorded."""
-
-    def __init__(self) -> None:
-        self._use: dict[Recording, dict[int, MemoryUse]] = {}
-
-    def add(self, batch: Batch) -> None:
-        use = self._use.setdefault(batch.scan.recording, {})
-        with_path = batch._replace(records=batch.records[np.flatnonzero(batch.records["index"])])
-        rows, _ = rows_and_events(with_path, events.Allocation)
-        for index, blocks, size in columns(rows, "index count path_bytes"):
-            *_, peak_blocks, peak_bytes = use.get(index) or MemoryUse((), 0, 0, 0, 0)
-            use[index] = MemoryUse(
-                (), blocks, size, max(peak_blocks, blocks), max(peak_bytes, size)
-            )
-
-    def rows(self) -> list[Row]:
-        figures = MemoryUse._fields[1:]
-        rows: Table[tuple[str, ...], Row] = Table(
-            lambda path: {"path": list(path)} | dict.fromkeys(figures, 0)
-        )
-        for recording, by_index in self._use.items():
-            paths = _memory_paths(recording)
-            named = [use._replace(path=paths.get(index, ())) for index, use in by_index.items()]
-            for use in named + recording.stored_memory():
-                for figure in figures:
-                    rows[use.path][figure] += getattr(use, figure)
-        return _largest_first(rows, "peak_bytes")
-
-
-def _memory_paths(recording: Recording) -> dict[int, tuple[str, ...]]:
-    definitions = recording.memory_paths
-    recording.symbols.look_up(path.address for path in definitions.values() if path.address)
-    paths: dict[int, tuple[str, ...]] = {}
-    for index, (parent, handle, address) in sorted(definitions.items()):
-        if index > 1:
-            name = recording.symbols.function(address) if address else recording.names[handle]
-            paths[index] = (*paths.get(parent, ()), name)[:MAX_PATH_DEPTH]
-    return paths

@@ -1,65 +1,58 @@
-"""Owns the reader library's objects, and helps with the rows that it returns."""
+"""Small tools for working on whole NumPy arrays, which is much faster than a Python loop."""
 
-import ctypes
-import functools
-import weakref
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyittbind import _lib, _paths
-
-Rows = NDArray[Any]
-
-
-@functools.cache
-def library() -> ctypes.CDLL:
-    return _lib.load(_paths.built("lib", "libpyittbind-reader.so"), _lib.READER)
+Array = NDArray[Any]
+_Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
 
 
-class Handle:
-    """A native object, closed when this is collected."""
-
-    def __init__(self, address: int | None, close: Callable[[int], None]) -> None:
-        if not address:
-            raise MemoryError
-        self._as_parameter_ = ctypes.c_void_p(address)
-        # A subscriber's decoder is still in use while `atexit` handlers run.
-        weakref.finalize(self, close, address).atexit = False
-
-
-def checked(result: int) -> int:
-    if result < 0:
-        raise MemoryError
-    return result
-
-
-def columns(rows: Rows, names: str) -> Iterator[tuple[Any, ...]]:
-    """The fields with these space-separated names, a tuple for each row."""
+def columns(rows: Array, names: str) -> Iterator[tuple[Any, ...]]:
+    """Yields a tuple for each row, of the fields that `names` lists with spaces between."""
     return zip(*(rows[name].tolist() for name in names.split()), strict=True)
 
 
-def translated(keys: Rows, translate: Callable[[int], int]) -> Rows:
-    """`translate` of every key, with one call for each distinct key."""
+def looked_up(table: Any, keys: Array) -> list[Any]:
+    """Returns `table[key]` for each key."""
+    return list(map(table.__getitem__, keys.tolist()))
+
+
+def translated(keys: Array, translate: Callable[[int], int]) -> Array:
+    """Returns `translate(key)` for each key, but calls it only once for equal keys."""
     if len(keys) and (keys == keys[0]).all():
         return np.full(len(keys), translate(int(keys[0])))
     distinct, positions = np.unique(keys, return_inverse=True)
     return np.array([translate(key) for key in distinct.tolist()], np.int64)[positions]
 
 
-def paired(high: Rows, low: Rows) -> Rows:
-    """One key from two 32-bit numbers; `divmod(key, 1 << 32)` parts them."""
-    keys: Rows = high.astype(np.int64) << 32 | low
+def paired(high: Array, low: Array) -> Array:
+    """Packs pairs of 32-bit numbers into keys. `divmod(key, 1 << 32)` unpacks one."""
+    keys: Array = high.astype(np.int64) << 32 | low
     return keys
 
 
+def sorted_array(numbers: Iterable[int]) -> Array:
+    return np.sort(np.fromiter(numbers, np.uint64))
+
+
+def among(values: Array, known: Array) -> Array:
+    """Returns a mask of the values that are in `known`, which must be sorted.
+
+    `np.isin` would do the same, but would sort `known` again for each batch.
+    """
+    found: Array = np.searchsorted(known, values) < np.searchsorted(known, values, "right")
+    return found
+
+
 class Column:
-    """An array of integers that grows at amortised cost."""
+    """An array of integers, `values`, that keeps spare room so that growing it is cheap."""
 
     def __init__(self, fill: int = 0) -> None:
-        self._storage: Rows = np.empty(0, np.int64)
+        self._storage: Array = np.empty(0, np.int64)
         self._fill = fill
         self.values = self._storage
 
@@ -72,3 +65,31 @@ class Column:
         size = len(self.values)
         self.grow_to(size + len(values))
         self.values[size:] = values
+
+
+class Numbering(Generic[_Key]):
+    """Gives each new key the next number, from 0, so that keys can serve as array indexes."""
+
+    def __init__(self) -> None:
+        self.keys: list[_Key] = []
+        self._numbers: dict[_Key, int] = {}
+
+    def __contains__(self, key: _Key) -> bool:
+        return key in self._numbers
+
+    def __call__(self, key: _Key) -> int:
+        number = self._numbers.setdefault(key, len(self.keys))
+        if number == len(self.keys):
+            self.keys.append(key)
+        return number
+
+
+class LazyDict(dict[_Key, _Item]):
+    """Like `defaultdict`, but the function that makes a missing item is given its key."""
+
+    def __init__(self, make: Callable[[_Key], _Item]) -> None:
+        self._make = make
+
+    def __missing__(self, key: _Key) -> _Item:
+        item = self[key] = self._make(key)
+        return item

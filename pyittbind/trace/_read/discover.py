@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
-from pyittbind.trace._layouts import TIME_LIMIT
-from pyittbind.trace._packed import UnreadableError, open_packed
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._sea import SeaRecording, is_sea_folder
+from pyittbind.trace._read.layouts import TIME_LIMIT
+from pyittbind.trace._read.packed import UnreadableError, open_packed
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
 
 
-def discover(path: Path) -> tuple[list[Recording], list[str]]:
-    """The recordings in a fixed order, and a warning for each file that had to be left out."""
+def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
+    """Returns the recordings in a fixed order, and a warning for each file that was left out."""
     recordings, warnings = _open_all(path)
     recordings.sort(
         key=lambda one: (one.process.rank is None, one.process.rank, one.boot, one.process.pid)
@@ -20,7 +20,14 @@ def discover(path: Path) -> tuple[list[Recording], list[str]]:
     return recordings, warnings
 
 
-def _open_all(path: Path) -> tuple[list[Recording], list[str]]:
+def reopen(locations: list[str]) -> list[ProcessRecording]:
+    """Opens again the recordings that `discover` returned, from the `location` of each."""
+    recordings = [one for location in locations for one in _open_all(Path(location))[0]]
+    _align(recordings)
+    return recordings
+
+
+def _open_all(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     if path.is_file():
         if path.suffix == ".sea":
             file = Path(os.path.abspath(path))
@@ -33,7 +40,7 @@ def _open_all(path: Path) -> tuple[list[Recording], list[str]]:
         raise Error(f"{path} is neither a file nor a folder")
 
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
-    # With both sinks on, SEA folders beside packed files would only repeat them.
+    # If both formats were written, the SEA folders only repeat what the packed files hold.
     if packed := [entry for entry in entries if entry.suffix == ".itt" and entry.is_file()]:
         return _open_packed_files(packed)
     folders = [path] if is_sea_folder(path) else list(filter(is_sea_folder, entries))
@@ -43,8 +50,8 @@ def _open_all(path: Path) -> tuple[list[Recording], list[str]]:
     return [SeaRecording(folder) for folder in folders], []
 
 
-def _open_packed_files(paths: list[Path]) -> tuple[list[Recording], list[str]]:
-    recordings: list[Recording] = []
+def _open_packed_files(paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:
+    recordings: list[ProcessRecording] = []
     failures = []
     for path in paths:
         try:
@@ -58,8 +65,8 @@ def _open_packed_files(paths: list[Path]) -> tuple[list[Recording], list[str]]:
     return recordings, failures
 
 
-def _align(recordings: list[Recording]) -> None:
-    """Uses the clock of the machine that has been up longest, so that no time turns negative."""
+def _align(recordings: list[ProcessRecording]) -> None:
+    """Shifts all times to the clock of the host that booted first, so that none is negative."""
     epochs: dict[str, int] = {}
     for recording in recordings:
         if recording.epoch is not None:

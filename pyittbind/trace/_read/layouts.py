@@ -1,13 +1,82 @@
-"""The rows and numbers that native/reader/ declares."""
+"""The struct layouts and the numbers that Python copies from the C headers.
+
+tests/trace/test_layouts.py checks each name here against its header, and fails for a name that
+it has no check for. The headers say what the fields mean.
+"""
 
 import enum
 
 import numpy as np
 
+from pyittbind.trace.events import TaskKind
+
 
 def _layout(*runs: tuple[str, str]) -> np.dtype[np.void]:
+    """Builds a struct from runs of fields: a NumPy type, and names with spaces between."""
     return np.dtype([(name, code) for code, names in runs for name in names.split()])
 
+
+# From native/include/packed_format.h.
+
+MAGIC = b"\x89ITT\r\n\x1a\n"
+VERSION = 1
+FILE_HEADER = _layout(
+    ("S8", "magic"),
+    ("u4", "version block_size pid"),
+    ("i4", "rank"),
+    ("u8", "monotonic_ns realtime_ns ended dropped ring_ns evicted_until size"),
+    ("S48", "boot_id"),
+    ("S128", "host"),
+    ("S1792", "command"),
+    ("S2048", "notes"),
+)
+MAX_DATA = 16 << 20
+MAX_DEPTH = 100_000
+# The flags of a record that belongs to a task, whether that is on a thread or not.
+ON_TASK_OR_SPAN = 2 | 4
+# The types of metadata that are not numbers.
+TEXT, FORMATTED = 9, 10
+HEAP_ALLOCATE = 0
+# In these two, a name's position is its number in the file.
+TASK_KINDS: tuple[TaskKind, ...] = ("task", "overlapped", "region", "frame", "event")
+SYNC_ACTIONS = ("create", "rename", "prepare", "cancel", "acquired", "releasing", "destroy")
+
+
+class RecordKind(enum.IntEnum):
+    """The records that a scan handles itself. Each module in _kinds/ has its own number."""
+
+    # These define the names and the like that later records refer to by number.
+    NAME = 1
+    DOMAIN = 2
+    TRACK = 3
+    MODULE = 4
+    PATH = 5
+    CUT = 6
+
+    THREAD_NAME = 8
+    # This and every higher number is an event.
+    METADATA = 20
+
+
+# From native/include/itt_abi.h, and Intel's ittnotify.h.
+
+SCOPES = {0: "unknown", 1: "global", 2: "process", 3: "thread", 4: "task", 5: "marker"}
+RELATIONS = {
+    1: "dependent_on",
+    2: "sibling_of",
+    3: "parent_of",
+    4: "continuation_of",
+    5: "child_of",
+    6: "continued_by",
+    7: "predecessor_to",
+}
+# Each of ITT's number types, with its format character for the `struct` module.
+NUMBER_CODES = {1: "Q", 2: "q", 3: "I", 4: "i", 5: "H", 6: "h", 7: "f", 8: "d"}
+S64, DOUBLE = 2, 8
+# The attribute of a sync object that is a barrier.
+BARRIER = 1
+
+# From native/reader/rows.h.
 
 RECORD = _layout(
     ("i8", "time shown"),
@@ -22,43 +91,30 @@ TASK = _layout(
 )
 SITE = _layout(("u8", "name domain"), ("u4", "kind naming"))
 PATH = _layout(("u4", "parent site"))
-SLICE = _layout(
-    ("i8", "start end"),
-    ("u8", "id1 id2 parent1 parent2"),
-    ("u4", "row lane name category depth flags nests extra"),
-)
-
 TIME_LIMIT = 1 << 61
-NEVER_ENDS = (1 << 63) - 1
-# A task's flags.
+# The flags of a task.
 UNFINISHED, BEGAN_BEFORE, IRREGULAR, CLIPPED = 1, 2, 4, 8
-# A record's flags.
-ON_TASK_OR_SPAN, OUTSIDE_WINDOW = 2 | 4, 1 << 32
-# A site's naming.
-BY_HANDLE, BY_ADDRESS, NAME_LOST = range(3)
-
-
-class Kind(enum.IntEnum):
-    NAME = 1
-    DOMAIN = 2
-    TRACK = 3
-    MODULE = 4
-    PATH = 5
-    CUT = 6
-    THREAD_NAME = 8
-    TASK_BEGIN = 16
-    SPAN_BEGIN = 18
-    METADATA = 20
-    MARKER = 21
-    COUNTER = 22
-    RELATION = 23
-    GROUP = 24
-    HISTOGRAM = 25
-    SYNC = 26
-    HEAP = 27
+# The flag of a record that lies outside the selected time, but gives a name that is needed inside.
+OUTSIDE_WINDOW = 1 << 32
+# The type of metadata from a SEA folder, which does not say whether its data is text.
+TEXT_OR_BYTES = 11
+# What the `name` of a site holds, if it is not the number of a name.
+BY_ADDRESS, NAME_LOST = 1, 2
 
 
 class Depth(enum.IntEnum):
+    """How much work a scan does."""
+
     SKIM = 0
     TASKS = 1
     CALL_TREE = 2
+
+
+# From native/reader/timeline.h.
+
+SLICE = _layout(
+    ("i8", "start end"),
+    ("u8", "id1 id2 parent1 parent2"),
+    ("u4", "band lane name category depth flags nests extra"),
+)
+NEVER_ENDS = (1 << 63) - 1

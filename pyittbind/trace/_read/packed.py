@@ -1,31 +1,39 @@
-"""The packed format's header. The native reader does the rest; docs/format.md has the layout."""
+"""Opens a packed file and reads its header. The native reader decodes the rest.
+
+docs/format.md describes the format.
+"""
 
 import os
-import struct
 from pathlib import Path
+
+import numpy as np
 
 from pyittbind._errors import Error
 from pyittbind._lib import ScanOptions
-from pyittbind.trace._layouts import TIME_LIMIT
-from pyittbind.trace._native import library
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._values import text
+from pyittbind.trace._read.layouts import FILE_HEADER, MAGIC, TIME_LIMIT, VERSION
+from pyittbind.trace._read.library import library
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process
-
-MAGIC = b"\x89ITT\r\n\x1a\n"
-VERSION = 1
-HEADER = struct.Struct("<8sI4xIiQQ8xQ16xQ48s128s1792s2048s")
 
 
 class UnreadableError(Error):
-    """A file that is of no use, but is no reason to refuse those beside it."""
+    """One file cannot be read. The other files in its folder may still be."""
+
+    def __reduce__(self) -> tuple[type[Error], tuple[object, ...]]:
+        # Pickle it as the public class, since this one may move.
+        return Error, self.args
 
 
-class PackedRecording(Recording):
+class PackedRecording(ProcessRecording):
     def __init__(self, header: bytes, path: str, size: int) -> None:
         _check(header, path)
-        _, _, pid, rank, monotonic, realtime, dropped, used, *texts = HEADER.unpack(header)
-        boot, host, command, notes = (text(padded.rstrip(b"\0")) for padded in texts)
+        fields = np.frombuffer(header, FILE_HEADER)
+        numbers = ("pid", "rank", "monotonic_ns", "realtime_ns", "dropped", "size")
+        pid, rank, monotonic, realtime, dropped, used = (fields[name].item() for name in numbers)
+        boot, host, command, notes = (
+            text(fields[name].item()) for name in ("boot_id", "host", "command", "notes")
+        )
         arguments = tuple(command.split("\0")) if command else ()
         super().__init__(
             Process(pid, host, rank if rank >= 0 else None, arguments, dropped, path), size
@@ -47,8 +55,9 @@ class PackedRecording(Recording):
 
 def open_packed(path: Path) -> PackedRecording:
     with path.open("rb") as file:
-        header = file.read(HEADER.size)
-        # After the header, which in a growing file must not claim more than we then find.
+        header = file.read(FILE_HEADER.itemsize)
+        # Take the size second. If the file is growing, a header that is newer than the size
+        # would claim more bytes than we found, and the file would seem to be cut short.
         size = file.seek(0, os.SEEK_END)
     return PackedRecording(header, str(path.absolute()), size)
 
@@ -63,11 +72,14 @@ def _check(header: bytes, path: str) -> None:
             f"{path} is not a recording; give the folder that `pyittbind run` wrote, "
             "a .itt file in it, or a SEA folder"
         )
-    version = int.from_bytes(header[8:12], "little")
+    # Check the version before the length, since a later version may have a shorter header.
+    version = np.frombuffer(header.ljust(FILE_HEADER.itemsize, b"\0"), FILE_HEADER)[
+        "version"
+    ].item()
     if version > VERSION:
         raise Error(
             f"{path} has format version {version}, and this pyittbind reads up to {VERSION}; "
             "upgrade pyittbind"
         )
-    if len(header) < HEADER.size:
+    if len(header) < FILE_HEADER.itemsize:
         raise UnreadableError(f"{path} is cut short inside its header, at {len(header)} bytes")

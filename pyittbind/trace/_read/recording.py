@@ -1,44 +1,33 @@
-"""What the formats have in common: one process's recording, and the names that it defines."""
+"""What is known about one recorded process, whatever the format of its files."""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pyittbind._lib import ScanOptions, ScanStatus
-from pyittbind.trace._layouts import Kind
-from pyittbind.trace._native import Handle, Rows, columns, library
-from pyittbind.trace._symbols import Module, Symbols
-from pyittbind.trace._values import text
+from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.layouts import MAX_DATA, MAX_DEPTH, RecordKind
+from pyittbind.trace._read.library import Handle, library
+from pyittbind.trace._read.symbols import Module, Symbols
+from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process, Track
 
-_Key = TypeVar("_Key")
-_Item = TypeVar("_Item")
-
-# Where a path of tasks is written out whole, deeper tasks count towards their ancestor here.
+# The longest path of nested tasks that is written out in full, as in a flame graph. Deeper tasks
+# count towards their ancestor at this depth.
 MAX_PATH_DEPTH = 1000
 
+# The warning for each count in ScanStatus.
 _PROBLEMS = {
     "damaged": "damaged or cut off (places: {}); some events are missing",
     "overtaken": "the ring overwrote part of it during the reading; some events are missing",
-    "truncated": "names or values cut at the limit of 16 MiB: {}",
-    "too_deep": "tasks left out for nesting deeper than the limit of 100,000: {}",
+    "truncated": f"names or values cut at the limit of {MAX_DATA >> 20} MiB: {{}}",
+    "too_deep": f"tasks left out for nesting deeper than the limit of {MAX_DEPTH:,}: {{}}",
     "backwards": "tasks that end before they begin, shown with no duration: {}",
 }
 
 
-class Table(dict[_Key, _Item]):
-    """A dict that makes, and keeps, what it lacks."""
-
-    def __init__(self, make: Callable[[_Key], _Item]) -> None:
-        self._make = make
-
-    def __missing__(self, key: _Key) -> _Item:
-        item = self[key] = self._make(key)
-        return item
-
-
 class MemoryUse(NamedTuple):
-    """The blocks allocated directly inside one path of tasks."""
+    """The heap blocks that were allocated directly inside one path of nested tasks."""
 
     path: tuple[str, ...]
     live_blocks: int
@@ -48,29 +37,37 @@ class MemoryUse(NamedTuple):
 
 
 class MemoryPath(NamedTuple):
+    """The last task of a path, by name or by function address, and the path that leads to it."""
+
     parent: int
     name: int
     address: int
 
 
-class Recording:
-    """A subclass opens the native scan, and may find names elsewhere than in its records."""
+class ProcessRecording:
+    """One process's part of a trace, with the names that its records refer to by number.
+
+    Each format has a subclass, which opens the native scan. Scans fill in the names as they meet
+    them, unless the format stores them apart from the records.
+    """
 
     def __init__(self, process: Process, size: int) -> None:
         self.process = process
         self.size = size
-        # Recordings with one `boot` share a clock. `epoch` is the wall time at that clock's 0.
+        # Recordings with the same `boot` share a monotonic clock. `epoch` is the wall-clock time at
+        # which that clock read 0, and `offset` is added to every time to align it with other hosts.
         self.boot = ""
         self.epoch: int | None = None
         self.offset = 0
+        # What went wrong in the latest whole scan. It is None until one has finished.
         self.status: ScanStatus | None = None
-        self.names: Table[int, str] = Table(
+        self.names: LazyDict[int, str] = LazyDict(
             lambda number: self._undefined("name", number) if number else ""
         )
-        self.domains: Table[int, str] = Table(
+        self.domains: LazyDict[int, str] = LazyDict(
             lambda number: self._undefined("domain", number) if number else ""
         )
-        self.tracks: Table[int, Track | None] = Table(
+        self.tracks: LazyDict[int, Track | None] = LazyDict(
             lambda number: Track(None, self._undefined("track", number)) if number else None
         )
         self.thread_names: dict[int, str] = {}
@@ -78,6 +75,11 @@ class Recording:
         self.memory_paths: dict[int, MemoryPath] = {}
         self.symbols = Symbols(self.warn)
         self._warnings: dict[str, None] = {}
+
+    @property
+    def location(self) -> str:
+        """The path that opens this recording and no other."""
+        return self.process.path
 
     def open_scan(self, options: ScanOptions) -> Handle:
         return Handle(self._open(options), library().pyittbind_reader_close)
@@ -89,7 +91,7 @@ class Recording:
         self._warnings[message] = None
 
     def add_notes(self, lines: str) -> None:
-        """The collector's own warnings."""
+        """Adds the warnings that the collector wrote into the recording, one on each line."""
         for line in filter(None, lines.split("\n")):
             self.warn(line)
 
@@ -103,21 +105,22 @@ class Recording:
         if self.status.error_number:
             yield f"could not be read in full: {os.strerror(self.status.error_number)}"
 
-    def define(self, records: Rows, data: bytes) -> None:
+    def define(self, records: Array, data: bytes) -> None:
+        """Stores the names, domains, tracks and the like that these records define."""
         fields = "kind index name value address shown data length"
         for kind, index, name, value, address, time, start, length in columns(records, fields):
             content = data[start : start + length]
-            if kind == Kind.NAME:
+            if kind == RecordKind.NAME:
                 self.names[index] = text(content)
-            elif kind == Kind.DOMAIN:
+            elif kind == RecordKind.DOMAIN:
                 self.domains[index] = text(content)
-            elif kind == Kind.TRACK and index:
+            elif kind == RecordKind.TRACK and index:
                 self.tracks[index] = self._track(name, value)
-            elif kind == Kind.MODULE:
+            elif kind == RecordKind.MODULE:
                 self.symbols.add_module(address, Module(os.fsdecode(content), value))
-            elif kind == Kind.PATH:
+            elif kind == RecordKind.PATH:
                 self.memory_paths[index] = MemoryPath(value, name, address)
-            elif kind == Kind.CUT:
+            elif kind == RecordKind.CUT:
                 self.cuts[time] = self._cut(index, content)
 
     def _track(self, name: int, group: int) -> Track:
@@ -127,15 +130,15 @@ class Recording:
         return text(content)
 
     def sync_names(self, name: int, type_name: int) -> tuple[str, str]:
-        """A new sync object's name, and that of its type."""
+        """Returns the name of a new sync object, and the name of its type."""
         return self.names[name], self.names[type_name]
 
     def stored_thread_names(self) -> dict[int, str]:
-        """Those that are not among the records."""
+        """Returns the thread names that the format stores apart from its records."""
         return {}
 
     def stored_memory(self) -> list[MemoryUse]:
-        """The heap statistics that are not among the records."""
+        """Returns the heap statistics that the format stores apart from its records."""
         return []
 
     def _undefined(self, what: str, number: int) -> str:

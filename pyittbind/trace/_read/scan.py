@@ -1,25 +1,28 @@
-"""One pass over one recording, in batches of rows."""
+"""Reads one recording from start to end, in batches of NumPy arrays.
+
+The native reader has already matched each task's begin with its end. This module adds the names.
+"""
 
 from collections.abc import Iterator
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyittbind._lib import BatchView, ScanOptions, ScanStatus
-from pyittbind.trace import _layouts as native
-from pyittbind.trace._layouts import Depth, Kind
-from pyittbind.trace._native import Column, Rows, checked, columns, library
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._selection import ALL_TIME, Selection, Window
-from pyittbind.trace._values import text
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import Array, Column, columns
+from pyittbind.trace._read.layouts import Depth, RecordKind
+from pyittbind.trace._read.library import checked, library
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.selection import ALL_TIME, Selection, Window
+from pyittbind.trace._read.values import text
 from pyittbind.trace.events import TaskKind, ThreadName
 
-_KINDS: tuple[TaskKind, ...] = get_args(TaskKind)
 _EVERYTHING = Selection()
 
 
 class Site(NamedTuple):
-    """What tasks of one name have in common."""
+    """The kind, domain and name that many tasks share. A task holds only its site's number."""
 
     kind: TaskKind
     domain: str
@@ -27,22 +30,36 @@ class Site(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Tasks come as they end. `new_sites` and `new_paths` continue those of the scan's last."""
+    """A few thousand consecutive tasks and other records."""
 
     scan: "Scan"
-    tasks: Rows
-    records: Rows
-    attached: Rows
+    # Rows of layouts.TASK, in the order in which the tasks ended.
+    tasks: Array
+    # Rows of layouts.RECORD: every event that is not a task or a thread's name.
+    records: Array
+    # Rows of layouts.RECORD: the stacks, metadata and relations that `tasks` point to.
+    attached: Array
+    # The texts, stacks and other bytes that the records point to.
     data: bytes
+    # The sites and call-tree nodes that first appear here. Their numbers continue from the
+    # previous batch of the scan.
     new_sites: list[Site]
-    new_paths: Rows
-    thread_names: dict[int, ThreadName]  # By their order in the batch.
+    new_paths: Array
+    # The key is the event's position among the tasks and records of this batch.
+    thread_names: dict[int, ThreadName]
+
+    def data_of(self, rows: Array) -> list[bytes]:
+        """Returns the bytes that belong to each of these records."""
+        data = self.data
+        return [data[start : start + length] for start, length in columns(rows, "data length")]
 
 
 class Scan:
+    """One pass over the part of a recording that lies in `window`."""
+
     def __init__(
         self,
-        recording: Recording,
+        recording: ProcessRecording,
         selection: Selection = _EVERYTHING,
         window: Window = ALL_TIME,
         *,
@@ -54,12 +71,13 @@ class Scan:
         self._is_whole = depth != Depth.SKIM
         self.status = ScanStatus()
         self.sites: list[Site] = []
-        # By address: the name, the type's name, and whether it is a barrier.
-        self.sync_objects: dict[int, tuple[str, str, bool]] = {}
+        # What the decoder of a kind of event remembers between batches, by its record number.
+        self.decoder_state: dict[int, Any] = {}
         self._kept_sites = Column()
         self._chosen_thread_names: dict[int, str] = {}
 
     def batches(self, *, finish: bool = True) -> Iterator[Batch]:
+        """Yields at least one batch. With `finish`, the last has the tasks that never ended."""
         more = True
         while more:
             view = BatchView()
@@ -71,57 +89,57 @@ class Scan:
 
     def _batch(self, view: BatchView) -> Batch:
         data = view.data.copy()
-        records = np.frombuffer(view.records.copy(), native.RECORD)
+        records = np.frombuffer(view.records.copy(), layouts.RECORD)
         kinds = records["kind"]
-        self.recording.define(records[kinds < Kind.THREAD_NAME], data)
-        sites = self._name_sites(np.frombuffer(view.sites.copy(), native.SITE))
+        self.recording.define(records[kinds < RecordKind.THREAD_NAME], data)
+        sites = self._name_sites(np.frombuffer(view.sites.copy(), layouts.SITE))
         self.sites += sites
         return Batch(
             self,
-            self._selected(np.frombuffer(view.tasks.copy(), native.TASK), sites),
-            records[kinds >= Kind.METADATA],
-            np.frombuffer(view.attached.copy(), native.RECORD),
+            self._selected(np.frombuffer(view.tasks.copy(), layouts.TASK), sites),
+            records[kinds >= RecordKind.METADATA],
+            np.frombuffer(view.attached.copy(), layouts.RECORD),
             data,
             sites,
-            np.frombuffer(view.paths.copy(), native.PATH),
-            self._name_threads(records[kinds == Kind.THREAD_NAME], data),
+            np.frombuffer(view.paths.copy(), layouts.PATH),
+            self._name_threads(records[kinds == RecordKind.THREAD_NAME], data),
         )
 
-    def _selected(self, tasks: Rows, new_sites: list[Site]) -> Rows:
+    def _selected(self, tasks: Array, new_sites: list[Site]) -> Array:
         selection = self.selection
         if selection.domains or selection.names:
             self._kept_sites.extend([selection.keeps(site.domain, site.name) for site in new_sites])
             tasks = tasks[self._kept_sites.values[tasks["site"]] != 0]
         if selection.min_duration_ns:
-            unfinished = tasks["flags"] & native.UNFINISHED != 0
+            unfinished = tasks["flags"] & layouts.UNFINISHED != 0
             tasks = tasks[(tasks["duration"] >= selection.min_duration_ns) | unfinished]
         return tasks
 
-    def _name_sites(self, rows: Rows) -> list[Site]:
+    def _name_sites(self, rows: Array) -> list[Site]:
         recording = self.recording
-        recording.symbols.look_up(rows["name"][rows["naming"] == native.BY_ADDRESS].tolist())
+        recording.symbols.look_up(rows["name"][rows["naming"] == layouts.BY_ADDRESS].tolist())
         sites = []
         for kind_number, domain_number, handle, naming in columns(rows, "kind domain name naming"):
-            kind, domain = _KINDS[kind_number], recording.domains[domain_number]
-            if naming == native.BY_ADDRESS:
+            kind, domain = layouts.TASK_KINDS[kind_number], recording.domains[domain_number]
+            if naming == layouts.BY_ADDRESS:
                 name = recording.symbols.function(handle)
             elif kind in ("frame", "region") and not recording.names[handle]:
                 name = domain
-            elif naming == native.NAME_LOST:
+            elif naming == layouts.NAME_LOST:
                 name = "(began before the window)"
             else:
                 name = recording.names[handle]
             sites.append(Site(kind, domain, name))
         return sites
 
-    def _name_threads(self, rows: Rows, data: bytes) -> dict[int, ThreadName]:
+    def _name_threads(self, rows: Array, data: bytes) -> dict[int, ThreadName]:
         events = {}
         pid, chosen = self.recording.process.pid, self._chosen_thread_names
         fields = "order tid type shown data length"
         for order, tid, from_system, time, start, length in columns(rows, fields):
             name = text(data[start : start + length])
             self.recording.thread_names[tid] = name
-            # A ring repeats the name in every chunk.
+            # Only a change of name is an event, since a ring repeats the name in every chunk.
             if not from_system and chosen.get(tid) != name:
                 chosen[tid] = name
                 events[order] = ThreadName(name, time, pid, tid)

@@ -1,4 +1,7 @@
-"""The files around a SEA folder's records: names, modules and heap statistics."""
+"""Opens a folder in Intel SEA's format, and reads its names, modules and heap statistics.
+
+The native reader decodes the .sea files, which hold the records. docs/sea.md lists the files.
+"""
 
 import contextlib
 import ctypes
@@ -9,26 +12,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pyittbind._lib import ScanOptions, SeaFileName
-from pyittbind.trace import _decode
-from pyittbind.trace._layouts import Depth
-from pyittbind.trace._native import library
-from pyittbind.trace._recording import MAX_PATH_DEPTH, MemoryUse, Recording, Table
-from pyittbind.trace._scan import Scan
-from pyittbind.trace._selection import FIRST_CUT
-from pyittbind.trace._symbols import Module
-from pyittbind.trace._values import text
-from pyittbind.trace.events import Metadata, Process, Track
+from pyittbind.trace._read import values
+from pyittbind.trace._read.arrays import LazyDict, columns
+from pyittbind.trace._read.layouts import MAX_DATA, Depth, RecordKind
+from pyittbind.trace._read.library import library
+from pyittbind.trace._read.recording import MAX_PATH_DEPTH, MemoryUse, ProcessRecording
+from pyittbind.trace._read.scan import Scan
+from pyittbind.trace._read.selection import FIRST_CUT
+from pyittbind.trace._read.symbols import Module
+from pyittbind.trace._read.values import text
+from pyittbind.trace.events import Process, Track
 
+# The name of a file of records: the tid, then maybe "!" and a cut, then maybe which half of a ring.
 _RECORDS = re.compile(r"(\d{1,9})(?:!(.*?))?(-[01])?\.(sea|open)", re.ASCII | re.DOTALL)
 _THREAD = re.compile(r"(\d{1,9}),(-?\d+)\.tid", re.ASCII)
 _MODULE = re.compile(r"(\d+)\.mdl", re.ASCII)
+PROCESS_NAME_KEY = "__process__"
 _OWN_DOMAIN, _EVENTS_FOLDER = "IntelSEAPI", "sea_events"
 _ELF_AT_FIXED_ADDRESS = re.compile(rb"\x7fELF.{12}\x02\x00", re.DOTALL)
 _OUR_PROCESS_FILE = b"{'time_freq':1000000000, 'bits':64}"
-_MAX_TEXT = 16 << 20
 
 _File = tuple[SeaFileName, re.Match[str]]
-# A path of handles, and its (block size, live blocks, peak blocks).
+# The name handles of a path of tasks, and a (block size, live blocks, peak blocks) for each size.
 _MemoryNode = tuple[tuple[int, ...], list[tuple[int, ...]]]
 
 
@@ -38,14 +43,15 @@ def is_sea_folder(path: Path) -> bool:
     return any(_RECORDS.fullmatch(file.name) for file in path.glob("*/*.sea"))
 
 
-class SeaRecording(Recording):
-    """One process's folder or, with `only`, one .sea file in it."""
+class SeaRecording(ProcessRecording):
+    """Reads one process's folder or, if `only` is given, just that .sea file in it."""
 
     def __init__(self, folder: Path, only: Path | None = None) -> None:
         self._folder = folder = Path(os.path.abspath(folder))
+        self._only = only
         entries = _entries(folder)
         super().__init__(Process(_pid(folder, entries), "", None, (), 0, str(folder)), 0)
-        self.names = Table(lambda handle: self._text(f"{handle}.str", handle) if handle else "")
+        self.names = LazyDict(lambda handle: self._text(f"{handle}.str", handle) if handle else "")
         files: list[_File] = []
         self._stored_thread_names: dict[int, str] = {}
         for entry in entries:
@@ -62,6 +68,10 @@ class SeaRecording(Recording):
         if (notes := self._read("warnings.txt")) is not None:
             self.add_notes(text(notes) or "the disk was full; the rest is missing")
 
+    @property
+    def location(self) -> str:
+        return str(self._only or self._folder)
+
     def _add_domain(self, folder: Path, only: Path | None) -> Iterator[_File]:
         number = len(self.domains) + 1
         holds_events = folder.name == _EVENTS_FOLDER
@@ -73,15 +83,17 @@ class SeaRecording(Recording):
             parts = _RECORDS.fullmatch(entry.name)
             chosen = not only or (only.parent.name, only.name) == (folder.name, entry.name)
             if parts and chosen and entry.is_file():
-                # A ring that is being written removes files.
+                # A ring that is still being written may have removed the file since we listed it.
                 with contextlib.suppress(FileNotFoundError):
                     self.size += entry.stat().st_size
                 holds = (holds_events, parts[4] == "open")
                 yield SeaFileName(os.fsencode(entry), number, int(parts[1]), 0, *holds), parts
 
     def _number_cuts(self, files: list[_File]) -> list[str]:
-        # A cut's name may itself end in -0 or -1. With a ring, some file from before any cut has
-        # that ending too, or else every file of a cut has. Our collector puts no - in the name.
+        """Gives each file the number of its cut, from 1, and returns the names of the cuts."""
+        # An ending of -0 or -1 marks a half of a ring, but may also be part of a cut's name. It is
+        # a ring if our collector wrote the folder, since that puts no "-" in a cut's name. It is
+        # also a ring if a file from before the first cut has the ending, or if all files have it.
         in_cuts = [parts for _, parts in files if parts[2] is not None]
         has_ring = (
             self._read("process.dct") == _OUR_PROCESS_FILE
@@ -103,20 +115,27 @@ class SeaRecording(Recording):
         if os.path.isfile(path) and os.access(path, os.R_OK):
             with open(path, "rb") as file:
                 bias = 0 if _ELF_AT_FIXED_ADDRESS.match(file.read(18)) else base
-            # SEA lists few modules, so most addresses above one are not its own. Padding between
-            # segments can put code beyond the file's size.
+            # SEA lists only some modules, so an address above this one may belong to another. End
+            # the module at its file's size, plus 16 KiB for the padding between its segments.
             module = Module(path, bias, base + os.path.getsize(path) + 0x4000)
         self.symbols.add_module(base, module)
 
     def _command(self) -> tuple[str, ...]:
+        """Returns the process's name, which SEA stores as metadata in a domain of its own."""
         every_file = self._files
         self._files = [file for file in every_file if self.domains[file.domain] == _OWN_DOMAIN]
         scan = Scan(self, depth=Depth.SKIM)
         self._files = every_file
-        events = _decode.events_of(next(scan.batches()), Metadata)
-        # These files alone would start the cuts too late.
+        batch = next(scan.batches())
+        # The scan saw only one domain, so the times that it found for the cuts may be too late.
         self.cuts.clear()
-        return tuple(str(event.value) for event in events if event.key == "__process__")[:1]
+        rows = batch.records[batch.records["kind"] == RecordKind.METADATA]
+        metadata = zip(columns(rows, "name type"), batch.data_of(rows), strict=True)
+        return tuple(
+            str(values.metadata(value_type, data))
+            for (key, value_type), data in metadata
+            if self.names[key] == PROCESS_NAME_KEY
+        )[:1]
 
     def _open(self, options: ScanOptions) -> int | None:
         files = (SeaFileName * len(self._files))(*self._files)
@@ -132,7 +151,7 @@ class SeaRecording(Recording):
         return self._cut_names[index - 1] if index else FIRST_CUT
 
     def sync_names(self, name: int, type_name: int) -> tuple[str, str]:
-        # Written as "mutex:TYPE:NAME". C++ names hold "::", which parts nothing.
+        # SEA writes "mutex:TYPE:NAME". The "::" in the name of a C++ type is not a separator.
         parts = re.fullmatch(r"(?:mutex|barrier):((?:[^:]|::(?=\w))*):(.*)", self.names[name], re.S)
         return (parts[2], parts[1]) if parts else (self.names[name], "")
 
@@ -166,9 +185,9 @@ class SeaRecording(Recording):
         content = self._read(file_name)
         return self._undefined("name", number) if content is None else text(content)
 
-    def _read(self, file_name: str, limit: int = _MAX_TEXT) -> bytes | None:
+    def _read(self, file_name: str, limit: int = MAX_DATA) -> bytes | None:
         path = self._folder / file_name
-        # A link could bring one of the reader's own files into an export.
+        # Follow no links: one could copy a private file of whoever reads the trace into an export.
         if path.is_symlink() or not path.is_file():
             return None
         with path.open("rb") as file:
@@ -181,7 +200,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _pid(folder: Path, entries: list[os.DirEntry[str]]) -> int:
-    """A folder's name ends in it, unless it has been renamed. The names of threads keep it."""
+    """Takes the pid from the folder's name or, if that was renamed, from a thread's file."""
     ending = re.search(r"-(\d{1,9})$", folder.name, re.ASCII)
     pid = int(ending[1]) if ending else 0
     kept = [int(parts[1]) for entry in entries if (parts := _THREAD.fullmatch(entry.name))]
@@ -189,6 +208,7 @@ def _pid(folder: Path, entries: list[os.DirEntry[str]]) -> int:
 
 
 def _memory_nodes(data: bytes) -> Iterator[_MemoryNode]:
+    """Decodes stat.mem, a tree of task paths in which each node comes before its children."""
     offset = 0
 
     def take(layout: str) -> tuple[int, ...]:

@@ -1,34 +1,38 @@
-"""The selected part of some recordings, as batches: what reports and exports are made from."""
+"""Reads the selected part of a whole trace. Every report and export starts from here."""
 
 import collections
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from pyittbind.trace._layouts import TIME_LIMIT, Depth, Kind
-from pyittbind.trace._recording import Recording
-from pyittbind.trace._scan import Batch, Scan
-from pyittbind.trace._selection import Selection
+import numpy as np
 
-# Gets the bytes read so far in one pass, and those of the whole trace.
+from pyittbind.trace._read.layouts import TIME_LIMIT, Depth
+from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.scan import Batch, Scan
+from pyittbind.trace._read.selection import Selection
+
+# This is called with the number of bytes read so far in one pass, and the size of the trace.
 Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What only a whole pass can tell. It also leaves thread names and cuts in the recording."""
+    """What must be known about a recording in advance, but takes a pass over it to find out."""
 
     first_ns: int | None
-    has_relations: bool
+    record_kinds: frozenset[int]
 
 
 @dataclass(frozen=True)
 class Source:
-    recordings: list[Recording]
-    skipped: list[str]
+    """The recordings of a trace, and the selection from them."""
+
+    recordings: list[ProcessRecording]
+    skipped: list[str]  # A warning for each file that could not be opened.
     selection: Selection = field(default_factory=Selection)
     progress: Progress | None = None
-    surveys: dict[Recording, Survey] = field(default_factory=dict)
+    surveys: dict[ProcessRecording, Survey] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -38,21 +42,25 @@ class Source:
         if self.selection.cuts:
             self.survey()
         for recording, *sizes in self._with_sizes():
-            yield from self._told(self.batches_of(recording, depth=depth), *sizes)
+            yield from self._with_progress(self.batches_of(recording, depth=depth), *sizes)
 
-    def batches_of(self, recording: Recording, *, depth: Depth = Depth.TASKS) -> Iterator[Batch]:
+    def batches_of(
+        self, recording: ProcessRecording, *, depth: Depth = Depth.TASKS
+    ) -> Iterator[Batch]:
         for window in self.selection.windows(recording.cuts):
             yield from Scan(recording, self.selection, window, depth=depth).batches()
 
     def survey(self) -> list[Survey]:
+        """Skims each recording, only once. This also fills in its thread names and its cuts."""
         for recording, *sizes in self._with_sizes():
             if recording not in self.surveys:
-                scan, has_relations = Scan(recording, depth=Depth.SKIM), False
-                for batch in self._told(scan.batches(), *sizes):
-                    has_relations |= bool((batch.records["kind"] == Kind.RELATION).any())
+                scan = Scan(recording, depth=Depth.SKIM)
+                kinds: set[int] = set()
+                for batch in self._with_progress(scan.batches(), *sizes):
+                    kinds.update(np.flatnonzero(np.bincount(batch.records["kind"])).tolist())
                 first = scan.status.first
                 self.surveys[recording] = Survey(
-                    first if first < TIME_LIMIT else None, has_relations
+                    first if first < TIME_LIMIT else None, frozenset(kinds)
                 )
         return [self.surveys[recording] for recording in self.recordings]
 
@@ -60,27 +68,31 @@ class Source:
         return min((one.first_ns for one in self.survey() if one.first_ns is not None), default=0)
 
     def warnings(self) -> list[str]:
+        # Damage shows only while reading, so read any recording that has not been read yet.
         for recording, *sizes in self._with_sizes():
             if recording.status is None:
-                collections.deque(self._told(Scan(recording).batches(), *sizes), maxlen=0)
-        # Many ranks tend to have the same trouble.
-        affected: dict[str, list[Recording]] = {}
+                collections.deque(self._with_progress(Scan(recording).batches(), *sizes), maxlen=0)
+        # Many ranks tend to have the same warning, so give each warning only once.
+        affected: dict[str, list[ProcessRecording]] = {}
         for recording in self.recordings:
             for message in recording.warnings():
                 affected.setdefault(message, []).append(recording)
         return self.skipped + [f"{_names(whom)}: {message}" for message, whom in affected.items()]
 
-    def _told(self, batches: Iterator[Batch], size_before: int, size: int) -> Iterator[Batch]:
+    def _with_progress(
+        self, batches: Iterator[Batch], size_before: int, size: int
+    ) -> Iterator[Batch]:
         for batch in batches:
             if self.progress:
                 self.progress(min(size_before + batch.scan.status.bytes_read, size), size)
             yield batch
 
-    def _with_sizes(self) -> Iterator[tuple[Recording, int, int]]:
+    def _with_sizes(self) -> Iterator[tuple[ProcessRecording, int, int]]:
+        """Yields each recording, the size of those before it, and the size of all of them."""
         before = itertools.accumulate((one.size for one in self.recordings), initial=0)
         return zip(self.recordings, before, itertools.repeat(self.size), strict=False)
 
 
-def _names(recordings: list[Recording]) -> str:
+def _names(recordings: list[ProcessRecording]) -> str:
     first = recordings[0].process.path.rpartition("/")[2]
     return first if len(recordings) == 1 else f"{first} and {len(recordings) - 1} more"

@@ -1,4 +1,8 @@
-"""Names code addresses, with binutils' addr2line. Modules are only ever read."""
+"""Finds the function at a code address, with binutils' addr2line.
+
+A module here is a program or shared library that the traced process had loaded. Its file is only
+read, never run.
+"""
 
 import bisect
 import os
@@ -8,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pyittbind.trace._values import text
+from pyittbind.trace._read.values import text
 
 _COLLECTOR = "libpyittbind-collector.so"
 _TIMEOUT_SECONDS = 120
@@ -16,7 +20,7 @@ _TIMEOUT_SECONDS = 120
 
 class Module(NamedTuple):
     path: str
-    bias: int
+    bias: int  # What the loader added to the addresses in the file.
     end: int = 1 << 64
 
 
@@ -36,7 +40,7 @@ class Symbols:
         self._modules[lowest] = module
 
     def look_up(self, addresses: Iterable[int]) -> None:
-        """Must precede `function`. Takes many at once, since each module costs a process."""
+        """Call this before `function`. Pass many addresses, since each call runs addr2line."""
         unknown = set(addresses).difference(self._located)
         if not unknown:
             return
@@ -57,7 +61,7 @@ class Symbols:
                 self._located[address] = _Location(name, offset, symbols.get(offset, ""))
 
     def look_up_stacks(self, stacks: Iterable[Iterable[int]]) -> None:
-        """Must precede `stack`."""
+        """Call this before `stack`."""
         self.look_up(_call(address) for stack in stacks for address in stack)
 
     def function(self, address: int) -> str:
@@ -74,7 +78,7 @@ class Symbols:
 
     def _symbols(self, path: str, offsets: list[int]) -> dict[int, str]:
         if not os.path.isfile(path):
-            # The kernel's own module, linux-vdso.so.1, is no file anywhere.
+            # Do not warn of linux-vdso.so.1, which the kernel supplies and which has no file.
             if os.path.isabs(path):
                 self._warn(f"{path} is not here, so its functions are shown as offsets")
             return {}
@@ -100,5 +104,5 @@ class Symbols:
 
 
 def _call(return_address: int) -> int:
-    """An address inside the call; the one after it may belong to the next function."""
+    """Steps back into the call instruction, since a return address may be in the next function."""
     return max(return_address - 1, 0)

@@ -1,14 +1,15 @@
-"""The values that records carry as bytes."""
+"""Decodes the texts and numbers that records hold as bytes, and makes them fit for JSON."""
 
+import math
 import re
 import struct
+from typing import Any
 
+from pyittbind.trace._read.layouts import FORMATTED, NUMBER_CODES, TEXT, TEXT_OR_BYTES
 from pyittbind.trace.events import Number, Value
 
-# ITT's number types.
-_CODES = dict(enumerate("QqIiHhfd", start=1))
-_SINGLES = {number: struct.Struct(f"<{code}") for number, code in _CODES.items()}
-_TEXT, FORMATTED, _TEXT_OR_BYTES = 9, 10, 11
+_SINGLES = {number: struct.Struct(f"<{code}") for number, code in NUMBER_CODES.items()}
+# Matches a printf format that has no words of its own, such as "%s" or "[%d, %d]".
 _ONLY_CONVERSIONS = re.compile(r"(?:%[^%a-zA-Z]*[hlzjtL]*[a-zA-Z]|[\s,;:\[\]])*")
 
 
@@ -17,18 +18,18 @@ def text(data: bytes) -> str:
 
 
 def numbers(number_type: int, data: bytes, limit: int = 1 << 64) -> tuple[Number, ...]:
-    if number_type not in _CODES:
+    if number_type not in NUMBER_CODES:
         return ()
-    code = _CODES[number_type]
+    code = NUMBER_CODES[number_type]
     return struct.unpack_from(f"<{min(len(data) // struct.calcsize(code), limit)}{code}", data)
 
 
 def histogram(
     x_type: int, y_type: int, count: int, data: bytes
 ) -> tuple[tuple[Number, ...], tuple[Number, ...]]:
-    """Without values of its own, x counts from 0."""
+    """Returns x and y. If the record has no x values, they count up from 0."""
     x = numbers(x_type, data, count)
-    y = numbers(y_type, data[len(x) * struct.calcsize(_CODES.get(x_type, "x")) :], count)
+    y = numbers(y_type, data[len(x) * struct.calcsize(NUMBER_CODES.get(x_type, "x")) :], count)
     return x[: len(y)] or tuple(range(len(y))), y
 
 
@@ -40,12 +41,28 @@ def metadata(value_type: int, data: bytes) -> Value:
     if single := _SINGLES.get(value_type):
         values = single.unpack(data) if len(data) == single.size else numbers(value_type, data)
         return values[0] if len(values) == 1 else values
-    if value_type == _TEXT_OR_BYTES:
+    if value_type == TEXT_OR_BYTES:
         decoded = text(data)
         return decoded if b"\0" not in data and decoded.encode() == data else data
-    return text(data) if value_type in (_TEXT, FORMATTED) else data
+    return text(data) if value_type in (TEXT, FORMATTED) else data
 
 
 def metadata_key(value_type: int, name: str) -> str:
-    """Formatted text has only its format for a key, and oneDNN's "%s" would say nothing."""
+    """Returns the key to show. That of formatted text is its format, unless that has no words.
+
+    oneDNN's format is just "%s", for example, which would tell a user nothing.
+    """
     return "details" if value_type == FORMATTED and _ONLY_CONVERSIONS.fullmatch(name) else name
+
+
+def json_safe(value: Any) -> Any:
+    """Replaces what JSON cannot hold: bytes with hex, and NaN and infinity with their names."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, tuple | list):
+        return [json_safe(item) for item in value]
+    if isinstance(value, dict):
+        return {key: json_safe(item) for key, item in value.items()}
+    return value

@@ -1,0 +1,1 @@
+"""Sums up a trace into a report, and compares two reports."""

@@ -1,0 +1,1 @@
+"""Shows reports and comparisons as tables, in a terminal or a notebook."""

@@ -1,0 +1,1 @@
+"""Writes a trace in the formats of other tools."""

@@ -1,0 +1,72 @@
+"""Counters, whose every new value is a sample."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.base import (
+    NAME_COLUMNS,
+    Drawer,
+    EventKind,
+    Row,
+    Section,
+    largest_first,
+    zeroed_rows,
+)
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.values import json_safe
+from pyittbind.trace.events import (
+    CounterSample,
+)
+
+
+def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
+    bits = rows["value"]
+    numbers = bits.astype(object)
+    for number_type, code in ((layouts.S64, "i8"), (layouts.DOUBLE, "f8")):
+        chosen = rows["type"] == number_type
+        numbers[chosen] = bits[chosen].view(code)
+    return fields.common(batch, rows, numbers.tolist(), fields.stacks(batch, rows))
+
+
+class _Counters(Section):
+    key, title = "counters", "Counters"
+    columns = NAME_COLUMNS | {"count": "Samples", "min": "Min", "max": "Max", "last": "Last"}
+
+    def __init__(self) -> None:
+        self._rows = zeroed_rows("count", "min", "max", "last")
+        self._last_times: dict[tuple[str, str], int] = {}
+
+    def add(self, batch: Batch) -> None:
+        samples = defaultdict(list)
+        for sample in KIND.events(batch):
+            samples[sample.domain, sample.name].append(sample)
+        for key, series in samples.items():
+            row = self._rows[key]
+            numbers = [sample.value for sample in series]
+            if row["count"]:
+                numbers += (row["min"], row["max"])
+            # Leave NaN out of the minimum and maximum, unless the counter has no other value.
+            ordered = [number for number in numbers if number == number] or numbers
+            row.update(count=row["count"] + len(series), min=min(ordered), max=max(ordered))
+            last = max(reversed(series), key=lambda sample: sample.time_ns)
+            if last.time_ns >= self._last_times.get(key, last.time_ns):
+                self._last_times[key], row["last"] = last.time_ns, last.value
+
+    def rows(self) -> list[Row]:
+        return [json_safe(row) for row in largest_first(self._rows, "count")]
+
+
+class _Drawer(Drawer):
+    order = 1
+
+    def add(self, batch: Batch) -> None:
+        draw = self.drawing.graph
+        for sample in KIND.events(batch):
+            draw((sample.domain, sample.name, False), sample.time_ns, sample.value, sample.stack)
+
+
+KIND: EventKind[CounterSample] = EventKind(22, CounterSample, _decode, [_Counters], _Drawer)

@@ -1,0 +1,61 @@
+"""Task groups. A task belongs to the group whose id it gives as its parent."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.base import (
+    NAME_COLUMNS,
+    Drawer,
+    EventKind,
+    FormatCell,
+    Row,
+    Section,
+    largest_first,
+    zeroed_rows,
+)
+from pyittbind.trace._read.arrays import Array, columns
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace.events import (
+    TaskGroup,
+)
+
+
+def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
+    return fields.common(
+        batch, rows, fields.ids(rows, "id1 id2"), fields.ids(rows, "other1 other2")
+    )
+
+
+class _Groups(Section):
+    key, title = "groups", "Task groups"
+    columns = NAME_COLUMNS | {"count": "Count", "tasks": "Tasks", "total_ns": "Total"}
+
+    def __init__(self) -> None:
+        self._rows = zeroed_rows("count", "tasks", "total_ns")
+
+    def add(self, batch: Batch) -> None:
+        for group in KIND.events(batch):
+            self._rows[group.domain, group.name]["count"] += 1
+        names, sites = batch.scan.recording.names, batch.scan.sites
+        members = batch.tasks[batch.tasks["group"] != 0]
+        for site, name, duration in columns(members, "site group duration"):
+            row = self._rows[sites[site].domain, names[name]]
+            row["tasks"] += 1
+            row["total_ns"] += duration
+
+    def rows(self) -> list[Row]:
+        return largest_first(self._rows, "total_ns")
+
+    def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:
+        # TBB creates groups that never get a task, and they would crowd the table.
+        return [row for row in rows if row["tasks"]]
+
+
+class _Drawer(Drawer):
+    def add(self, batch: Batch) -> None:
+        for group in KIND.events(batch):
+            self.drawing.note("Task groups", group, {})
+
+
+KIND: EventKind[TaskGroup] = EventKind(24, TaskGroup, _decode, [_Groups], _Drawer)
