@@ -3,7 +3,7 @@ pyittbind_library(pyittbind-reader
           packed_file.cpp perfetto.cpp sea_file.cpp sea_folder.cpp
   EXPORTS pyittbind_reader_*)
 
-# Every record passes through small functions of several files.
+# Each record passes through small functions in several files, so inline across files.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files LANGUAGES CXX)
 if(can_inline_across_files AND NOT PYITTBIND_SANITIZE)

@@ -1,36 +1,22 @@
-// The functions that pyittbind/_lib.py declares. Where memory runs out, they return
-// NULL or -1.
+#include "api.h"
+
 #include <new>
 
 #include "sources.h"
-#include "timeline.h"
-
-#define EXPORT extern "C" __attribute__((visibility("default")))
 
 using namespace reader;
 
-namespace {
-
-struct Scan {
+struct reader::Scan {
   Matcher matcher;
   std::unique_ptr<Source> source;
 };
 
-struct Timeline {
+struct reader::Timeline {
   Lanes lanes;
   std::string encoded;
 };
 
-struct Bytes {
-  const void* start;
-  uint64_t size;
-};
-
-// Valid until the next call on the same scan.
-struct BatchView {
-  Bytes tasks, records, attached, sites, paths, data;
-  ScanStatus status;
-};
+namespace {
 
 template <typename Rows>
 Bytes view(const Rows& rows) {
@@ -57,42 +43,41 @@ Scan* start(const ScanOptions* options, Open open) {
 
 }  // namespace
 
-EXPORT Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path) {
+Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path) {
   return start(options, [&](Matcher& matcher) { return open_packed_file(path, matcher); });
 }
 
-EXPORT Scan* pyittbind_reader_open_sea(const ScanOptions* options, const SeaFileName* files,
-                                       uint64_t count) {
+Scan* pyittbind_reader_open_sea(const ScanOptions* options, const SeaFileName* files,
+                                uint64_t count) {
   return start(options, [&](Matcher& matcher) { return open_sea_folder(files, count, matcher); });
 }
 
-EXPORT Scan* pyittbind_reader_open_live(const ScanOptions* options) {
+Scan* pyittbind_reader_open_live(const ScanOptions* options) {
   return start(options, [](Matcher& matcher) { return std::make_unique<LiveStream>(matcher); });
 }
 
-EXPORT void pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
+void pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
   static_cast<LiveStream&>(*scan->source).feed({bytes, size});
 }
 
-// 1 if more follows. With `finish`, the last batch also holds the tasks that are still open.
-EXPORT int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
+int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
   return unless_out_of_memory(-1, [&] {
     Matcher& matcher = scan->matcher;
     matcher.start_batch();
     const bool more = scan->source->fill();
     if (!more && finish) matcher.finish();
-    const Batch& batch = matcher.batch;
+    const BatchBuffer& batch = matcher.batch;
     *out = {view(batch.tasks), view(batch.records), view(batch.attached), view(batch.sites),
             view(batch.paths), view(batch.data),    matcher.status};
     return int{more};
   });
 }
 
-EXPORT void pyittbind_reader_close(Scan* scan) { delete scan; }
+void pyittbind_reader_close(Scan* scan) { delete scan; }
 
-EXPORT Timeline* pyittbind_reader_open_timeline() { return new (std::nothrow) Timeline; }
+Timeline* pyittbind_reader_open_timeline() { return new (std::nothrow) Timeline; }
 
-EXPORT int pyittbind_reader_place(Timeline* timeline, Slice* slices, uint64_t count) {
+int pyittbind_reader_place(Timeline* timeline, Slice* slices, uint64_t count) {
   return unless_out_of_memory(-1, [&] {
     for (Slice* slice = slices; slice != slices + count; ++slice) {
       slice->lane = timeline->lanes.place(*slice);
@@ -101,9 +86,8 @@ EXPORT int pyittbind_reader_place(Timeline* timeline, Slice* slices, uint64_t co
   });
 }
 
-// Extra number n lies between `bounds[n]` and `bounds[n + 1]` in `extras`.
-EXPORT int pyittbind_reader_encode(Timeline* timeline, const Slice* slices, uint64_t count,
-                                   const char* extras, const uint64_t* bounds, Bytes* out) {
+int pyittbind_reader_encode(Timeline* timeline, const Slice* slices, uint64_t count,
+                            const char* extras, const uint64_t* bounds, Bytes* out) {
   return unless_out_of_memory(-1, [&] {
     timeline->encoded.clear();
     for (const Slice* slice = slices; slice != slices + count; ++slice) {
@@ -115,4 +99,4 @@ EXPORT int pyittbind_reader_encode(Timeline* timeline, const Slice* slices, uint
   });
 }
 
-EXPORT void pyittbind_reader_close_timeline(Timeline* timeline) { delete timeline; }
+void pyittbind_reader_close_timeline(Timeline* timeline) { delete timeline; }

@@ -30,7 +30,8 @@ bool ChunkDecoder::next() {
 }
 
 bool ChunkDecoder::damaged() const {
-  // A writer that is at work, or was killed, leaves the words of a record without its first.
+  // A record's first word is written last. So in a chunk that is still being written, or whose
+  // writer was killed, other bytes may follow a zero word without being damage.
   return rest_.substr(0, header_.retired ? rest_.size() : 4).find_first_not_of('\0') != rest_.npos;
 }
 
@@ -70,7 +71,7 @@ bool ChunkDecoder::read_long(uint32_t word) {
   Fields& fields = record.fields = load<Fields>(reinterpret_cast<const char*>(values));
   has_long_fields_ = true;
   if (fields.length > size - data_start) return false;
-  fields.flags &= UINT32_MAX;  // The upper ones are the reader's own.
+  fields.flags &= UINT32_MAX;  // The upper bits are reserved for RecordFlag.
 
   record.kind = (word >> kTagBits) & ((1 << kKindBits) - 1);
   record.shown = record.time = time;
@@ -81,7 +82,8 @@ bool ChunkDecoder::read_long(uint32_t word) {
   return true;
 }
 
-// False for a piece, and for a record whose first pieces are gone.
+// Data that is too long for one chunk comes as pieces, followed by the record that it belongs to.
+// Returns false for a piece, and for a record whose earlier pieces are missing.
 bool ChunkDecoder::join_pieces() {
   const bool piece = record.is(Kind::kPiece);
   if (!record.fields.before) {

@@ -11,9 +11,9 @@ class ChunkDecoder {
  public:
   // `chunk` starts with its header, and must outlive the decoding.
   void start(std::string_view chunk);
-  // Fills `record` and `data`. False at the chunk's end, or where it stops making sense.
+  // Fills `record` and `data`. Returns false at the chunk's end, or at a damaged record.
   bool next();
-  // Whether `next` stopped early.
+  // Whether `next` stopped because of damage, and not at the chunk's end.
   bool damaged() const;
 
   Record record;
@@ -27,7 +27,8 @@ class ChunkDecoder {
   packed::ChunkHeader header_{};
   std::string_view rest_;
   std::string pieces_;
-  bool has_long_fields_ = false;  // Clearing them for each short record would be slow.
+  // Whether `record.fields` needs clearing. Doing that for every short record would be slow.
+  bool has_long_fields_ = false;
 };
 
 bool is_chunk(const packed::ChunkHeader& header);

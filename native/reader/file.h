@@ -1,4 +1,4 @@
-// Reads with pread. A mapping would raise SIGBUS if the file shrank under it.
+// Reads files with pread. With mmap, the process would get SIGBUS if a file shrank meanwhile.
 #pragma once
 
 #include <cstring>
@@ -18,13 +18,13 @@ T load(const char* bytes) {
 
 class File {
  public:
-  // Failures are noted in `status`, and read as the end of the file.
+  // A failure is noted in `status`, and then looks like the end of the file.
   File(const std::string& path, ScanStatus& status);
   File(const File&) = delete;
   ~File();
 
   uint64_t size() const;
-  // Leaves in `bytes` as much as there is of this range.
+  // Sets `bytes` to this range of the file, or to as much of it as exists.
   void read(uint64_t offset, size_t size, std::string& bytes) const;
 
  private:

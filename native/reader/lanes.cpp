@@ -3,11 +3,12 @@
 namespace reader {
 
 uint32_t Lanes::place(const Slice& slice) {
-  // Each is tried in turn, so their number must be small.
+  // Every nesting lane is tried in turn, so there must be few. Slices that fit in none of them go
+  // into flat lanes, which hold one slice at a time.
   constexpr size_t kNestingLanes = 16;
-  Row& row = rows_[slice.row];
+  Band& band = bands_[slice.band];
   if (slice.nests) {
-    for (auto& [number, last_start, ends] : row.nesting) {
+    for (auto& [number, last_start, ends] : band.nesting) {
       if (slice.start < last_start) continue;
       last_start = slice.start;
       while (!ends.empty() && ends.back() <= slice.start) ends.pop_back();
@@ -15,19 +16,19 @@ uint32_t Lanes::place(const Slice& slice) {
       ends.push_back(slice.end);
       return number;
     }
-    if (row.nesting.size() < kNestingLanes) {
-      row.nesting.push_back({row.count, slice.start, {slice.end}});
-      return row.count++;
+    if (band.nesting.size() < kNestingLanes) {
+      band.nesting.push_back({band.count, slice.start, {slice.end}});
+      return band.count++;
     }
   }
   uint32_t number;
-  if (!row.flat.empty() && row.flat.top().first <= slice.start) {
-    number = row.flat.top().second;
-    row.flat.pop();
+  if (!band.flat.empty() && band.flat.top().first <= slice.start) {
+    number = band.flat.top().second;
+    band.flat.pop();
   } else {
-    number = row.count++;
+    number = band.count++;
   }
-  row.flat.emplace(slice.end, number);
+  band.flat.emplace(slice.end, number);
   return number;
 }
 

@@ -4,7 +4,8 @@
 namespace reader {
 
 bool LiveStream::fill() {
-  // Python's objects for so few are gone before its garbage collector takes them for old ones.
+  // With batches this small, Python frees the objects for one before its garbage collector moves
+  // them to an older generation, which is slower to collect.
   constexpr uint32_t kEventsAtOnce = 1500;
   while (!rest_.empty()) {
     if (matcher_.batch.full() || matcher_.batch.next_order() >= kEventsAtOnce) return true;

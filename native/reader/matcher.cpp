@@ -87,9 +87,10 @@ OpenTask* Matcher::owner(const Record& record) {
 
 void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data) {
   open.last = record.time;
-  const bool carried = record.fields.flags & packed::kCarried;
-  // A thread's tasks are carried outermost first, so one that is not newer is known already.
-  if (carried && !is_span(record) && !open.tasks.empty() &&
+  const bool repeated = record.fields.flags & packed::kCarried;
+  // A ring repeats a thread's begins from the outermost inwards. So a repeated begin that is not
+  // newer than the innermost open task belongs to a task that we have already.
+  if (repeated && !is_span(record) && !open.tasks.empty() &&
       identity(record) <= open.tasks.back().row.began) {
     return;
   }
@@ -99,7 +100,7 @@ void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data
   }
   Iterator task = open.insert(open.tasks.end());
   describe(open, task, record);
-  if (carried || record.time < status.ring_start) task->row.flags |= kBeganBefore;
+  if (repeated || record.time < status.ring_start) task->row.flags |= kBeganBefore;
   if (!data.empty()) task->attach(record, data);
 }
 
@@ -158,7 +159,8 @@ void Matcher::end(OpenTasks& open, const Record& record) {
   close(open, task, shifted(record.shown), visible);
 }
 
-// Makes up the begin of a task from its end. Whatever else is open began later.
+// Makes up the begin of a task from its end. The task becomes the outermost, since its begin was
+// lost before any of the other open tasks began.
 Matcher::Iterator Matcher::recover(OpenTasks& open, const Record& end) {
   Record begin = end;
   begin.fields.at = end.fields.start;
@@ -175,7 +177,7 @@ void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
   end = std::max(start, end);
   if (open.nests) {
     if (Iterator inner = std::next(task); inner != open.tasks.end()) {
-      // Domains nest by themselves, so a task of another domain can outlive this one.
+      // Each domain has its own nesting, so an inner task of another domain can outlive this one.
       task->children.add(inner->row.start, end, std::max(start, options_.from), options_.to);
       task->row.flags |= kIrregular;
     }
@@ -232,7 +234,7 @@ void Matcher::finish() {
 
 void Matcher::start_batch() {
   batch.clear();
-  // A live stream can see any number of threads come and go.
+  // Forget idle threads once there are many, since a live stream may see any number come and go.
   if (threads_.size() < 4096) return;
   current_thread_ = nullptr;
   for (auto thread = threads_.begin(); thread != threads_.end();) {
@@ -240,6 +242,7 @@ void Matcher::start_batch() {
   }
 }
 
+// Adds a record that is not a begin or an end to the batch, if it lies in the window.
 void Matcher::pass(const Record& record, std::string_view data) {
   const int64_t time = shifted(record.shown);
   if (record.time >= status.ring_start && time >= options_.from && time < options_.to) {

@@ -1,4 +1,8 @@
-// Turns records, in the order of their calls, into rows of whole tasks. Every source feeds this.
+// Matches each begin with its end, and fills a batch with whole tasks and with all other records.
+// Every source passes it records in the order of their calls.
+//
+// A span is a task that belongs to the process and not to a thread, such as a frame or a task on a
+// track. A repeated begin is a copy that a ring writes so that an open task's begin is not lost.
 #pragma once
 
 #include <map>
@@ -12,13 +16,14 @@ class Matcher {
   explicit Matcher(const ScanOptions& options) : options_(options) {}
 
   void add(const Record& record, std::string_view data);
-  // Some of this stream's records are missing, so its next end may not be its innermost task's.
+  // Reports a gap in a stream. Its open tasks become unfinished, since their ends may be in the
+  // gap.
   void lose(uint32_t stream);
-  // Gives out what is still open, as unfinished.
+  // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
   void start_batch();
 
-  Batch batch;
+  BatchBuffer batch;
   ScanStatus status;
 
  private:
@@ -49,12 +54,15 @@ class Matcher {
   OpenTasks::List spare_;
   std::unordered_map<uint32_t, OpenTasks> threads_;
   std::unordered_map<uint64_t, OpenTasks> tracks_;
+  // The spans that are on no track, and so do not nest.
   OpenTasks free_spans_{spare_, false};
+  // The list that holds each open span, by its `began`.
   std::unordered_map<uint64_t, OpenTasks*> span_homes_;
   OpenTasks* current_thread_ = nullptr;
   uint32_t current_stream_ = 0;
   int64_t last_call_ = 0;
   std::unordered_map<Site, uint32_t, SiteHash> sites_;
+  // A small cache in front of `sites_`, which saves hashing for most tasks.
   const decltype(sites_)::value_type* recent_sites_[1024] = {};
   std::unordered_map<uint64_t, uint32_t> paths_;
   std::map<std::pair<uint64_t, uint64_t>, uint32_t> groups_;
@@ -64,7 +72,7 @@ class Matcher {
 class Source {
  public:
   virtual ~Source() = default;
-  // Feeds the matcher until its batch is full. False once nothing is left.
+  // Feeds the matcher until its batch is full. Returns false once nothing is left.
   virtual bool fill() = 0;
 };
 

@@ -6,7 +6,8 @@
 
 namespace reader {
 
-// `Cursor::key()` orders the cursors. It may change only for the first, before `update`.
+// A heap of cursors, ordered by `Cursor::key()`. Only the first cursor's key may change, and
+// `update` must be called when it has.
 template <typename Cursor>
 class Merge {
  public:
@@ -19,7 +20,7 @@ class Merge {
                    [](Cursor* one, Cursor* other) { return other->key() < one->key(); });
   }
 
-  // Puts the first cursor in its new place, or drops it.
+  // Moves the first cursor to its new place in the order or, unless `keep` is set, removes it.
   void update(bool keep) {
     if (!keep) {
       heap_.front() = heap_.back();

@@ -5,7 +5,7 @@
 namespace reader {
 namespace {
 
-// Beyond this many, a task's children are summed up and forgotten.
+// Once a task has this many children, their time is added up and their intervals are dropped.
 constexpr size_t kRecentChildren = 4096;
 constexpr size_t kAttachmentsBeforePruning = 1024;
 
@@ -40,7 +40,8 @@ int64_t Cover::total(int64_t from, int64_t to) {
 }
 
 void OpenTask::attach(const Record& record, std::string_view data) {
-  // A long task may be given a new value for one key without end.
+  // A long task may keep getting new values for the same key. Drop the replaced ones now and then,
+  // so that memory does not grow without limit.
   if (attachments.size() >= kAttachmentsBeforePruning &&
       attachments.size() == attachments.capacity()) {
     std::unordered_set<uint64_t> keys;
@@ -72,7 +73,7 @@ void OpenTasks::erase(Iterator task) {
 OpenTasks::Iterator OpenTasks::find(uint64_t began) {
   if (tasks.empty()) return tasks.end();
   if (tasks.back().row.began == began) return std::prev(tasks.end());
-  // Most tasks end innermost first and never need the index.
+  // Fill the index only now, since most tasks end innermost first and never need it.
   for (Iterator task = tasks.end(); task != tasks.begin() && !(--task)->indexed;) {
     task->indexed = true;
     index_[task->row.began] = task;

@@ -10,11 +10,12 @@
 
 namespace reader {
 
-// The time that a task's children take. They may overlap, and may come in any order.
+// Measures how much of a task's time its children cover, which gives the task's self time. The
+// children may overlap, and may be added in any order.
 class Cover {
  public:
   void clear();
-  // `from` and `to` bound the parent, as far as is known yet.
+  // Only the time between `from` and `to` counts. They are the parent's bounds as known so far.
   void add(int64_t start, int64_t end, int64_t from, int64_t to);
   int64_t total(int64_t from, int64_t to);
 
@@ -42,7 +43,7 @@ class OpenTasks {
   using List = std::list<OpenTask>;
   using Iterator = List::iterator;
 
-  // Nodes come from `spare` and go back there, so that a task costs no allocation.
+  // The list's nodes are taken from `spare` and returned to it, so a task needs no allocation.
   OpenTasks(List& spare, bool nesting) : nests(nesting), spare_(spare) {}
 
   Iterator insert(Iterator before);
@@ -50,9 +51,10 @@ class OpenTasks {
   Iterator find(uint64_t began);
 
   const bool nests;
-  List tasks;         // Outermost first.
-  Cover outermost;    // The children of a task whose begin may turn out to be lost.
-  size_t excess = 0;  // Begins ignored at the depth limit.
+  List tasks;  // Outermost first.
+  // The outermost tasks that have ended. If an end without a begin arrives, they were its children.
+  Cover outermost;
+  size_t excess = 0;  // How many begins were ignored for being deeper than the limit.
   int64_t last = 0;   // The time of the latest call.
 
  private:

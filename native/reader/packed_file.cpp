@@ -1,4 +1,4 @@
-// Reads one process's packed file, which may be growing, cut short, or recycled by a ring.
+// Reads one process's packed file, which may be growing, cut short, or being overwritten by a ring.
 #include "file.h"
 #include "merge.h"
 #include "sources.h"
@@ -11,7 +11,8 @@ using namespace packed;
 struct Chunk {
   uint64_t offset;
   ChunkHeader header;
-  // One that is still being written is copied at once: later records could use unknown names.
+  // A chunk that is still being written is copied at the start of the scan. Records that are added
+  // later could use names whose definitions the scan has not seen.
   std::string copy;
 };
 
@@ -22,10 +23,11 @@ struct Stream {
   ChunkDecoder decoder;
   bool has_record = false;
 
-  // A chunk is not loaded before its time has come, so finished and future threads cost nothing.
+  // Between chunks, the key is the time of the next one, which is not loaded until the merge gets
+  // there. So threads that have finished, or have not started yet, take no buffer.
   std::pair<int64_t, int> key() const {
     if (!has_record) return {static_cast<int64_t>(chunks[next_chunk].header.time), 0};
-    // What happens to a span on another thread in the same nanosecond follows its begin.
+    // At equal times a span's begin goes first, since another thread's record may refer to it.
     return {decoder.record.time, decoder.record.is(Kind::kSpanBegin) ? 0 : 1};
   }
 };
@@ -58,7 +60,8 @@ class PackedFile : public Source {
 
 PackedFile::PackedFile(const char* path, Matcher& matcher)
     : matcher_(matcher), status_(matcher.status), file_(path, status_) {
-  // In this order, every name that the threads' chunks use is among the definitions.
+  // Find the definitions last. Even if the file is growing, they then include every name that the
+  // threads' chunks use.
   find_chunks(false);
   find_chunks(true);
   read_header();
@@ -105,7 +108,7 @@ void PackedFile::find_chunks(bool definitions) {
     const auto header = load<ChunkHeader>(&bytes[offset - bytes_offset]);
     in_gap = !is_chunk(header);
     if (in_gap) {
-      // The search goes on, since a killed writer can leave a chunk without magic before others.
+      // Keep searching: a killed writer can leave a chunk with no magic number before valid ones.
       if (header.magic && !in_damage && !definitions) in_damage = ++status_.damaged;
       offset += kChunkAlignment;
       continue;
@@ -139,7 +142,8 @@ void PackedFile::find_ring_start() {
     start = std::max(start, last_time_ - bounded(static_cast<int64_t>(header_.ring_ns)));
   }
   if (start > last_time_) {
-    // No ring evicts its newest record, unless it has come round while we looked.
+    // A ring never evicts its newest record, so it must have overwritten the whole file while we
+    // were listing the chunks.
     ++status_.overtaken;
     start = 0, header_.evicted_until = 0;
   }
@@ -148,7 +152,7 @@ void PackedFile::find_ring_start() {
   }
 }
 
-// False if the chunk is no longer there.
+// Returns false if a ring has overwritten the chunk, before or during the read.
 bool PackedFile::read_chunk(const Chunk& chunk, std::string& bytes) {
   file_.read(chunk.offset, chunk.header.size, bytes);
   std::string afterwards;
@@ -182,14 +186,15 @@ void PackedFile::load_next_chunk(Stream& stream) {
   stream.decoder.start(stream.bytes);
 }
 
-// A span's begin whose end may be evicted, or the carried copy of one that is still there.
+// Whether to skip a span's begin: either a ring may have evicted its end, or it is a repeat of a
+// begin that is still in the file.
 bool PackedFile::is_stale_span(const Record& record) const {
   return record.is(Kind::kSpanBegin) &&
          (static_cast<uint64_t>(record.time) < header_.evicted_until ||
           (record.fields.flags & kCarried && record.fields.began > header_.evicted_until));
 }
 
-// Passes on the stream's record, and finds its next. False at the stream's end.
+// Gives the stream's current record to the matcher, and decodes the next. Returns false at the end.
 bool PackedFile::step(Stream& stream) {
   ChunkDecoder& decoder = stream.decoder;
   const Record& record = decoder.record;

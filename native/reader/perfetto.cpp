@@ -1,4 +1,5 @@
-// Field numbers are those of Perfetto's Trace, TracePacket, TrackEvent and DebugAnnotation.
+// Encodes slices in Perfetto's protobuf format. The field numbers are those of its messages Trace,
+// TracePacket, TrackEvent and DebugAnnotation.
 #include <charconv>
 #include <string_view>
 
@@ -23,7 +24,8 @@ enum Field : unsigned {
 };
 constexpr unsigned kSliceBegin = 1, kSliceEnd = 2, kNeedsIncrementalState = 2;
 
-// Large enough for any fields below, whose keys all fit one byte.
+// A protobuf message in a fixed buffer, which is large enough for every message in this file. Every
+// field number here is below 16, so a field's key takes one byte.
 class Message {
  public:
   void number(Field field, uint64_t value) {

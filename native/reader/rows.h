@@ -1,4 +1,5 @@
-// What the reader hands to Python. pyittbind/trace/_layouts.py declares the same layouts.
+// The structs that pass between the reader and Python. pyittbind/trace/_read/layouts.py and
+// pyittbind/_lib.py declare the same layouts, and tests compare them with these.
 #pragma once
 
 #include <algorithm>
@@ -10,23 +11,29 @@
 
 namespace reader {
 
-// Times are held to this size, so that no sum or difference of them overflows.
+// Times are clamped to this many nanoseconds either side of 0, so that no sum or difference of them
+// overflows.
 inline constexpr int64_t kTimeLimit = int64_t{1} << 61;
 
 inline int64_t bounded(int64_t time) { return std::clamp(time, -kTimeLimit, kTimeLimit); }
 
-// Beside packed::Flag, in `fields.flags`.
+// Flags that the reader adds to those of packed::Flag, in `fields.flags`.
 enum RecordFlag : uint64_t {
-  kOutsideWindow = uint64_t{1} << 32,  // Passed on only for the name it gives.
-  kBeginLost = uint64_t{1} << 33,      // An end that also stands for its begin, at `start`.
+  // The record lies outside the window, but gives a sync object a name that is needed inside it.
+  kOutsideWindow = uint64_t{1} << 32,
+  // The record is an end whose begin is missing. The task is taken to have begun at `start`.
+  kBeginLost = uint64_t{1} << 33,
 };
 
-// A record of either format, in the packed format's terms.
+// One more packed::DataType, for metadata from a SEA folder, which does not say if it is text.
+inline constexpr uint64_t kTextOrBytes = 11;
+
+// A decoded record. Those of a SEA folder are translated into the packed format's kinds and fields.
 struct Record {
   int64_t time = 0;   // When the call was made.
-  int64_t shown = 0;  // Where it lies on the timeline.
+  int64_t shown = 0;  // Its time on the timeline, which the caller may have chosen.
   uint32_t kind = 0, stream = 0, tid = 0;
-  uint32_t order = 0;  // Among the tasks and records of its batch.
+  uint32_t order = 0;  // Its position among the tasks and records of its batch.
   uint64_t data = 0;   // Where its `fields.length` bytes start in the batch's data.
   packed::Fields fields;
 
@@ -35,12 +42,13 @@ struct Record {
 };
 static_assert(sizeof(Record) == 200);
 
+// What the `name` of a site holds: the number of a name, the address of a function, or nothing.
 enum Naming : uint32_t { kByHandle, kByAddress, kNameLost };
 
-// What tasks of one name have in common. Sites count from 0.
+// The kind, domain and name that many tasks share. Sites are numbered from 0.
 struct Site {
   uint64_t name, domain;
-  uint32_t kind;  // A packed::SpanType; a task on a thread has kTrackTask's number.
+  uint32_t kind;  // A packed::SpanType. A task on a thread also has kTrackTask.
   uint32_t naming;
 
   bool operator==(const Site& other) const {
@@ -50,7 +58,7 @@ struct Site {
 };
 static_assert(sizeof(Site) == 24);
 
-// A node of the call tree. Paths count from 1.
+// A node of the call tree. Paths are numbered from 1, and a `parent` of 0 means none.
 struct Path {
   uint32_t parent, site;
 };
@@ -59,15 +67,17 @@ enum TaskFlag : uint32_t {
   kUnfinished = 1,
   kBeganBefore = 2,
   kIrregular = 4,  // It may overlap its thread's other tasks without nesting.
-  kClipped = 8,    // Its start was moved to that of the window.
+  kClipped = 8,    // Its start was moved to the start of the window.
 };
 
+// A begin and its end, matched.
 struct Task {
   int64_t start, duration, self;
-  uint64_t began;
+  uint64_t began;  // Identifies it within its thread or, if it is a span, within the process.
   uint64_t id1, id2, parent1, parent2;
   uint32_t site, path, tid, track, depth, group, flags, order;
-  uint32_t first_attached, attached;  // Its stack, metadata and relations.
+  // Where its stack, metadata and relations start in the batch's `attached`, and their number.
+  uint32_t first_attached, attached;
 };
 static_assert(sizeof(Task) == 104);
 
@@ -79,29 +89,42 @@ enum class Depth : int64_t {
 
 struct ScanOptions {
   int64_t offset;    // Added to every time.
-  int64_t from, to;  // The window, after the offset. It excludes `to`.
+  int64_t from, to;  // The window of time to read, with the offset added. It excludes `to`.
   Depth depth;
+};
+
+// One file of a SEA folder.
+struct SeaFileName {
+  const char* path;
+  uint32_t domain, tid;
+  uint32_t cut;     // A number for the cut's name, or 0 before any cut.
+  uint32_t events;  // Whether its overlapped tasks stand for ITT's events.
+  // Whether it holds copies of the begins that a ring has overwritten, of tasks that are still
+  // open.
+  uint32_t repeats_begins;
 };
 
 // Totals since the start of the scan.
 struct ScanStatus {
   int64_t first = kTimeLimit, last = -kTimeLimit;
-  int64_t ring_start = 0;
+  int64_t ring_start = 0;  // If a ring has dropped earlier events: the time from which it has all.
   int64_t bytes_read = 0;
+  // How often each problem was met. `overtaken` means that a ring overwrote what was being read.
   int64_t damaged = 0, overtaken = 0, truncated = 0, too_deep = 0, backwards = 0;
   int64_t error_number = 0;
 };
 
-struct Batch {
+// Collects rows until there are enough to hand to Python.
+struct BatchBuffer {
   std::vector<Task> tasks;
   std::vector<Record> records, attached;
-  std::vector<Site> sites;  // Only the new ones, and likewise the paths.
+  std::vector<Site> sites;  // `sites` and `paths` hold only those that are new in this batch.
   std::vector<Path> paths;
   std::string data;
   size_t records_read = 0;
 
   bool full() const {
-    // Small enough for the processor's cache, and for Python to see Ctrl-C.
+    // Keep a batch small enough to fit in the CPU's cache, and for Python to notice Ctrl-C soon.
     return tasks.size() + records.size() + attached.size() >= 8192 || data.size() > 4 << 20 ||
            records_read > 1 << 20;
   }

@@ -15,11 +15,12 @@ SeaFile::SeaFile(const SeaFileName& name, ScanStatus& status)
       tid(name.tid),
       cut(name.cut),
       holds_events(name.events),
-      holds_carried(name.carried),
+      repeats_begins(name.repeats_begins),
       path_(name.path),
       status_(status),
       size_(File(path_, status).size()) {
-  // Metadata repeats the time of its task's begin, which may lie in an earlier file.
+  // Find the file's first time. Skip metadata, which has the time of its task's begin, and that may
+  // lie in an earlier file.
   while (next()) {
     time_ = record.time;
     if (record.type != SeaRecord::kMetadata) break;
@@ -34,14 +35,15 @@ void SeaFile::rewind(uint64_t offset) {
   std::string().swap(buffer_);
 }
 
-// Opens the file for each read, since a folder can hold more files than we may keep open.
+// Makes sure that the buffer holds the next `size` bytes. The file is opened for each read, since a
+// folder can hold more files than a process may keep open.
 bool SeaFile::have(uint64_t size) {
   if (offset_ + size <= buffer_offset_ + buffer_.size()) return true;
   if (size > size_ - offset_) return false;
   buffer_offset_ = offset_;
   const File file(path_, status_);
   file.read(offset_, std::min(size + kReadSize, size_ - offset_), buffer_);
-  // A ring may have begun the file anew, and then the offset lies amid other records.
+  // A ring may have started the file again, and then our offset points into unrelated records.
   std::string start;
   file.read(0, sizeof(uint64_t), start);
   if (start_.find_first_not_of('\0') == std::string::npos) start_ = start;
@@ -51,7 +53,7 @@ bool SeaFile::have(uint64_t size) {
 
 bool SeaFile::stop(bool damaged) {
   if (!probing_) {
-    // The last record of a file that has grown or been trimmed since may pass the size that we saw.
+    // If the size has changed since we measured it, a last record that is cut off is not damage.
     status_.damaged += damaged && !replaced_ && File(path_, status_).size() == size_;
     status_.overtaken += replaced_;
     status_.bytes_read += static_cast<int64_t>(size_ - offset_);
@@ -64,7 +66,7 @@ bool SeaFile::next() {
   const size_t head_size = std::min<uint64_t>(kHeaderSize, size_ - offset_);
   if (!have(head_size)) return stop(true);
   auto bytes = [&](size_t at) { return buffer_.data() + (offset_ - buffer_offset_) + at; };
-  // A writer that was killed leaves zeros.
+  // Zeros are the normal end of a file whose writer was killed.
   if (std::string_view(bytes(0), head_size).find_first_not_of('\0') == std::string_view::npos) {
     return stop(false);
   }

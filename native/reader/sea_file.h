@@ -17,14 +17,14 @@ class SeaFile {
  public:
   SeaFile(const SeaFileName& name, ScanStatus& status);
 
-  // Fills `record`. False at the end, or where the file stops making sense.
+  // Fills `record`. Returns false at the end of the file, or at a damaged record.
   bool next();
-  // At equal times, ends come before begins and metadata last.
+  // Orders the files for merging. At equal times, ends come before begins, and metadata comes last.
   std::pair<int64_t, int> key() const { return {time_, rank_}; }
   int64_t time() const { return time_; }
 
   const uint32_t domain, tid, cut;
-  const bool holds_events, holds_carried;
+  const bool holds_events, repeats_begins;
   bool started = false;
   SeaRecord record{};
 
@@ -36,12 +36,12 @@ class SeaFile {
   const std::string path_;
   ScanStatus& status_;
   uint64_t size_;
-  uint64_t offset_ = 0;  // Of the next record.
+  uint64_t offset_ = 0;  // Where the next record starts.
   std::string buffer_;
-  std::string start_;  // The time of its first record, as bytes.
+  std::string start_;  // The first 8 bytes. They change if a ring starts the file again.
   bool replaced_ = false;
   uint64_t buffer_offset_ = 0;
-  bool probing_ = true;
+  bool probing_ = true;  // Whether the constructor is looking for the first time in the file.
   int64_t time_ = 0;
   int rank_ = -1;
 };

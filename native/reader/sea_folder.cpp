@@ -1,4 +1,4 @@
-// Reads one process's SEA folder, and restates its records in the packed format's terms.
+// Reads one process's SEA folder, and translates its records into those of the packed format.
 #include <deque>
 #include <tuple>
 
@@ -12,7 +12,6 @@ namespace {
 using namespace packed;
 
 constexpr uint64_t kDouble = 8;
-constexpr uint64_t kTextOrBytes = 11;  // SEA does not say which.
 constexpr uint64_t kTaskScope = 4;
 
 // The position of `word` among `words`, or their number.
@@ -26,9 +25,9 @@ class SeaFolder : public Source {
   bool fill() override;
 
  private:
-  // Where tasks nest: a domain, and a thread or a track.
+  // Tasks nest within one domain, on one thread or one track. This holds those three.
   using Nest = std::tuple<uint32_t, uint32_t, uint64_t>;
-  // What pairs the ends of spans: their begin's type, the domain and the id.
+  // A span's end is matched to its begin by the begin's record type, the domain and the id.
   using SpanKey = std::tuple<uint8_t, uint32_t, uint64_t, uint64_t>;
   struct Begun {
     uint64_t began, id1, id2;
@@ -113,7 +112,7 @@ void SeaFolder::translate(const SeaFile& file) {
   fields.other1 = sea.parent1, fields.other2 = sea.parent2;
   fields.track = track_number(sea);
   if (sea.data.size() > kMaxData) fields.flags = kTruncated;
-  if (file.holds_carried) fields.flags |= kCarried;
+  if (file.repeats_begins) fields.flags |= kCarried;
 
   switch (sea.type) {
     case SeaRecord::kTaskBegin:
@@ -127,7 +126,8 @@ void SeaFolder::translate(const SeaFile& file) {
                                                    : begin_span(sea, record);
     case SeaRecord::kFrameBegin:
     case SeaRecord::kFrameEnd:
-      // Regions share the type. Of frames, only submitted ones can have a name.
+      // SEA writes regions as frames too. Take any with a name for a region, since among frames
+      // only submitted ones can have one.
       fields.type = sea.name ? kRegion : kFrame;
       return sea.type == SeaRecord::kFrameEnd ? end_span(sea, record) : begin_span(sea, record);
     case SeaRecord::kMetadata:
@@ -149,8 +149,8 @@ void SeaFolder::translate(const SeaFile& file) {
   }
 }
 
-// Only the names of the files tell of cuts. One starts with the first new record in its files,
-// or right after the marker that the collector leaves in the old file.
+// SEA has no record for a cut; only the file names show it. A cut starts with the first new record
+// in its files, or right after the marker that the collector leaves at the end of the old file.
 void SeaFolder::note_cut(const SeaFile& file) {
   const SeaRecord& sea = file.record;
   if (sea.type == SeaRecord::kMetadata || sea.time < latest_) return;
@@ -176,8 +176,8 @@ uint64_t SeaFolder::track_number(const SeaRecord& sea) {
   return entry->second;
 }
 
-// SEA does not mark a caller's own timestamp. Those that break the thread's order are the ones
-// that matter.
+// SEA does not say whether a caller gave its own timestamp. Assume so if the time is out of order
+// for its thread, since only then can the task fail to nest.
 void SeaFolder::mark_if_out_of_order(Record& record, bool is_begin) {
   if (record.fields.track) return;
   int64_t& latest = thread_times_[record.tid];
@@ -197,7 +197,7 @@ void SeaFolder::begin_task(const SeaRecord& sea, Record& record) {
   mark_if_out_of_order(record, true);
   add(record, record.fields.track ? Kind::kSpanBegin : Kind::kTaskBegin, sea.data);
 
-  // Some builds write a whole task as a begin with its duration.
+  // Some builds of SEA write a whole task as one begin record, with the duration as its value.
   const auto duration = load<double>(reinterpret_cast<const char*>(&sea.value));
   if (duration > 0 && duration < static_cast<double>(kTimeLimit)) {
     record.shown = bounded(record.shown + static_cast<int64_t>(duration));
@@ -250,7 +250,8 @@ void SeaFolder::put_on_task(Record& record, uint64_t began) {
 
 void SeaFolder::add_metadata(const SeaRecord& sea, Record& record) {
   Fields& fields = record.fields;
-  // Its task is the one whose id and begin time it repeats; in practice, one of the innermost.
+  // Metadata repeats the id and the begin time of its task. In practice that is one of the
+  // innermost tasks, so the search is limited to those.
   constexpr ptrdiff_t kSearchDepth = 256;
   const auto& open = tasks_[nest_of(record)];
   const auto last = open.rbegin() + std::min(kSearchDepth, open.end() - open.begin());
