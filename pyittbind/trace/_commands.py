@@ -10,26 +10,17 @@ from pathlib import Path
 from typing import get_args
 
 from pyittbind._errors import Error
-from pyittbind.trace._analysis.diff import Metric, compare
+from pyittbind.trace._analysis.diff import Metric
+from pyittbind.trace._analysis.diff import compare as compare
 from pyittbind.trace._analysis.task_rows import FIGURES, Sort, figure_of
 from pyittbind.trace._analysis.task_totals import By
-from pyittbind.trace._display.diff import diff_table
-from pyittbind.trace._display.summary import notes
-from pyittbind.trace._display.tables import UNBOUNDED_WIDTH
+from pyittbind.trace._display.diff import diff_table as diff_table
+from pyittbind.trace._display.summary import notes as notes
+from pyittbind.trace._display.tables import UNBOUNDED_WIDTH as UNBOUNDED_WIDTH
 from pyittbind.trace._export.formats import FORMATS
 from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._kinds.registry import SECTIONS
 from pyittbind.trace._read.selection import Selection, condition
-
-__all__ = [
-    "CHOICES",
-    "TASK_KEYS",
-    "UNBOUNDED_WIDTH",
-    "compare",
-    "diff_table",
-    "notes",
-    "read_saved_report",
-]
 
 # The values that each of these options accepts.
 CHOICES: dict[str, tuple[str, ...]] = {

@@ -17,6 +17,7 @@ from trace_files.packed import Packed
 
 PACKAGE = harness.ROOT / "pyittbind"
 LAYERS = ["_read", "_kinds", "_analysis", "_display", "_export"]
+PUBLIC_MODULES = ("builtins", "pyittbind.trace", "pyittbind.trace.events")
 
 
 def parts_of_trace_used_by(folder):
@@ -62,7 +63,7 @@ def round_trip(value):
     for opcode, argument, _ in pickletools.genops(saved):
         if opcode.name == "GLOBAL":
             module, name = argument.split()
-            assert name == "Error" or module in ("pyittbind.trace", "pyittbind.trace.events")
+            assert name == "Error" or module in PUBLIC_MODULES
             assert not name.startswith("_")
     return pickle.loads(saved)
 

@@ -132,7 +132,8 @@ class EventKind(Generic[_E]):
     drawer: type[Drawer] = Drawer
     # Returns a mask of the rows that `decode` understands. A later release may write others.
     understands: Callable[[Array], Array] | None = None
-    # Whether a selection by name applies. It is matched against the event's second field.
+    # Whether a selection by name applies. It is matched against the event's second field, so put
+    # the name there.
     selected_by_name: bool = True
 
     def events(self, batch: Batch) -> list[_E]:

@@ -1,7 +1,7 @@
 """Metadata: a key and a value.
 
-That on a task is shown as the task's arguments; see task.py. The report and the timeline here
-have only the rest.
+Metadata on a task is shown among that task's arguments, which task.py decodes. The section and
+the drawer here handle only the metadata that is on no task.
 """
 
 from collections.abc import Iterator

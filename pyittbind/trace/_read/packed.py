@@ -73,9 +73,8 @@ def _check(header: bytes, path: str) -> None:
             "a .itt file in it, or a SEA folder"
         )
     # Check the version before the length, since a later version may have a shorter header.
-    version = np.frombuffer(header.ljust(FILE_HEADER.itemsize, b"\0"), FILE_HEADER)[
-        "version"
-    ].item()
+    padded = header.ljust(FILE_HEADER.itemsize, b"\0")
+    version = np.frombuffer(padded, FILE_HEADER)["version"].item()
     if version > VERSION:
         raise Error(
             f"{path} has format version {version}, and this pyittbind reads up to {VERSION}; "

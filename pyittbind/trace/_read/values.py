@@ -48,7 +48,7 @@ def metadata(value_type: int, data: bytes) -> Value:
 
 
 def metadata_key(value_type: int, name: str) -> str:
-    """Returns the key to show. That of formatted text is its format, unless that has no words.
+    """Returns the key to show. Formatted text is keyed by its format, if the format has words.
 
     oneDNN's format is just "%s", for example, which would tell a user nothing.
     """
