@@ -35,6 +35,8 @@ def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
 
 
 def _on_no_task(batch: Batch) -> list[Metadata]:
+    if not len(batch.records):
+        return []
     records = batch.records[batch.records["flags"] & layouts.ON_TASK_OR_SPAN == 0]
     found = KIND.events(batch._replace(records=records))
     # SEA stores the name of the process as metadata. It is shown as the process's command instead.
