@@ -1,0 +1,146 @@
+"""What is known about one recorded process, whatever the format of its files."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pyittbind._lib import ScanOptions, ScanStatus
+from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.layouts import MAX_DATA, MAX_DEPTH, RecordKind
+from pyittbind.trace._read.library import Handle, library
+from pyittbind.trace._read.symbols import Module, Symbols
+from pyittbind.trace._read.values import text
+from pyittbind.trace.events import Process, Track
+
+# The longest path of nested tasks that is written out in full, as in a flame graph. Deeper tasks
+# count towards their ancestor at this depth.
+MAX_PATH_DEPTH = 1000
+
+# The warning for each count in ScanStatus.
+_PROBLEMS = {
+    "damaged": "damaged or cut off (places: {}); some events are missing",
+    "overtaken": "the ring overwrote part of it during the reading; some events are missing",
+    "truncated": f"names or values cut at the limit of {MAX_DATA >> 20} MiB: {{}}",
+    "too_deep": f"tasks left out for nesting deeper than the limit of {MAX_DEPTH:,}: {{}}",
+    "backwards": "tasks that end before they begin, shown with no duration: {}",
+}
+
+
+class MemoryUse(NamedTuple):
+    """The heap blocks that were allocated directly inside one path of nested tasks."""
+
+    path: tuple[str, ...]
+    live_blocks: int
+    live_bytes: int
+    peak_blocks: int
+    peak_bytes: int
+
+
+class MemoryPath(NamedTuple):
+    """The last task of a path, by name or by function address, and the path that leads to it."""
+
+    parent: int
+    name: int
+    address: int
+
+
+class ProcessRecording:
+    """One process's part of a trace, with the names that its records refer to by number.
+
+    Each format has a subclass, which opens the native scan. Scans fill in the names as they meet
+    them, unless the format stores them apart from the records.
+    """
+
+    def __init__(self, process: Process, size: int) -> None:
+        self.process = process
+        self.size = size
+        # Recordings with the same `boot` share a monotonic clock. `epoch` is the wall-clock time at
+        # which that clock read 0, and `offset` is added to every time to align it with other hosts.
+        self.boot = ""
+        self.epoch: int | None = None
+        self.offset = 0
+        # What went wrong in the latest whole scan. It is None until one has finished.
+        self.status: ScanStatus | None = None
+        self.names: LazyDict[int, str] = LazyDict(
+            lambda number: self._undefined("name", number) if number else ""
+        )
+        self.domains: LazyDict[int, str] = LazyDict(
+            lambda number: self._undefined("domain", number) if number else ""
+        )
+        self.tracks: LazyDict[int, Track | None] = LazyDict(
+            lambda number: Track(None, self._undefined("track", number)) if number else None
+        )
+        self.thread_names: dict[int, str] = {}
+        self.cuts: dict[int, str] = {}
+        self.memory_paths: dict[int, MemoryPath] = {}
+        self.symbols = Symbols(self.warn)
+        self._warnings: dict[str, None] = {}
+
+    @property
+    def location(self) -> str:
+        """The path that opens this recording and no other."""
+        return self.process.path
+
+    def open_scan(self, options: ScanOptions) -> Handle:
+        return Handle(self._open(options), library().pyittbind_reader_close)
+
+    def _open(self, options: ScanOptions) -> int | None:
+        raise NotImplementedError
+
+    def warn(self, message: str) -> None:
+        self._warnings[message] = None
+
+    def add_notes(self, lines: str) -> None:
+        """Adds the warnings that the collector wrote into the recording, one on each line."""
+        for line in filter(None, lines.split("\n")):
+            self.warn(line)
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._warnings
+        if self.status is None:
+            return
+        for field, message in _PROBLEMS.items():
+            if count := getattr(self.status, field):
+                yield message.format(f"{count:,}")
+        if self.status.error_number:
+            yield f"could not be read in full: {os.strerror(self.status.error_number)}"
+
+    def define(self, records: Array, data: bytes) -> None:
+        """Stores the names, domains, tracks and the like that these records define."""
+        fields = "kind index name value address shown data length"
+        for kind, index, name, value, address, time, start, length in columns(records, fields):
+            content = data[start : start + length]
+            if kind == RecordKind.NAME:
+                self.names[index] = text(content)
+            elif kind == RecordKind.DOMAIN:
+                self.domains[index] = text(content)
+            elif kind == RecordKind.TRACK and index:
+                self.tracks[index] = self._track(name, value)
+            elif kind == RecordKind.MODULE:
+                self.symbols.add_module(address, Module(os.fsdecode(content), value))
+            elif kind == RecordKind.PATH:
+                self.memory_paths[index] = MemoryPath(value, name, address)
+            elif kind == RecordKind.CUT:
+                self.cuts[time] = self._cut(index, content)
+
+    def _track(self, name: int, group: int) -> Track:
+        return Track(self.names[group] if group else None, self.names[name])
+
+    def _cut(self, index: int, content: bytes) -> str:
+        return text(content)
+
+    def sync_names(self, name: int, type_name: int) -> tuple[str, str]:
+        """Returns the name of a new sync object, and the name of its type."""
+        return self.names[name], self.names[type_name]
+
+    def stored_thread_names(self) -> dict[int, str]:
+        """Returns the thread names that the format stores apart from its records."""
+        return {}
+
+    def stored_memory(self) -> list[MemoryUse]:
+        """Returns the heap statistics that the format stores apart from its records."""
+        return []
+
+    def _undefined(self, what: str, number: int) -> str:
+        self.warn("some names are missing, and are shown by their numbers")
+        return f"({what} {number})"
