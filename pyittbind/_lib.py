@@ -80,7 +80,7 @@ class BatchView(ctypes.Structure):
 class SeaFileName(ctypes.Structure):
     _fields_ = (
         ("path", c_char_p),
-        *((name, c_uint32) for name in ("domain", "tid", "cut", "events", "carried")),
+        *((name, c_uint32) for name in ("domain", "tid", "cut", "events", "repeats_begins")),
     )
 
 

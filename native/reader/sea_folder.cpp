@@ -15,8 +15,9 @@ constexpr uint64_t kDouble = 8;
 constexpr uint64_t kTaskScope = 4;
 
 // The position of `word` among `words`, or their number.
-uint64_t position(std::string_view word, std::initializer_list<std::string_view> words) {
-  return static_cast<uint64_t>(std::find(words.begin(), words.end(), word) - words.begin());
+template <size_t kCount>
+uint64_t position(std::string_view word, const char* const (&words)[kCount]) {
+  return static_cast<uint64_t>(std::find(words, words + kCount, word) - words);
 }
 
 class SeaFolder : public Source {
@@ -133,8 +134,7 @@ void SeaFolder::translate(const SeaFile& file) {
     case SeaRecord::kMetadata:
       return add_metadata(sea, record);
     case SeaRecord::kMarker:
-      fields.type =
-          position(sea.data, {"unknown", "global", "track_group", "track", "task", "marker"}) % 6;
+      fields.type = position(sea.data, SeaFormat::kScopes) % std::size(SeaFormat::kScopes);
       return add(record, Kind::kMarker);
     case SeaRecord::kCounter:
       fields.type = kDouble, fields.value = sea.value;
@@ -274,7 +274,7 @@ void SeaFolder::add_metadata(const SeaRecord& sea, Record& record) {
 }
 
 void SeaFolder::add_object_state(const SeaRecord& sea, Record& record) {
-  constexpr std::string_view kRenamed = "name=";
+  constexpr std::string_view kRenamed = SeaFormat::kRenamed;
   Fields& fields = record.fields;
   fields.address = sea.id1;
   if (sea.type != SeaRecord::kObjectState) {
@@ -285,8 +285,7 @@ void SeaFolder::add_object_state(const SeaRecord& sea, Record& record) {
     fields.type = kRename;
     return add(record, Kind::kSync, sea.data.substr(kRenamed.size()));
   }
-  fields.type = kPrepare + position(sea.data, {"state=prepare", "state=cancel", "state=acquired",
-                                               "state=releasing"});
+  fields.type = kPrepare + position(sea.data, SeaFormat::kSyncStates);
   if (fields.type <= kReleasing) add(record, Kind::kSync);
 }
 

@@ -2,21 +2,41 @@
 
 import ctypes
 import re
+import zlib
 from pathlib import Path
 
 import harness
-from pyittbind import _lib, capi
+from pyittbind import _lib, _paths, capi
 
-SHIM = harness.ROOT / "native" / "shim"
+NATIVE = harness.ROOT / "native"
+SHIM = NATIVE / "shim"
+HEADERS = [
+    *(SHIM / name for name in ("pyittbind_itt.h", "shim.h")),
+    *(NATIVE / name for name in ("include/collector_api.h", "omnitrace/hub.h", "reader/api.h")),
+    NATIVE / "omnitrace/gate/gate.h",
+    Path(_paths.built("include", "omnitrace", "user.h")),
+]
+EXPORTS = {
+    name: prototype
+    for table, prototypes in vars(_lib).items()
+    if table.isupper() and isinstance(prototypes, dict) and table not in ("ENTRY_POINTS", "LIBC")
+    for name, prototype in prototypes.items()
+}
+STRUCTS = {
+    name: kind
+    for name, kind in vars(_lib).items()
+    if isinstance(kind, type) and issubclass(kind, ctypes.Structure)
+}
+# The C names that differ from Python's.
+C_NAMES = {"Annotation": "OmniAnnotation", "start": "from", "end": "to"}
 
-# Prints each function's result and parameters as the calling convention sees them.
+# Prints each function's result and parameters as the calling convention sees them, and each
+# struct's fields with their offsets.
 SHAPES = """
+#include <cstddef>
 #include <cstdio>
 #include <type_traits>
-extern "C" {
-#include "pyittbind_itt.h"
-#include "shim.h"
-}
+using namespace reader;
 template <class T> void show() {
   if constexpr (std::is_void_v<T>) printf(" void");
   else printf(" %s%zu", std::is_floating_point_v<T> ? "float" : "bytes", sizeof(T));
@@ -30,7 +50,9 @@ template <class R, class... A> void row(const char* name, R (*)(A..., ...)) {
 #define ENTRY(result, name, parameters) row(#name, decltype(IttTable::name)());
 #define EXPORT(name) row(#name, (decltype(&name)) nullptr);
 #define STRUCT(name) printf("\\n" #name), show<name>();
-int main() { ITT_ENTRY_POINTS(ENTRY) MORE }
+#define FIELD(name, field) \\
+  printf("\\n" #name "." #field " at %zu", offsetof(name, field)), show<decltype(name::field)>();
+int main() { STATEMENTS }
 """
 
 
@@ -38,6 +60,16 @@ def shape(kind):
     if kind is None:
         return "void"
     return f"{'float' if kind is ctypes.c_double else 'bytes'}{ctypes.sizeof(kind)}"
+
+
+def printed_by(statements, folder):
+    includes = [f'#include "{header}"' for header in HEADERS]
+    program = SHAPES.replace("STATEMENTS", "\n".join(statements))
+    source = folder / "shapes.cpp"
+    source.write_text("\n".join(['extern "C" {', *includes[:2], "}", *includes[2:], program]))
+    paths = [f"-I{NATIVE / 'omnitrace'}", f"-I{_paths.built('include')}"]
+    printer = harness.compile_native(source, folder / "shapes", "-std=c++17", *paths)
+    return harness.run([printer], cwd=folder).stdout.strip().splitlines()
 
 
 def test_our_header_agrees_with_intels(tmp_path):
@@ -48,21 +80,42 @@ def test_our_header_agrees_with_intels(tmp_path):
 
 
 def test_the_prototypes_agree_with_our_headers(tmp_path):
-    exports = {**_lib.SEA, **_lib.SHIM}
-    structs = {name: (getattr(_lib, name),) for name in ("ClockReading", "TaskDetails", "OpenTask")}
-    more = [f"EXPORT({name})" for name in exports] + [f"STRUCT({name})" for name in structs]
-    source = tmp_path / "shapes.cpp"
-    source.write_text(SHAPES.replace("MORE", " ".join(more)))
-    printer = harness.compile_native(source, tmp_path / "shapes", "-std=c++17", f"-I{SHIM}")
-    rows = {**_lib.ENTRY_POINTS, **exports, **structs}
+    statements = ["ITT_ENTRY_POINTS(ENTRY)", *(f"EXPORT({name})" for name in EXPORTS)]
+    rows = {**_lib.ENTRY_POINTS, **EXPORTS}
     expected = [" ".join([name, *map(shape, kinds)]) for name, kinds in rows.items()]
-    assert harness.run([printer], cwd=tmp_path).stdout.strip().splitlines() == expected
+    assert {"pyittbind_collector_drain", "pyittbind_gate_evict"} < rows.keys()
+    assert printed_by(statements, tmp_path) == expected
+
+
+def test_the_structs_agree_with_our_headers(tmp_path):
+    checks = {"STRUCT(OmniTable)": f"OmniTable {shape(_lib.Callbacks)}"}
+    for python_name, struct in STRUCTS.items():
+        name = C_NAMES.get(python_name, python_name)
+        # Python declares only the start of a domain, which it never allocates for C.
+        if struct is not _lib.IttDomain:
+            checks[f"STRUCT({name})"] = f"{name} {shape(struct)}"
+        for field, kind in struct._fields_:
+            offset = getattr(struct, field).offset
+            field = C_NAMES.get(field, field) if struct is _lib.ScanOptions else field
+            checks[f"FIELD({name}, {field})"] = f"{name}.{field} at {offset} {shape(kind)}"
+    assert printed_by(checks, tmp_path) == list(checks.values())
+
+
+def test_the_shim_checks_for_every_export_that_python_needs_of_a_collector():
+    needed = re.findall(r'"(pyittbind_collector_\w+)"', (SHIM / "own_collector.c").read_text())
+    assert sorted(needed) == sorted(_lib.COLLECTOR)
+
+
+def test_the_entry_points_of_the_first_release_keep_their_places():
+    first = " ".join(list(_lib.ENTRY_POINTS)[:82])
+    assert zlib.crc32(first.encode()) == 3157300522, "new entry points go at the end"
 
 
 def test_capi_is_the_headers_sixteen_functions():
     declared = re.findall(r"^\w+\*? (itt_\w+)\(", (SHIM / "pyittbind_itt.h").read_text(), re.M)
     assert len(declared) == 16
-    assert [name for name in vars(capi) if not name.startswith("_")] == declared
+    assert capi.__all__ == sorted(declared)
+    assert [getattr(capi, name).__name__ for name in declared] == declared
 
 
 def test_the_docs_list_every_entry_point_of_intels_headers():

@@ -72,6 +72,7 @@ def test_runaway_recursion_is_cut_short(python, queued, tmp_path):
         with omnitrace.configure(push_region=again, queued={queued}):
             play("&+first,+second"), done.wait()
         assert len(seen) == 128, len(seen)
+        itt.marker("a trace needs an event")
         """,
         quiet=False,
         env=harness.recording_to(tmp_path / "trace"),
@@ -166,7 +167,7 @@ def test_forks_while_threads_call(python, queued):
 def test_a_fork_behind_pythons_back_skips_callbacks_and_says_so(python, tmp_path):
     result = python(
         """
-        omnitrace.configure(push_region=lambda name: name == "spin" or print(name))
+        omnitrace.configure(push_region=lambda name: name == "spin" or print(name), chain=True)
         client.start_spinning(2)
         assert client.play_in_child(b"+child +child") == 0
         client.stop_spinning()

@@ -51,9 +51,10 @@ def test_a_link_to_it_stands_in_for_amds_copy(libraries, tmp_path):
 
 @pytest.fixture(scope="module")
 def sanitized(tmp_path_factory):
-    """The user libraries, the hub and the collector, built with ThreadSanitizer."""
+    """The user libraries, the hub, the shim and the collector, built with ThreadSanitizer."""
     installed = tmp_path_factory.mktemp("sanitized")
-    build = harness.build_sanitized("thread", *OURS, "pyittbind-omnitrace", "pyittbind-collector")
+    others = ("pyittbind-omnitrace", "pyittbind-shim", "pyittbind-collector")
+    build = harness.build_sanitized("thread", *OURS, *others)
     for library in build.glob("*/*/lib*.so*"):
         shutil.copy(library, installed)
     return installed

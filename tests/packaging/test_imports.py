@@ -1,43 +1,74 @@
-"""Imports go one way: the commands use reading, and annotating uses neither."""
+"""Imports go one way, as docs/architecture.md lays the folders out."""
 
 import ast
 
 from harness import ROOT, run_python
 
 PACKAGE = ROOT / "pyittbind"
-MAY_IMPORT = {
-    "annotating": set(),
-    "omnitrace": {"annotating"},
-    "trace": {"annotating"},
-    "cli": {"annotating", "omnitrace", "trace"},
+# A layer may import those before it. "" is the modules at the top of the package.
+LAYERS = [
+    *("", "_attach", "_core", "_annotations", "omnitrace", "_record"),
+    *("trace.events", "trace._read", "trace._kinds", "trace._analysis", "trace._display"),
+    *("trace._export", "trace", "cli"),
+]
+# The package's face gathers every layer's names, and `python -m pyittbind` runs a command.
+FACES = {"pyittbind.__init__", "pyittbind.__main__"}
+# Inside functions, so that the reader is loaded only when they are called.
+LATE_IMPORTS = {
+    ("pyittbind._record._recording", "trace"),
+    ("pyittbind._record._subscription", "trace"),
 }
 
 
 def layer(module):
-    part = module.split(".")[1:2]
-    return part[0] if part and part[0] in MAY_IMPORT else "annotating"
+    inner = f"{module}.".removeprefix("pyittbind.")
+    return max((name for name in LAYERS if inner.startswith(f"{name}.")), key=len, default="")
 
 
-def imported_at_load(file):
-    for node in ast.parse(file.read_text(encoding="utf-8")).body:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{file} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def imported(node, in_function=False):
+    """Each name that is imported at run time, and whether a function does it."""
+    if isinstance(node, ast.Import):
+        yield from ((alias.name, in_function) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        assert not node.level, "imports are absolute"
+        yield from ((f"{node.module}.{alias.name}", in_function) for alias in node.names)
+    only_for_types = isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)
+    for child in node.orelse if only_for_types else ast.iter_child_nodes(node):
+        yield from imported(child, in_function or isinstance(node, ast.FunctionDef))
 
 
-def test_no_module_imports_from_a_higher_layer():
-    edges = {
-        (layer(".".join(file.relative_to(ROOT).with_suffix("").parts)), layer(module))
-        for file in PACKAGE.rglob("*.py")
-        if file.name != "__main__.py"
-        for module in imported_at_load(file)
-        if module.startswith("pyittbind")
+def imports():
+    for file in PACKAGE.rglob("*.py"):
+        user = ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        for used, in_function in imported(ast.parse(file.read_text(encoding="utf-8"))):
+            if used.startswith("pyittbind.") and user not in FACES:
+                yield user, used, in_function
+
+
+def test_no_module_imports_from_a_later_layer():
+    upward = {
+        (user, layer(used).partition(".")[0] if in_function else used)
+        for user, used, in_function in imports()
+        if LAYERS.index(layer(used)) > LAYERS.index(layer(user))
     }
-    allowed = {(user, used) for user, layers in MAY_IMPORT.items() for used in {user, *layers}}
-    assert ("cli", "trace") in edges
-    assert edges <= allowed
+    assert upward == LATE_IMPORTS
+
+
+def test_every_folder_is_a_layer_and_says_its_job():
+    for folder in (*PACKAGE.glob("*/__init__.py"), *PACKAGE.glob("trace/*/__init__.py")):
+        assert ".".join(folder.parent.relative_to(PACKAGE).parts) in LAYERS
+        assert ast.get_docstring(ast.parse(folder.read_text(encoding="utf-8")))
+
+
+def test_the_commands_use_only_the_public_face_of_trace():
+    used = {used for user, used, _ in imports() if layer(user) == "cli"}
+    assert any(layer(name) == "trace" for name in used)
+    assert {name for name in used if name.startswith("pyittbind.trace._")} == set()
+
+
+def test_few_modules_lie_at_the_top():
+    assert len(list(PACKAGE.glob("_[!_]*.py*"))) <= 8
+    assert len(list(PACKAGE.glob("trace/*.py"))) <= 6
 
 
 def test_annotating_and_recording_load_no_reader_and_no_large_library(tmp_path):
@@ -50,6 +81,6 @@ def test_annotating_and_recording_load_no_reader_and_no_large_library(tmp_path):
         """,
         cwd=tmp_path,
     )
-    unwanted = {"pyittbind.trace", "pyittbind.cli", "numpy", "rich", "pyarrow"}
-    assert "pyittbind._record._recording" in result.stdout.split()
-    assert not unwanted & set(result.stdout.split())
+    unwanted = ("pyittbind.trace.", "pyittbind.cli", "numpy", "rich", "pyarrow")
+    assert "pyittbind._record._settings" in result.stdout.split()
+    assert [name for name in result.stdout.split() if name.startswith(unwanted)] == []

@@ -1,6 +1,5 @@
-"""The folders of `trace` are layers, and neither the commands nor a pickle depend on them."""
+"""Each kind of event is registered, and no pickle depends on the folders of `trace`."""
 
-import ast
 import gzip
 import pickle
 import pickletools
@@ -16,30 +15,7 @@ from pyittbind.trace._kinds.registry import KINDS
 from trace_files.packed import Packed
 
 PACKAGE = harness.ROOT / "pyittbind"
-LAYERS = ["_read", "_kinds", "_analysis", "_display", "_export"]
 PUBLIC_MODULES = ("builtins", "pyittbind.trace", "pyittbind.trace.events")
-
-
-def parts_of_trace_used_by(folder):
-    """The second word of each `trace.WORD` that is imported there, inside functions too."""
-    names = []
-    for file in folder.rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                names += (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                names += (f"{node.module}.{alias.name}" for alias in node.names)
-    return {name.split(".")[2] for name in names if name.startswith("pyittbind.trace.")}
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_folder_imports_only_those_before_it(layer):
-    used = parts_of_trace_used_by(PACKAGE / "trace" / layer)
-    assert {layer} <= used <= {"events", *LAYERS[: LAYERS.index(layer) + 1]}
-
-
-def test_the_commands_import_no_private_module_of_trace():
-    assert parts_of_trace_used_by(PACKAGE / "cli") == {"events"}
 
 
 def test_every_kind_of_event_is_registered_and_public():
