@@ -295,16 +295,17 @@ GATE: Prototypes = {
     "pyittbind_gate_queue_create": (c_void_p, c_uint32, c_uint64),
     "pyittbind_gate_queue_wait": (c_int, c_void_p),
     "pyittbind_gate_queue_close": (None, c_void_p),
-    "pyittbind_gate_queue_waiting": (c_uint64, c_void_p),
+    "pyittbind_gate_queue_discard": (c_uint64, c_void_p),
     "pyittbind_gate_queue_dropped": (c_uint64, c_void_p),
     "pyittbind_gate_queue_destroy": (None, c_void_p),
     "pyittbind_gate_before_fork": (None,),
-    "pyittbind_gate_close": (c_int, c_int),
+    "pyittbind_gate_close": (None,),
+    "pyittbind_gate_others_inside": (c_size_t,),
 }
 
 # The gate's functions that must be called with the GIL held.
 GATE_WITH_GIL: Prototypes = {
-    "pyittbind_gate_open": (None, ctypes.py_object, ctypes.py_object),
+    "pyittbind_gate_open": (None, ctypes.py_object, ctypes.py_object, ctypes.py_object),
     "pyittbind_gate_deliver": (None, c_void_p, ctypes.py_object),
     "pyittbind_gate_origin": (c_int, POINTER(c_uint64), POINTER(c_int)),
     "pyittbind_gate_after_fork": (None,),

@@ -4,19 +4,23 @@ import _thread
 import ctypes
 import os
 import signal
-import threading
+import sys
 import traceback
 from collections.abc import Callable
+from time import monotonic
 from types import TracebackType
 from typing import NamedTuple
 
 from pyittbind._attach import _binding
+from pyittbind._core import _exit, _threads, _workers
 from pyittbind.omnitrace import _libraries
 from pyittbind.omnitrace._operations import Operation
 
-# Exit waits 1 second for running callbacks, raises SystemExit in them, and waits 4 more seconds.
-_GRACE_MS = 1000
-_EVICTION_MS = 4000
+# Exit waits this long for synchronous callbacks before it raises SystemExit in them.
+_GRACE_SECONDS = 1.0
+
+# gevent raises these in a greenlet that sleeps, to end it or to end its wait.
+_GREENLET_INTERRUPTIONS = (("greenlet", "GreenletExit"), ("gevent.timeout", "Timeout"))
 
 # The gate reads this list at every call, so assigning to it replaces the synchronous callbacks.
 routes: list[tuple[Callable[..., object], ...]] = [() for _ in Operation]
@@ -39,7 +43,7 @@ def origin() -> Origin:
 
 def open_once() -> None:
     with_gil = _libraries.gate(keep_gil=True)
-    with_gil.pyittbind_gate_open(routes, _stops_program)
+    with_gil.pyittbind_gate_open(routes, _stops_program, _workers.Evicted)
     os.register_at_fork(
         before=_libraries.gate().pyittbind_gate_before_fork,
         after_in_parent=with_gil.pyittbind_gate_after_fork,
@@ -47,22 +51,44 @@ def open_once() -> None:
     )
 
 
-def close_to_other_threads() -> None:
-    """Gets other threads out of Python before it finalizes, when CPython would kill them."""
-    gate = _libraries.gate()
-    if gate.pyittbind_gate_close(_GRACE_MS):
-        return
-    _libraries.gate(keep_gil=True).pyittbind_gate_evict()
-    if not gate.pyittbind_gate_close(_EVICTION_MS):
-        _binding.warn("an omnitrace callback is still blocked; exiting without it")
+class Callers(_exit.Job):
+    """The other threads that run synchronous callbacks. They must leave before Python finalizes."""
+
+    def __init__(self) -> None:
+        self._evict_at: float | None = None
+        self._evicted = False
+
+    def stop(self) -> None:
+        _libraries.gate().pyittbind_gate_close()
+        if self._evict_at is None:
+            self._evict_at = monotonic() + _GRACE_SECONDS
+
+    def finished(self) -> bool:
+        if not _libraries.gate().pyittbind_gate_others_inside():
+            return True
+        if self._evict_at is not None and monotonic() >= self._evict_at:
+            self.evict()
+        return False
+
+    def give_up(self) -> None:
+        count = _libraries.gate().pyittbind_gate_others_inside()
+        _binding.warn(f"exit gave up on {count} omnitrace calls whose callbacks are blocked")
+
+    def evict(self) -> None:
+        if not self._evicted:
+            self._evicted = True
+            _libraries.gate(keep_gil=True).pyittbind_gate_evict()
 
 
 def _stops_program(error: BaseException, trace: TracebackType | None = None) -> bool:
-    """Whether a signal handler raised `error`, which is then meant for the program."""
-    if threading.get_ident() != threading.main_thread().ident:
+    """Whether a signal handler or gevent raised `error`, which is then meant for the program."""
+    if not _threads.is_main_thread():
         if isinstance(error, KeyboardInterrupt):
             _thread.interrupt_main()
         return False
+    for module, name in _GREENLET_INTERRUPTIONS:
+        if isinstance(error, getattr(sys.modules.get(module), name, ())):
+            return True
     handlers = {
         getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()
     }

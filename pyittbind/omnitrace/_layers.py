@@ -9,14 +9,12 @@ import contextlib
 import ctypes
 import dataclasses
 import os
-import sys
-import threading
 from collections.abc import Iterable
 
 from pyittbind import _lib
-from pyittbind.omnitrace import _files, _gate, _libraries, _operations
+from pyittbind._core import _exit, _threads, _workers
+from pyittbind.omnitrace import _files, _gate, _libraries, _operations, _queue
 from pyittbind.omnitrace._operations import Operation
-from pyittbind.omnitrace._queue import Queue
 
 _Callbacks = list[int | None]
 
@@ -27,7 +25,7 @@ class Layer:
 
     routes: _operations.Routes
     chain: bool
-    queue: Queue | None
+    queue: _queue.Queue | None
     # Set when its Configuration is dropped. It can then never be closed, so unless it chains, the
     # layers beneath it will never get a call again.
     permanent: bool = False
@@ -36,7 +34,7 @@ class Layer:
 
 
 _stack: list[Layer] = []
-_lock = threading.RLock()
+_lock = _threads.unpatched.RLock()
 _started = False
 
 
@@ -50,7 +48,7 @@ def add(layer: Layer) -> None:
         _install()
     for old in hidden:
         if old.queue:
-            old.queue.stop_taking()
+            old.queue.stop()
 
 
 def remove(layer: Layer) -> None:
@@ -142,10 +140,6 @@ def _table(callbacks: _Callbacks) -> ctypes.Array[ctypes.c_void_p]:
     return _lib.Callbacks(*callbacks)
 
 
-def _queues() -> list[Queue]:
-    return [layer.queue for layer in _stack if layer.queue]
-
-
 def _start() -> None:
     global _started
     if _started:
@@ -158,31 +152,17 @@ def _start() -> None:
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )
-    # The last to be registered runs first: the queues are emptied before the gate closes.
-    atexit.register(_gate.close_to_other_threads)
-    atexit.register(_close_queues)
-    process = sys.modules.get("multiprocessing.process")
-    if process and process.parent_process():
-        _close_queues_with_worker()
+    callers = _gate.Callers()
+    _exit.jobs[callers] = None
+    # The queues are emptied first, since their callbacks may make calls that need the gate.
+    atexit.register(lambda: _exit.finish([*_workers.running(_queue.Queue), callers]))
 
 
 def _continue_in_child() -> None:
     # A server that forks in C may run only the child's hooks.
     with contextlib.suppress(RuntimeError):
         _lock.release()
-    for queue in _queues():
-        queue.start()
+    for layer in _stack:
+        if layer.queue:
+            layer.queue.start()
     _route(())
-    if util := sys.modules.get("multiprocessing.util"):
-        # A starting worker clears its finalizers, so ours is registered after that.
-        util.register_after_fork(_close_queues_with_worker, lambda register: register())
-
-
-def _close_queues_with_worker() -> None:
-    """multiprocessing's forked workers leave without running exit handlers."""
-    sys.modules["multiprocessing.util"].Finalize(None, _close_queues, exitpriority=0)
-
-
-def _close_queues() -> None:
-    for queue in _queues():
-        queue.close_at_exit()

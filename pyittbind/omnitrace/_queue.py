@@ -1,16 +1,14 @@
 """Queued delivery: callers only copy their call, and a Python thread runs the callbacks."""
 
 import os
-import threading
 import weakref
 
 from pyittbind._attach import _binding
+from pyittbind._core import _threads, _workers
 from pyittbind.omnitrace import _libraries, _operations
 
-_STALL_SECONDS = 2.0
 
-
-class Queue:
+class Queue(_workers.Worker):
     """A native queue and the thread that empties it."""
 
     def __init__(self, routes: _operations.Routes, capacity: int) -> None:
@@ -26,34 +24,16 @@ class Queue:
         self._closed = False
         # The thread keeps this object alive for as long as it uses the queue.
         weakref.finalize(self, _destroy, self.handle, os.getpid()).atexit = False
-        # Python joins other threads before it runs the exit handler that would end this one.
-        self._thread = threading.Thread(target=self._run, name="omnitrace callbacks", daemon=True)
-        self._thread.start()
+        super().start()
 
     @property
     def dropped(self) -> int:
         count: int = self._gate.pyittbind_gate_queue_dropped(self.handle)
         return count
 
-    def close(self) -> None:
-        """Takes no more calls, and waits until those it has are delivered."""
-        self.stop_taking()
-        if threading.get_ident() != self._thread.ident:
-            self._thread.join()
-
-    def close_at_exit(self) -> None:
-        """Like `close`, but gives up on a callback that has stopped making progress."""
-        self.stop_taking()
-        before = None
-        while self._thread.is_alive():
-            waiting = self._gate.pyittbind_gate_queue_waiting(self.handle)
-            if waiting == before:
-                _binding.warn(f"an omnitrace callback is blocked; {waiting} queued calls are lost")
-                return
-            before = waiting
-            self._thread.join(_STALL_SECONDS)
-
-    def stop_taking(self) -> None:
+    def stop(self) -> None:
+        if self.is_inherited():
+            return
         self._gate.pyittbind_gate_queue_close(self.handle)
         if not self._closed and self.dropped:
             _binding.warn(
@@ -62,7 +42,15 @@ class Queue:
             )
         self._closed = True
 
-    def _run(self) -> None:
+    def give_up(self) -> None:
+        lost = self._gate.pyittbind_gate_queue_discard(self.handle)
+        _binding.warn(
+            "exit gave up on a slow or blocked omnitrace callback; "
+            f"{lost} queued calls were not delivered"
+        )
+
+    def run(self) -> None:
+        _threads.this_thread().chosen_name = "omnitrace callbacks"
         deliver = _libraries.gate(keep_gil=True).pyittbind_gate_deliver
         while self._gate.pyittbind_gate_queue_wait(self.handle):
             deliver(self.handle, self._routes)

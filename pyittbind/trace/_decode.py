@@ -49,6 +49,13 @@ def events(batch: Batch) -> Iterator[Event]:
     return map(next, _looked_up(sources, turns[np.argsort(np.concatenate(orders))]))
 
 
+def count(batch: Batch) -> int:
+    """How many events `events` gives when nothing is selected, without making them."""
+    kinds = batch.records["kind"]
+    others = np.isin(kinds, [kind for kind, _ in _DECODERS.values()]).sum() if len(kinds) else 0
+    return len(batch.tasks) + len(batch.thread_names) + int(others)
+
+
 def events_of(batch: Batch, event_type: type[_E]) -> list[_E]:
     """Those of one type other than Task. Syncs may be asked for only once, of every batch."""
     return rows_and_events(batch, event_type)[1]

@@ -218,19 +218,131 @@ def test_a_callback_that_never_returns_is_evicted_at_exit(python):
     assert result.stdout.splitlines() == ["evicted", "exit handler ran"]
 
 
+SHORT_EXIT = "from pyittbind._core import _exit; _exit._IN_TURN_SECONDS = 0.1"
+
+
 @pytest.mark.slow
-@both_modes
-def test_a_blocked_callback_does_not_hold_up_the_exit(python, queued):
+def test_everything_that_is_blocked_shares_one_time_limit(python):
     result = python(
-        f"""
-        called = threading.Event()
-        def block(name):
-            called.set(), threading.Event().wait()
-        omnitrace.configure(push_region=block, queued={queued})
-        client.start_spinning(1), called.wait()
+        """
+        import atexit
+        atexit.register(lambda: print(time.monotonic() - start))
+        called = threading.Semaphore(0)
+        def block(*_):
+            called.release(), threading.Event().wait()
+        for _ in range(3):
+            itt.subscribe(block)
+            omnitrace.configure(push_region=block, queued=True, chain=True)
+        omnitrace.configure(pop_region=block, chain=True)
+        itt.marker("m"), play("+a +b +c")
+        for _ in range(2):
+            threading.Thread(target=play, args=["-c"], daemon=True).start()
+        for _ in range(8):
+            called.acquire()
+        start = time.monotonic()
         sys.exit(5)
         """,
         status=5,
         quiet=False,
     )
-    assert "blocked" in result.stderr
+    assert float(result.stdout) < 9
+    assert result.stderr.count("gave up on a subscriber") == 3
+    assert result.stderr.count("2 queued calls were not delivered") == 3
+    assert result.stderr.count("2 omnitrace calls whose callbacks are blocked") == 1
+
+
+def test_a_slow_queue_says_what_exit_left_out_even_beneath_newer_layers(python):
+    result = python(
+        f"""
+        {SHORT_EXIT}
+        omnitrace.configure(push_region=lambda name: [print(name), time.sleep(0.4)], queued=True)
+        play("+x " * 49 + "+x")
+        omnitrace.configure(), omnitrace.configure()
+        """,
+        quiet=False,
+    )
+    lost = 50 - len(result.stdout.split())
+    assert result.stderr.endswith(f"; {lost} queued calls were not delivered\n")
+    assert result.stderr.count("\n") == 1
+
+
+def test_a_callback_may_wake_under_noexcept_code_while_python_finalizes(python, tmp_path):
+    source = tmp_path / "strict.cpp"
+    source.write_text("""
+        #include <thread>
+        extern "C" void call(int (*push)(const char*)) {
+          std::thread([push]() noexcept { push("x"); }).detach();
+        }
+    """)
+    library = harness.compile_native(source, tmp_path / "strict.so", "-shared", "-fPIC")
+    result = python(
+        f"""
+        {SHORT_EXIT}
+        from pyittbind.omnitrace import _libraries
+        called, (wait, wake) = threading.Event(), os.pipe()
+        omnitrace.configure(push_region=lambda name: [called.set(), os.read(wait, 1)])
+        ctypes.CDLL({str(library)!r}).call(_libraries.user_library().omnitrace_user_push_region)
+        called.wait()
+        class Late:
+            def __del__(self, write=os.write, sleep=time.sleep, wake=wake):
+                write(wake, b"x"), sleep(0.1), write(1, b"survived")
+        sys.late = Late()
+        """,
+        quiet=False,
+    )
+    assert result.stdout == "survived"
+
+
+@pytest.mark.parametrize("patch_first", [True, False])
+@both_modes
+def test_callbacks_under_gevent(tmp_path, queued, patch_first):
+    harness.need_modules("gevent")
+    patch = "from gevent import monkey; monkey.patch_all()"
+    result = harness.run_python(
+        f"""
+        {patch if patch_first else ""}
+        from pyittbind import omnitrace
+        omnitrace.configure(progress=print, queued={queued}, chain=True)
+        {"" if patch_first else patch}
+        import os, queue, time
+        names = queue.Queue()
+        def note(name):
+            time.sleep(0.001), names.put(name)
+        with omnitrace.configure(push_region=note, queued={queued}, chain=True):
+            omnitrace.push_region("a")
+            assert names.get() == "a"
+            if (child := os.fork()) == 0:
+                omnitrace.push_region("b")
+                os._exit(names.get() != "b")
+            assert os.waitpid(child, 0)[1] == 0
+            omnitrace.push_region("c")
+        assert names.get_nowait() == "c"
+        omnitrace.progress("at exit")
+        """,
+        cwd=tmp_path,
+    )
+    assert (result.stdout, result.stderr) == ("at exit\n", "")
+
+
+def test_greenlets_may_sleep_in_synchronous_callbacks(python):
+    harness.need_modules("gevent")
+    python("""
+        import gevent
+        origins = {}
+        def note(name):
+            before = omnitrace.origin()
+            gevent.sleep(60 if name == "long" else 0.01)
+            origins[name] = before == omnitrace.origin()
+        omnitrace.configure(push_region=note)
+        gevent.joinall([gevent.spawn(play, f"+{number}") for number in range(100)])
+        assert list(origins.values()) == [True] * 100
+        try:
+            print(omnitrace.origin())
+        except RuntimeError:
+            pass
+        with gevent.Timeout(0.01, False):
+            play("+long")
+            sys.exit("the timeout was swallowed")
+        sleeper = gevent.spawn(lambda: [play("+long"), sys.exit("the kill was swallowed")])
+        gevent.sleep(0.01), sleeper.kill()
+    """)

@@ -51,6 +51,19 @@ class Visit {
   bool admitted_;
 };
 
+// CPython ends a thread that wakes during finalization by unwinding its stack, which aborts the
+// process if the C++ caller is `noexcept`. This holds the unwinding back until the process has had
+// time to end. It does not hold it for good, because a C exit handler may join the thread.
+struct UnwindingDelay {
+  bool returned = false;
+
+  ~UnwindingDelay() {
+    if (returned || Py_IsInitialized()) return;
+    while (!finalized) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+};
+
 std::vector<pthread_t> others_inside() {
   const std::lock_guard lock(visitors.mutex);
   std::vector<pthread_t> others = visitors.inside;
@@ -87,9 +100,11 @@ bool interpreter_is_usable() {
 bool admit(const Call& call, PyObject* routes) {
   const Visit visit;
   if (!visit.admitted()) return true;
+  UnwindingDelay delay;
   const int state = take_gil();
   const bool succeeded = serve(call, routes);
   PyGILState_Release(state);
+  delay.returned = true;
   return succeeded;
 }
 
@@ -108,16 +123,13 @@ void pyittbind_gate_after_fork() {
   gate::newcomers.unlock();
 }
 
-int pyittbind_gate_close(int timeout_ms) {
-  {
-    const std::lock_guard lock(gate::visitors.mutex);
-    gate::visitors.closed = true;
-    gate::visitors.closer = pthread_self();
-  }
-  for (int waited = 0; waited < timeout_ms && !gate::others_inside().empty(); waited++)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return gate::others_inside().empty();
+void pyittbind_gate_close() {
+  const std::lock_guard lock(gate::visitors.mutex);
+  gate::visitors.closed = true;
+  gate::visitors.closer = pthread_self();
 }
+
+size_t pyittbind_gate_others_inside() { return gate::others_inside().size(); }
 
 void pyittbind_gate_evict() {
   for (const pthread_t visitor : gate::others_inside())

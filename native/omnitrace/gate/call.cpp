@@ -6,6 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <new>
+
 #include "gate.h"
 #include "warning.h"
 
@@ -25,16 +27,65 @@ struct Exception {
   void restore() const { PyErr_Restore(type, value, traceback); }
 };
 
+// A call whose callbacks are running. One that sleeps under gevent lets the thread's other
+// greenlets make calls, so calls do not end in order, and their C stacks are moved away meanwhile.
+// That is why these are on the heap, and are told apart by the Python frame that made the call.
+struct Serving {
+  const PyObject* caller;  // Null if no Python code is beneath the call.
+  uint64_t time_ns;
+  int tid;
+  Serving* older;
+};
+
 struct Thread {
   int tid;
-  int depth;
-  bool too_deep;
-  const Call* serving;
+  int serving_count;
+  Serving* newest;
+  const Serving* too_deep_in;  // The outermost call of a chain that has nested too deeply.
   Exception deferred;  // Set only on the main thread, the one that runs CPython's pending calls.
 };
 
 thread_local Thread thread;
 PyObject* exception_judge;
+PyObject* unreported_type;
+
+// The calls that the running code is inside of, innermost first.
+std::vector<const Serving*> enclosing_calls() {
+  std::vector<const Serving*> calls;
+  const auto add_calls_of = [&](const PyObject* frame) {
+    for (const Serving* call = thread.newest; call; call = call->older)
+      if (call->caller == frame) calls.push_back(call);
+  };
+  PyObject* frame = PyEval_GetFrame();
+  Py_IncRef(frame);
+  while (frame && PyObject_IsTrue(frame) == 1) {  // The outermost frame's `f_back` is None.
+    add_calls_of(frame);
+    PyObject* outer = PyObject_GetAttrString(frame, "f_back");
+    Py_DecRef(frame);
+    frame = outer;
+  }
+  Py_DecRef(frame);
+  PyErr_Clear();
+  add_calls_of(nullptr);
+  return calls;
+}
+
+Serving* begin_serving(const Call& call) {
+  const PyObject* caller = PyEval_GetFrame();
+  auto* serving = new (std::nothrow) Serving{caller, call.time_ns, call.tid, thread.newest};
+  if (!serving) return nullptr;
+  thread.serving_count++;
+  return thread.newest = serving;
+}
+
+void end_serving(Serving* serving) {
+  Serving** link = &thread.newest;
+  while (*link != serving) link = &(*link)->older;
+  *link = serving->older;
+  thread.serving_count--;
+  if (thread.too_deep_in == serving) thread.too_deep_in = nullptr;
+  delete serving;
+}
 
 int raise_deferred(void*) {
   const Exception exception = thread.deferred;
@@ -56,6 +107,7 @@ void defer_or_report(const Exception& exception, bool defer, PyObject* callable)
 }
 
 void handle_exception(PyObject* callable) {
+  if (PyErr_ExceptionMatches(unreported_type)) return PyErr_Clear();
   Exception exception = Exception::fetch();
   PyErr_NormalizeException(&exception.type, &exception.value, &exception.traceback);
   // If there is no traceback, that null pointer ends the list of arguments early.
@@ -128,8 +180,11 @@ bool invoke_route(const Call& call, PyObject* routes) {
 
 // Calls are refused until the outermost callback returns. Otherwise a callback that calls itself
 // twice would reach the depth limit 2^64 times.
-void refuse_nesting() {
-  thread.too_deep = true;
+void limit_nesting() {
+  if (thread.serving_count < kMaxDepth || thread.too_deep_in) return;
+  const std::vector<const Serving*> calls = enclosing_calls();
+  if (calls.size() < kMaxDepth) return;
+  thread.too_deep_in = calls.back();
   WARN_ONCE("omnitrace callbacks nested %d deep; deeper calls are skipped", kMaxDepth);
 }
 
@@ -150,32 +205,31 @@ Call::Call(const OmniCall& call) : operation(call.operation), name(call.name ? c
 }
 
 bool serve(const Call& call, PyObject* routes) {
-  if (thread.depth == kMaxDepth) refuse_nesting();
-  if (is_unwinding()) return false;
   // The caller may have an exception set, as when a C extension pops its region after an error.
   const Exception callers = Exception::fetch();
-  const Call* outer = thread.serving;
-  thread.serving = &call;
-  thread.depth++;
-  const bool succeeded = invoke_route(call, routes);
-  if (--thread.depth == 0) thread.too_deep = false;
-  thread.serving = outer;
+  limit_nesting();
+  Serving* serving = is_unwinding() ? nullptr : begin_serving(call);
+  const bool succeeded = serving && invoke_route(call, routes);
+  if (serving) end_serving(serving);
   callers.restore();
   return succeeded;
 }
 
-bool is_unwinding() { return thread.too_deep || thread.deferred.type; }
+bool is_unwinding() { return thread.too_deep_in || thread.deferred.type; }
 
-void set_exception_judge(PyObject* stops_program) { exception_judge = stops_program; }
+void set_exception_judge(PyObject* stops_program, PyObject* unreported) {
+  exception_judge = stops_program;
+  unreported_type = unreported;
+}
 
 void forget_thread_id() { thread.tid = 0; }
 
 }  // namespace gate
 
 int pyittbind_gate_origin(uint64_t* time_ns, int* tid) {
-  const gate::Call* call = gate::thread.serving;
-  if (!call) return 0;
-  *time_ns = call->time_ns;
-  *tid = call->tid;
+  const auto calls = gate::enclosing_calls();
+  if (calls.empty()) return 0;
+  *time_ns = calls.front()->time_ns;
+  *tid = calls.front()->tid;
   return 1;
 }

@@ -33,7 +33,7 @@ bool serve(const Call& call, PyObject* routes);
 // have nested too deeply.
 bool is_unwinding();
 
-void set_exception_judge(PyObject* stops_program);
+void set_exception_judge(PyObject* stops_program, PyObject* unreported);
 void forget_thread_id();
 
 }  // namespace gate

@@ -89,12 +89,13 @@ const auto kEntries = all_entries(std::make_integer_sequence<int, OMNI_MAX_COPIE
 }  // namespace
 }  // namespace gate
 
-void pyittbind_gate_open(PyObject* routes, PyObject* stops_program) {
+void pyittbind_gate_open(PyObject* routes, PyObject* stops_program, PyObject* unreported) {
   // These are never released, since C code may still call after their module has been torn down.
   Py_IncRef(routes);
   Py_IncRef(stops_program);
+  Py_IncRef(unreported);
   gate::synchronous_routes = routes;
-  gate::set_exception_judge(stops_program);
+  gate::set_exception_judge(stops_program, unreported);
   gate::open_admission();
   gate::open_queues();
 }

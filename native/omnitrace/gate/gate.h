@@ -17,10 +17,13 @@ extern "C" {
 // These need the GIL.
 
 // `stops_program(exception, traceback)` says whether to raise a callback's exception in the program
-// rather than report it.
-PYITTBIND_EXPORT void pyittbind_gate_open(PyObject* routes, PyObject* stops_program);
+// rather than report it. An exception of the type `unreported` only ends the callback.
+PYITTBIND_EXPORT void pyittbind_gate_open(PyObject* routes, PyObject* stops_program,
+                                          PyObject* unreported);
 // Passes some of the waiting calls to `routes`.
 PYITTBIND_EXPORT void pyittbind_gate_deliver(gate::Queue* queue, PyObject* routes);
+// When and on which thread the call now being served was made. Returns 0 outside a callback.
+PYITTBIND_EXPORT int pyittbind_gate_origin(uint64_t* time_ns, int* tid);
 // Raises SystemExit in the callbacks that other threads are running.
 PYITTBIND_EXPORT void pyittbind_gate_evict();
 
@@ -33,14 +36,13 @@ PYITTBIND_EXPORT void pyittbind_gate_chain(int copy, const OmniTable* next);
 // Sets which operations run Python on the caller's thread, and which queues get the calls.
 PYITTBIND_EXPORT void pyittbind_gate_route(uint32_t synchronous_mask, gate::Queue* const* queues,
                                            size_t count);
-// When and on which thread the call now being served was made. Returns 0 outside a callback.
-PYITTBIND_EXPORT int pyittbind_gate_origin(uint64_t* time_ns, int* tid);
 
 PYITTBIND_EXPORT gate::Queue* pyittbind_gate_queue_create(uint32_t mask, uint64_t capacity);
 // Waits for a call. Returns 0 once the queue is closed and empty.
 PYITTBIND_EXPORT int pyittbind_gate_queue_wait(gate::Queue* queue);
 PYITTBIND_EXPORT void pyittbind_gate_queue_close(gate::Queue* queue);
-PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_waiting(gate::Queue* queue);
+// Drops the waiting calls, and returns how many there were.
+PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_discard(gate::Queue* queue);
 PYITTBIND_EXPORT uint64_t pyittbind_gate_queue_dropped(gate::Queue* queue);
 // The queue must be closed, and its thread must have ended.
 PYITTBIND_EXPORT void pyittbind_gate_queue_destroy(gate::Queue* queue);
@@ -48,7 +50,8 @@ PYITTBIND_EXPORT void pyittbind_gate_queue_destroy(gate::Queue* queue);
 PYITTBIND_EXPORT void pyittbind_gate_before_fork();
 PYITTBIND_EXPORT void pyittbind_gate_after_fork();
 
-// From now on only the calling thread may enter Python. Waits for the callbacks that other threads
-// are running, and returns whether they all ended in time.
-PYITTBIND_EXPORT int pyittbind_gate_close(int timeout_ms);
+// From now on only the calling thread may enter Python.
+PYITTBIND_EXPORT void pyittbind_gate_close();
+// How many calls of other threads are still in their callbacks.
+PYITTBIND_EXPORT size_t pyittbind_gate_others_inside();
 }

@@ -29,6 +29,8 @@ int PyErr_ExceptionMatches(PyObject* type);
 void PyErr_Clear();
 
 PyObject* PyObject_CallFunctionObjArgs(PyObject* callable, ...);
+PyObject* PyEval_GetFrame();
+PyObject* PyObject_GetAttrString(PyObject*, const char* name);
 int PyObject_IsTrue(PyObject*);
 PyObject* PySequence_GetItem(PyObject*, ssize_t index);
 ssize_t PyTuple_Size(PyObject*);

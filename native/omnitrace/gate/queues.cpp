@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <utility>
 
 #include "admission.h"
 #include "gate.h"
@@ -117,9 +118,9 @@ void pyittbind_gate_queue_close(Queue* queue) {
   queue->changed.notify_one();
 }
 
-uint64_t pyittbind_gate_queue_waiting(Queue* queue) {
+uint64_t pyittbind_gate_queue_discard(Queue* queue) {
   const std::lock_guard lock(gate::mutex);
-  return queue->calls.size();
+  return std::exchange(queue->calls, {}).size();
 }
 
 uint64_t pyittbind_gate_queue_dropped(Queue* queue) {
