@@ -29,7 +29,8 @@ struct Exception {
 
 // A call whose callbacks are running. One that sleeps under gevent lets the thread's other
 // greenlets make calls, so calls do not end in order, and their C stacks are moved away meanwhile.
-// That is why these are on the heap, and are told apart by the Python frame that made the call.
+// That is why these are not on the stack, and are told apart by the Python frame that made the
+// call.
 struct Serving {
   const PyObject* caller;  // Null if no Python code is beneath the call.
   uint64_t time_ns;
@@ -41,6 +42,7 @@ struct Thread {
   int tid;
   int serving_count;
   Serving* newest;
+  Serving only;  // Saves the allocation in the usual case, when no other call is being served.
   const Serving* too_deep_in;  // The outermost call of a chain that has nested too deeply.
   Exception deferred;  // Set only on the main thread, the one that runs CPython's pending calls.
 };
@@ -72,8 +74,9 @@ std::vector<const Serving*> enclosing_calls() {
 
 Serving* begin_serving(const Call& call) {
   const PyObject* caller = PyEval_GetFrame();
-  auto* serving = new (std::nothrow) Serving{caller, call.time_ns, call.tid, thread.newest};
+  Serving* serving = thread.newest ? new (std::nothrow) Serving : &thread.only;
   if (!serving) return nullptr;
+  *serving = {caller, call.time_ns, call.tid, thread.newest};
   thread.serving_count++;
   return thread.newest = serving;
 }
@@ -84,7 +87,7 @@ void end_serving(Serving* serving) {
   *link = serving->older;
   thread.serving_count--;
   if (thread.too_deep_in == serving) thread.too_deep_in = nullptr;
-  delete serving;
+  if (serving != &thread.only) delete serving;
 }
 
 int raise_deferred(void*) {
