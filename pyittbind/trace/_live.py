@@ -1,14 +1,15 @@
 """Decodes the bytes that the collector queues for `subscribe()` into events."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from pyittbind._lib import ScanOptions
-from pyittbind.trace._kinds.registry import every_event
+from pyittbind.trace._kinds.registry import count_events, every_event
 from pyittbind.trace._read.layouts import FILE_HEADER
 from pyittbind.trace._read.library import library
 from pyittbind.trace._read.packed import PackedRecording
-from pyittbind.trace._read.scan import Scan
+from pyittbind.trace._read.scan import Batch, Scan
 from pyittbind.trace.events import Event
 
 # A subscriber gets this many events at a time. With more, two lists of them would be enough new
@@ -27,21 +28,35 @@ class LiveDecoder:
 
     def __init__(self) -> None:
         self._scan: Scan | None = None
+        self._count = 0
 
     def batches(self, data: bytes) -> Iterator[list[Event]]:
-        """Decodes whole chunks. In the first call, `data` starts with the file header.
-
-        Exhaust the iterator before the next call: until then the native reader points into `data`.
-        """
-        if self._scan is None:
-            header, data = data[: FILE_HEADER.itemsize], data[FILE_HEADER.itemsize :]
-            self._scan = Scan(_LiveRecording(header, "the live stream", 0))
-        library().pyittbind_reader_feed(self._scan.handle, data, len(data))
-        events = chain.from_iterable(map(every_event, self._scan.batches(finish=False)))
+        """Decodes whole chunks, which at first follow the header. Exhaust it before the next call."""
+        self._feed(data)
+        events = chain.from_iterable(map(every_event, self._rows(finish=False)))
         while batch := list(islice(events, _BATCH_SIZE)):
             yield batch
 
     def finish(self) -> list[Event]:
         """Returns the tasks that are still open, marked as unfinished."""
-        batches = self._scan.batches() if self._scan else ()
-        return list(chain.from_iterable(map(every_event, batches)))
+        return list(chain.from_iterable(map(every_event, self._rows(finish=True))))
+
+    def count_all(self, last_data: bytes) -> int:
+        """Ends the stream without decoding the rest. Returns how many events it held in all."""
+        deque(self._rows(finish=False), maxlen=0)
+        if last_data:
+            self._feed(last_data)
+        deque(self._rows(finish=True), maxlen=0)
+        return self._count
+
+    def _feed(self, data: bytes) -> None:
+        if self._scan is None:
+            header, data = data[: FILE_HEADER.itemsize], data[FILE_HEADER.itemsize :]
+            self._scan = Scan(_LiveRecording(header, "the live stream", 0))
+        self._data = data  # The reader does not copy it.
+        library().pyittbind_reader_feed(self._scan.handle, data, len(data))
+
+    def _rows(self, *, finish: bool) -> Iterator[Batch]:
+        for rows in self._scan.batches(finish=finish) if self._scan else ():
+            self._count += count_events(rows)
+            yield rows

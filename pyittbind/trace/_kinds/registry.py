@@ -30,6 +30,13 @@ KINDS: dict[str, EventKind[Any]] = {
 SECTIONS = [section for kind in KINDS.values() for section in kind.sections]
 
 
+def count_events(batch: Batch) -> int:
+    """Counts the events that `every_event` yields when nothing is selected, without making them."""
+    kinds = batch.records["kind"]
+    others = np.isin(kinds, [kind.record for kind in KINDS.values()]).sum() if len(kinds) else 0
+    return len(batch.tasks) + len(batch.thread_names) + int(others)
+
+
 def every_event(batch: Batch) -> Iterator[Event]:
     """Yields the batch's events in the order of the calls. A task comes where it ended."""
     if not len(batch.records) and not batch.thread_names:
