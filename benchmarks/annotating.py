@@ -68,6 +68,20 @@ def _decorator(state: str, at_most: float | None, bench: Bench) -> Result:
     return _against_fastest(f"{state}: decorator adds", added, at_most)
 
 
+def _counters(state: str, bench: Bench) -> Iterator[Result]:
+    ours = "from pyittbind import Counter; counter = Counter('c')"
+    theirs = "from pyitt.native import Counter, Domain; counter = Counter('c', Domain('python'))"
+    contenders = {
+        "set": (ours, "counter.set(0.25)"),
+        "increment": (ours, "counter.increment()"),
+        "peer": (theirs, "counter.inc()"),
+    }
+    costs = _costs(bench, contenders, 100_000)
+    peer, at_most = costs.pop("peer"), _targets(state, 0.9)[1][0]
+    for method, cost in costs.items():
+        yield Result(f"{state}: Counter.{method}", "ns", cost, "pyitt.native's inc", peer, at_most)
+
+
 def _targets(state: str, *limits: float) -> tuple[str, tuple[float | None, ...]]:
     if pyittbind.status().accelerator:
         return state, limits
@@ -75,17 +89,19 @@ def _targets(state: str, *limits: float) -> tuple[str, tuple[float | None, ...]]
 
 
 def idle(bench: Bench) -> Iterator[Result]:
-    state, (pair, block, decorator) = _targets("No collector", 0.25, 0.3, 0.3)
+    state, (pair, block, decorator) = _targets("No collector", 0.25, 0.3, 0.1)
     yield _pair(state, pair, bench)
     yield _with(state, {"nvtx": _block("nvtx", "annotate")}, block, bench)
     yield _decorator(state, decorator, bench)
+    yield from _counters(state, bench)
 
 
 def recording(bench: Bench) -> Iterator[Result]:
-    state, (pair, block, decorator) = _targets("Recording", 0.5, 0.12, 0.3)
+    state, (pair, block, decorator) = _targets("Recording", 0.5, 0.12, 0.2)
     yield _pair(state, pair, bench)
     yield _with(state, {peer: _block(peer) for peer in ("pyitt", "ittapi")}, block, bench)
     yield _decorator(state, decorator, bench)
+    yield from _counters(state, bench)
 
 
 def importing(bench: Bench) -> Iterator[Result]:

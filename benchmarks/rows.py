@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import annotating, callbacks, collecting, reading, training
+from benchmarks import annotating, callbacks, collecting, forms, reading, training
 from benchmarks.measuring import Bench, Result
 
 
@@ -23,6 +23,7 @@ _BINDINGS = ("pyitt", "ittapi")
 GROUPS = {
     "idle": Group(annotating.idle, (*_BINDINGS, "nvtx")),
     "recording": Group(annotating.recording, _BINDINGS, records=True),
+    "forms": Group(forms.beside_a_plain_task, records=True),
     "collector": Group(collecting.collector),
     "look-up": Group(collecting.look_up, records=True),
     "import": Group(annotating.importing, ("ittapi",)),

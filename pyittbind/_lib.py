@@ -258,7 +258,7 @@ SHIM: Prototypes = {
     "pyittbind_end": (None, _TASK, _HANDLE, c_uint64),
     "pyittbind_abandon": (None, POINTER(Beginning), ctypes.py_object),
     "pyittbind_end_innermost": (None, c_size_t, *_AT),
-    "pyittbind_continue_in": (_TASK, _TASK, c_size_t),
+    "pyittbind_continue_in": (None, _TASK, POINTER(Beginning)),
     "pyittbind_find_current": (_TASK, POINTER(Place)),
     "pyittbind_find_owned": (_TASK, POINTER(Place), c_size_t, c_int),
     "pyittbind_find_by_id": (_TASK, c_int, _HANDLE, IttId),

@@ -220,22 +220,21 @@ void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain, IttClo
   }
 }
 
-TaskHandle pyittbind_continue_in(TaskHandle handle, uintptr_t runner) {
+void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {
   lock_table();
   Task* task = open_task(handle);
   if (task && task->kind == TASK_NESTED) {
     const Task nested = *task;
     unlock_table();
-    const TaskHandle rest = begin_rest_of(&nested, runner);
+    rest->task = begin_rest_of(&nested, rest->runner);
     pyittbind_end(handle, NULL, 0);
-    return rest;
+    return;
   }
   /* Any other kind need not nest, so it only moves to its new key. */
   if (task && !task->thread) {
     Task moved = remove_task(task);
-    moved.key = runner;
-    handle = add_task(&moved, this_thread())->handle;
+    moved.key = rest->runner;
+    rest->task = add_task(&moved, this_thread())->handle;
   }
   unlock_table();
-  return handle;
 }

@@ -119,8 +119,9 @@ PYITTBIND_EXPORT TaskHandle pyittbind_end_plain(uintptr_t owner);
 PYITTBIND_EXPORT void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain,
                                               IttClockDomain* clock, uint64_t timestamp);
 
-/* Replaces a task by one that goes on in the generator or coroutine `runner`, and returns that. */
-PYITTBIND_EXPORT TaskHandle pyittbind_continue_in(TaskHandle task, uintptr_t runner);
+/* Replaces a task by one that goes on in the generator or coroutine `rest->runner`, and leaves the
+   new one in `rest->task`. */
+PYITTBIND_EXPORT void pyittbind_continue_in(TaskHandle task, Beginning* rest);
 
 /* The innermost task around a place. */
 PYITTBIND_EXPORT TaskHandle pyittbind_find_current(const Place* place);

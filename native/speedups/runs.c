@@ -332,13 +332,15 @@ PyTypeObject run_types[] = {
 int prepare_run_types(void) {
   for (int returns = STEP; returns <= ASYNC_GENERATOR; returns++)
     if (PyType_Ready(&run_types[returns]) < 0) return -1;
-  /* `await` and `yield from` need these two slots, but a coroutine must not pass for an Iterable,
-     which goes by the names. */
-  PyTypeObject* coroutine = &run_types[COROUTINE];
+  /* `await` and `yield from` need these slots. But a coroutine must not pass for an Iterable, or a
+     generator for a Coroutine, and those checks go by the names. */
+  PyTypeObject *coroutine = &run_types[COROUTINE], *generator = &run_types[AWAITABLE_GENERATOR];
   if (PyDict_DelItemString(coroutine->tp_dict, "__iter__") < 0 ||
-      PyDict_DelItemString(coroutine->tp_dict, "__next__") < 0)
+      PyDict_DelItemString(coroutine->tp_dict, "__next__") < 0 ||
+      PyDict_DelItemString(generator->tp_dict, "__await__") < 0)
     return -1;
   PyType_Modified(coroutine);
+  PyType_Modified(generator);
   return 0;
 }
 
@@ -353,7 +355,9 @@ PyObject* new_run(Returns returns, PyObject* inner, PyObject* block, TaskHandle 
   run->block = Py_NewRef(block);
   run->returns = returns;
   if (task) {
-    run->task = shim.continue_in(task, (uintptr_t)&run->runner);
+    Beginning rest = {.runner = (uintptr_t)&run->runner};
+    shim.continue_in(task, &rest);
+    run->task = rest.task;
     run->state = OPEN;
     run->withdraws = 1;
     run->is_withdrawn = returns != GENERATOR;

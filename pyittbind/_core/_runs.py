@@ -126,7 +126,7 @@ def _followed(block: Block, result: Any, expected: int, task: int) -> Any:
         setattr(wrapper, name, getattr(result, name, "?"))
     if task and block._kind <= _table.EVENT:
         run.beginning.runner = id(getattr(wrapper, f"{prefix}_frame"))
-        run.beginning.task = _binding.shim.pyittbind_continue_in(task, run.beginning.runner)
+        _binding.shim.pyittbind_continue_in(task, run.beginning)
     return wrapper
 
 

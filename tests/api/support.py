@@ -12,6 +12,13 @@ def outline(trace):
     ]
 
 
+def paths(trace, folder):
+    """Each path of the call tree, as its names joined by " > "."""
+    trace.export(folder / "paths.folded")
+    lines = (folder / "paths.folded").read_text(encoding="utf-8").splitlines()
+    return {line.rpartition(" ")[0].replace(";", " > ") for line in lines}
+
+
 def by_name(trace):
     tasks = trace.tasks()
     named = {task.name: task for task in tasks}
