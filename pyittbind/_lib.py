@@ -352,3 +352,10 @@ def entry_points(table: int) -> SimpleNamespace:
         for (name, prototype), address in zip(ENTRY_POINTS.items(), addresses, strict=True)
     }
     return SimpleNamespace(**functions)
+
+
+def __getattr__(name: str) -> type[ScanStatus]:
+    """A Trace that cloudpickle saved under release 0.1.0 has this struct by its old name."""
+    if name != "Status":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return ScanStatus

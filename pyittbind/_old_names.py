@@ -19,6 +19,7 @@ _MODULES = {
         "_histograms _ids _markers _metadata _nested _numbers _overlapped _recording _regions "
         "_relations _spans _status _subscription _sync _tasks _threads _tracks"
     ),
+    "pyittbind.trace": "_packed _recording _selection _source _summary _symbols _tables",
 }
 
 
@@ -48,6 +49,9 @@ _PRIVATE_NAMES: dict[str, Callable[..., Any] | str] = {
     "_sync._Holding": "pyittbind._annotations._sync:_Holding",
     "_tasks.QuickTask": lambda name, domain, details: _public("task")(name, domain=domain),
     "_tracks.Track": lambda name, group: _public("track")(group, name),
+    "trace._recording.Recording": "pyittbind.trace._read.recording:ProcessRecording",
+    "trace._recording.Table": "pyittbind.trace._read.arrays:LazyDict",
+    "trace._tables.Table": "pyittbind.trace._display.tables:Table",
 }
 
 
@@ -59,9 +63,13 @@ class _StandInLoader(Loader):
             found = _PRIVATE_NAMES.get(f"{module.__name__.removeprefix('pyittbind.')}.{name}")
             if found is not None:
                 return resolve_name(found) if isinstance(found, str) else found
-            if name not in import_module(package).__all__:
-                raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-            return getattr(import_module(package), name)
+            if name in import_module(package).__all__:
+                return getattr(import_module(package), name)
+            if package == "pyittbind.trace" and not name.startswith("__"):
+                # cloudpickle saved the insides of a Trace, whose modules are now in _read/.
+                moved = module.__name__.replace("trace._", "trace._read.")
+                return getattr(import_module(moved), name)
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
         vars(module)["__getattr__"] = look_up
 

@@ -111,3 +111,24 @@ def test_the_first_release_and_this_one_work_together(first_release, tmp_path, o
     result = run_under(collector, tmp_path, PROGRAM + check, **variables)
     assert (result.stdout, result.stderr) == (f"{collector}\n", "")
     assert_recorded(tmp_path)
+
+
+@pytest.mark.slow
+def test_what_the_first_release_read_and_pickled_still_loads(first_release, tmp_path):
+    harness.need_modules("cloudpickle")
+    source = """
+        import cloudpickle, pyittbind as itt
+        with itt.record("trace") as recording, itt.task("task"):
+            itt.Counter("n").set(1)
+        recorded = recording.open().select(name="task")
+        saved = recorded.summary(), recorded.tasks(), recorded
+        open("saved.pickle", "wb").write(cloudpickle.dumps(saved))
+    """
+    harness.run_python(source, cwd=tmp_path, env={"PYTHONPATH": first_release})
+    check = """
+        import pickle
+        summary, tasks, recorded = pickle.load(open("saved.pickle", "rb"))
+        assert [task.name for task in tasks] == ["task"] and recorded.tasks() == tasks
+        assert str(summary) == str(recorded.summary())
+    """
+    harness.run_python(check, cwd=tmp_path)
