@@ -87,13 +87,14 @@ struct Fields {
   uint64_t id1 = 0, id2 = 0, other1 = 0, other2 = 0;
   uint64_t value = 0, address = 0, start = 0, index = 0, count = 0, bytes = 0, path_bytes = 0;
   uint64_t flags = 0, before = 0, length = 0;
+  uint64_t within = 0, within_tid = 0;
 };
 inline constexpr unsigned kFieldCount = sizeof(Fields) / sizeof(uint64_t);
 inline constexpr size_t kLongHeaderSize = 16;
 
 // kCarried marks a begin that a ring repeats at the start of a chunk, for a task that is still
-// open.
-enum Flag : uint64_t { kCarried = 1, kOnTask = 2, kOnSpan = 4, kTruncated = 8 };
+// open. kContinues marks an overlapped span that is the rest of the task `within`.
+enum Flag : uint64_t { kCarried = 1, kOnTask = 2, kOnSpan = 4, kTruncated = 8, kContinues = 16 };
 enum SpanType : uint64_t { kTrackTask, kOverlapped, kRegion, kFrame, kEvent };
 // The values between kBytes and kText are ITT's number types.
 enum DataType : uint64_t { kBytes = 0, kText = 9, kFormatted = 10 };

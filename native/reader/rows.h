@@ -33,7 +33,7 @@ struct Record {
   bool is(packed::Kind other) const { return kind == static_cast<uint32_t>(other); }
   void become(packed::Kind other) { kind = static_cast<uint32_t>(other); }
 };
-static_assert(sizeof(Record) == 200);
+static_assert(sizeof(Record) == 216);
 
 enum Naming : uint32_t { kByHandle, kByAddress, kNameLost };
 

@@ -13,7 +13,7 @@ RECORD = _layout(
     ("i8", "time shown"),
     ("u4", "kind stream tid order"),
     ("u8", "data domain name type began at track id1 id2 other1 other2 value address start"),
-    ("u8", "index count bytes path_bytes flags before length"),
+    ("u8", "index count bytes path_bytes flags before length within within_tid"),
 )
 TASK = _layout(
     ("i8", "start duration self"),

@@ -5,13 +5,13 @@ import struct
 FIELDS = (
     *("domain", "name", "type", "began", "at", "track", "id1", "id2", "other1", "other2"),
     *("value", "address", "start", "index", "count", "bytes", "path_bytes", "flags"),
-    *("before", "length", "from_the_future"),
+    *("before", "length", "within", "within_tid", "from_the_future"),
 )
 NAME, DOMAIN, TRACK, MODULE, PATH, CUT, PIECE, THREAD_NAME = range(1, 9)
 TASK_BEGIN, TASK_END, SPAN_BEGIN, SPAN_END, METADATA, MARKER = range(16, 22)
 COUNTER, RELATION, GROUP, HISTOGRAM, SYNC, HEAP = range(22, 28)
 ON_TRACK, OVERLAPPED, REGION, FRAME, EVENT = range(5)
-CARRIED, ON_TASK, ON_SPAN, TRUNCATED = 1, 2, 4, 8
+CARRIED, ON_TASK, ON_SPAN, TRUNCATED, CONTINUES = 1, 2, 4, 8, 16
 BLOCK_SIZE = 8192
 
 
