@@ -40,7 +40,8 @@ PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, con
 PYITTBIND_EXPORT const char* const* pyittbind_collector_launcher(void);
 
 /* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns the recording's
-   number, or 0 on failure. */
+   number, or 0 on failure. The entry "PYITTBIND_FORMAT=2" gives the newest version of the packed
+   format that the caller can read. Without it the file has version 1, which release 0.1.0 reads. */
 PYITTBIND_EXPORT uint64_t pyittbind_collector_start(const char* const* settings);
 
 /* Ends a recording or a subscription. */

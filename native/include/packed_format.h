@@ -10,7 +10,8 @@ namespace packed {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 inline constexpr char kMagic[8] = {'\x89', 'I', 'T', 'T', '\r', '\n', '\x1a', '\n'};
-inline constexpr uint32_t kVersion = 1;
+// Version 2 adds the records that have a Form, and is otherwise the same as version 1.
+inline constexpr uint32_t kFirstVersion = 1, kVersion = 2;
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
 inline constexpr uint32_t kChunkAlignment = 256;
 inline constexpr uint32_t kDefinitionStream = 0;
@@ -49,14 +50,42 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 40);
 
-// The low bits of a record's first word give its form.
-enum Tag : uint32_t { kUnwritten, kShortBegin, kShortEnd, kLong };
+// The low bits of a record's first word. A word that is all zero has not been written yet.
+enum Tag : uint32_t { kHasForm, kShortBegin, kShortEnd, kLong };
 inline constexpr unsigned kTagBits = 2;
 inline constexpr unsigned kKindBits = 8;
 inline constexpr unsigned kShortDomainBits = 10;
 inline constexpr uint64_t kShortDeltaLimit = uint64_t{1} << (32 - kTagBits);
 inline constexpr uint32_t kShortDomainLimit = 1u << kShortDomainBits;
 inline constexpr uint32_t kShortNameLimit = 1u << (32 - kShortDomainBits);
+
+inline constexpr bool fits_short_handles(uint32_t domain, uint32_t name) {
+  return domain < kShortDomainLimit && name < kShortNameLimit;
+}
+
+// After the tag kHasForm, the first word holds a Form, a detail, and the time since the previous
+// record. A gap has neither of the last two, and uses their bits to move the time further.
+enum Form : uint32_t { kGap = 1, kBeginForm, kSpanEndForm, kNumberForm, kTextForm, kCounterForm };
+inline constexpr unsigned kFormBits = 3, kDetailBits = 9;
+inline constexpr unsigned kDetailShift = kTagBits + kFormBits;
+inline constexpr unsigned kFormDeltaShift = kDetailShift + kDetailBits;
+inline constexpr unsigned kFormDeltaBits = 32 - kFormDeltaShift;
+inline constexpr uint64_t kGapLimit = uint64_t{1} << (32 - kDetailShift);
+
+// Some of the bits of a detail.
+struct Bits {
+  unsigned shift, width;
+
+  constexpr uint32_t largest() const { return (1u << width) - 1; }
+  constexpr uint32_t of(uint64_t value) const { return static_cast<uint32_t>(value) << shift; }
+  constexpr uint32_t in(uint32_t detail) const { return detail >> shift & largest(); }
+};
+// The detail of a begin. A span's end has the first two.
+inline constexpr Bits kSpanType{0, 2}, kIdShape{2, 2}, kParentShape{4, 2};
+inline constexpr Bits kHasWithin{6, 1}, kHasWithinTid{7, 1}, kIsRest{8, 1};
+// The detail of a number, a text or a counter sample.
+inline constexpr Bits kNumberType{0, 4}, kWide{4, 1}, kTextLength{0, 8}, kIsOnSpan{8, 1};
+enum IdShape : uint32_t { kNoId, kGeneratedId, kWholeId };
 
 enum class Kind : uint8_t {
   kName = 1,
@@ -100,5 +129,11 @@ enum SpanType : uint64_t { kTrackTask, kOverlapped, kRegion, kFrame, kEvent };
 enum DataType : uint64_t { kBytes = 0, kText = 9, kFormatted = 10 };
 enum SyncAction : uint64_t { kCreate, kRename, kPrepare, kCancel, kAcquired, kReleasing, kDestroy };
 enum HeapAction : uint64_t { kAllocate, kFree };
+
+// Returns the size in bytes of one of ITT's number types, or 0 for any other type.
+inline size_t number_size(uint64_t type) {
+  static constexpr uint8_t kSizes[] = {0, 8, 8, 4, 4, 2, 2, 4, 8};
+  return type < sizeof kSizes ? kSizes[type] : 0;
+}
 
 }  // namespace packed

@@ -40,7 +40,7 @@ bool ChunkDecoder::read_record() {
   const uint32_t tag = word & ((1 << kTagBits) - 1);
   if (tag == kLong) return read_long(word);
   const size_t size = tag == kShortBegin ? 8 : 4;
-  if (tag == kUnwritten || rest_.size() < size) return false;
+  if (tag == kHasForm || rest_.size() < size) return false;
 
   if (std::exchange(has_long_fields_, false)) record.fields = {};
   record.shown = record.time += word >> kTagBits;

@@ -30,6 +30,8 @@ class Recording:
         self.path = path
         self._collector = collector
         pairs = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
+        # A collector of a later release writes no newer format than this one, which we can read.
+        pairs.append(b"PYITTBIND_FORMAT=2")
         self._number: int = collector.pyittbind_collector_start(_binding.lib.text_array(pairs))
         if not self._number:
             raise Error("too many recordings and subscriptions are open; stop one first")

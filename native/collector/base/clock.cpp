@@ -53,9 +53,4 @@ uint64_t ThreadClock::anchor() {
   return ns;
 }
 
-uint64_t ThreadClock::ordered_now() {
-  static uint64_t latest;
-  return latest = last_ = std::max(now(), latest + 1);
-}
-
 }  // namespace collector

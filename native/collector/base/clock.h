@@ -36,9 +36,16 @@ class ThreadClock {
     return after(elapsed < horizon_ ? anchor_.ns + (elapsed * scale_ >> kScaleBits) : anchor());
   }
 
-  // Returns a time that is also later than every earlier `ordered_now` of any thread. The caller
-  // must hold the Lock.
-  uint64_t ordered_now();
+  // Makes every later reading later than `time`. Two threads' clocks can differ by a little, so
+  // this is how a record is made to follow one of another thread.
+  void skip_to(uint64_t time) { last_ = std::max(last_, time); }
+
+  // Returns a time that is also later than `latest`, and stores it there. Threads that share
+  // `latest`, and hold a lock that guards it, get their times in the order of their calls.
+  uint64_t ordered_now(uint64_t& latest) {
+    skip_to(latest);
+    return latest = now();
+  }
 
  private:
   struct Reading {

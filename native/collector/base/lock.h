@@ -1,5 +1,5 @@
-// The collector's one lock, which guards all shared state and is held across fork. It is recursive.
-// A nested task is recorded without it.
+// The collector's global lock, which guards all shared state that has no SpinLock of its own. It is
+// recursive, and is held across fork. Tasks, spans, arguments and counters are recorded without it.
 #pragma once
 
 #include <pthread.h>

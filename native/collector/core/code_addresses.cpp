@@ -13,7 +13,6 @@
 #include "base/disk.h"
 #include "base/lock.h"
 #include "core/registry.h"
-#include "core/switches.h"
 
 namespace collector {
 namespace {
@@ -66,8 +65,7 @@ Module module_at(const void* address) {
 
 void define_module_at(const void* address) { define_module(reinterpret_cast<uintptr_t>(address)); }
 
-NativeStack::NativeStack(bool wanted) {
-  if (!wanted || !(features.load(std::memory_order_relaxed) & kStacks)) return;
+void NativeStack::capture() {
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* self) {
         auto& stack = *static_cast<NativeStack*>(self);

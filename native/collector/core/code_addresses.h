@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/switches.h"
+
 namespace collector {
 
 struct Module {
@@ -28,7 +30,9 @@ void define_module_at(const void* address);
 // empty.
 class NativeStack {
  public:
-  explicit NativeStack(bool wanted);
+  explicit NativeStack(bool wanted) {
+    if (wanted && features.load(std::memory_order_relaxed) & kStacks) capture();
+  }
 
   std::string_view bytes() const {
     return {reinterpret_cast<const char*>(frames_), count_ * sizeof frames_[0]};
@@ -37,6 +41,8 @@ class NativeStack {
  private:
   // SEA's format holds no more frames than this.
   static constexpr size_t kMaxFrames = 98;
+
+  void capture();
 
   uint64_t frames_[kMaxFrames];
   size_t count_ = 0;

@@ -32,7 +32,7 @@ size_t record_size(const Event& event) { return StoredFields(event).words * 4; }
 bool Cursor::put(const Event& event) {
   const packed::Fields& f = event.fields;
   if (event.kind == Kind::kTaskBegin && event.data.empty() &&
-      !(f.at | f.address | f.id1 | f.id2 | f.other1 | f.other2 | f.flags) &&
+      !(f.at | f.address | f.id1 | f.id2 | f.other1 | f.other2 | f.flags | f.within) &&
       put_short_begin(event.time, f.domain, f.name))
     return true;
   if (event.innermost && !f.at && put_short_end(event.time)) return true;

@@ -21,12 +21,12 @@ class Cursor {
         end_(reinterpret_cast<uint32_t*>(end)),
         time_(time) {}
 
-  // Each of these returns false, and writes nothing, if the record does not fit.
+  // Each of these returns false, and writes nothing, if the record does not fit. They use only the
+  // forms of version 1.
   bool put(const Event& event);
 
   bool put_short_begin(uint64_t time, uint32_t domain, uint32_t name) {
-    if (domain >= packed::kShortDomainLimit || name >= packed::kShortNameLimit) return false;
-    if (!fits_short(time, 2)) return false;
+    if (!packed::fits_short_handles(domain, name) || !fits_short(time, 2)) return false;
     next_[1] = name << packed::kShortDomainBits | domain;
     publish((time - time_) << packed::kTagBits | packed::kShortBegin, 2, time);
     return true;
@@ -43,16 +43,20 @@ class Cursor {
   // Gives up the remaining room, so that the next record does not fit.
   void exhaust() { end_ = next_; }
 
- private:
-  bool fits_short(uint64_t time, ptrdiff_t words) const {
-    return end_ - next_ >= words && time - time_ < packed::kShortDeltaLimit;
-  }
+  // A record is written at `words`, all but its first word, and then published.
+  bool has_room(ptrdiff_t words) const { return end_ - next_ >= words; }
+  uint32_t* words() const { return next_; }
 
   // The first word is written last, so a process that is killed leaves no half record.
   void publish(uint32_t first_word, size_t words, uint64_t time) {
     __atomic_store_n(next_, first_word, __ATOMIC_RELEASE);
     next_ += words;
     time_ = time;
+  }
+
+ private:
+  bool fits_short(uint64_t time, ptrdiff_t words) const {
+    return has_room(words) && time - time_ < packed::kShortDeltaLimit;
   }
 
   bool put_long(const Event& event);
@@ -66,7 +70,8 @@ class Cursor {
 // stops and returns false as soon as `take` returns false.
 template <class Take>
 bool in_pieces(const Event& event, Take take) {
-  constexpr size_t kPieceSize = 16'000;
+  // A piece must also fit after a ring's repeated begins, which take up to 48 KiB.
+  constexpr size_t kPieceSize = 12'000;
   if (event.data.size() <= kPieceSize) return take(event);
   Event piece(Kind::kPiece), last = event;
   piece.time = event.time;

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "itt_abi.h"
+#include "collector_tasks.h"
 #include "packed_format.h"
 
 namespace collector {
@@ -46,10 +46,20 @@ struct Id {
   Id(const IttId& id) : d1(id.d1), d2(id.d2) {}
   explicit operator bool() const { return d1 | d2; }
   bool operator==(const Id& other) const { return d1 == other.d1 && d2 == other.d2; }
+
+  // Ids are often addresses or count up, so every bit of them must reach the result's low bits.
+  uint64_t hash() const {
+    constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
+    __uint128_t product = __uint128_t{d1 * kOdd + d2} * kOdd;
+    return product >> 64 ^ product;
+  }
 };
 
 // A task or span that has begun.
 struct Task {
+  // With the implicit constructor, GCC clears a Task or a Span with a slow string instruction.
+  Task() {}
+
   const Domain* domain = nullptr;
   const Name* name = nullptr;
   // The time of the begin call, which also identifies the task.
@@ -63,6 +73,8 @@ struct Task {
   // The address of the function, for a task that is named after one.
   uint64_t address = 0;
   Id id;
+  // Its parent in the flow of work, if the caller gave one.
+  TaskRef within{};
 };
 
 // A span belongs to the process rather than to a thread's stack. See core/spans.h.
@@ -70,6 +82,8 @@ struct Span : Task {
   packed::SpanType type = packed::kOverlapped;
   const Track* track = nullptr;
   uint32_t tid = 0;
+  // This overlapped task is the rest of the task `within`.
+  bool continues = false;
 };
 
 // One record of docs/format.md, together with the objects that its numbers refer to.
@@ -103,16 +117,7 @@ struct Event {
 Event begin_event(const Task& task);
 Event begin_event(const Span& span);
 
-// Returns the size in bytes of one of ITT's number types, or 0 for any other type.
-size_t number_size(uint64_t type);
-
-// A number of any of ITT's types, held without loss.
-struct Number {
-  static Number read(uint64_t type, const void* source);
-
-  bool is_real = false;
-  __int128_t integer = 0;
-  double real = 0;
-};
+// Returns an event with the fields that a span's begin and its end both have.
+Event event_about(Kind kind, const Span& span);
 
 }  // namespace collector

@@ -98,16 +98,6 @@ Domain* intern_domain(std::string_view text) {
   });
 }
 
-const Name* name_of(const IttString* handle) {
-  if (const Name* name = owner_of<Name>(handle)) return name;
-  return intern_name(handle && handle->text ? handle->text : "");
-}
-
-const Domain* domain_of(const IttDomain* handle) {
-  if (const Domain* domain = owner_of<Domain>(handle)) return domain;
-  return intern_domain(handle && handle->name ? handle->name : "");
-}
-
 const Domain* collector_domain() { return intern_domain("IntelSEAPI"); }
 
 const Name* name_at(uint32_t index) {

@@ -24,8 +24,14 @@ template <class Object, class Handle>
 const Object* owner_of(const Handle* handle) {
   return handle && handle->tag == kOurTag ? static_cast<const Object*>(handle->owner) : nullptr;
 }
-const Name* name_of(const IttString* handle);
-const Domain* domain_of(const IttDomain* handle);
+inline const Name* name_of(const IttString* handle) {
+  if (const Name* name = owner_of<Name>(handle)) return name;
+  return intern_name(handle && handle->text ? handle->text : "");
+}
+inline const Domain* domain_of(const IttDomain* handle) {
+  if (const Domain* domain = owner_of<Domain>(handle)) return domain;
+  return intern_domain(handle && handle->name ? handle->name : "");
+}
 
 // Returns the domain in which SEA puts the events that have none, which are pauses and sync
 // objects.

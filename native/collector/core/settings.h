@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "packed_format.h"
+
 namespace collector {
 
 struct Settings {
@@ -15,6 +17,8 @@ struct Settings {
   uint64_t max_size = uint64_t{4} << 30;
   uint64_t autocut_size = 0;
   uint32_t features = 0;
+  // The version of the packed format to write. No environment variable sets it.
+  uint32_t format = packed::kVersion;
   bool paused = false;
   bool verbose = false;
 };

@@ -1,8 +1,9 @@
 #include "core/spans.h"
 
-#include <map>
+#include <algorithm>
+#include <mutex>
 
-#include "base/lock.h"
+#include "base/spin_lock.h"
 #include "core/code_addresses.h"
 #include "core/warnings.h"
 
@@ -10,121 +11,222 @@ namespace collector {
 namespace {
 
 constexpr size_t kMaxOpenSpans = 1'000'000;
+// A shard may always hold this many, so that a thread that never ends its spans cannot take all the
+// room from the others.
+constexpr size_t kAssuredSpans = 1024;
+// With more shards, `next_began` would move a begin by more nanoseconds than a call takes.
+constexpr unsigned kShards = 16;
 
-// The spans are ordered by key, and then by the time of their begin.
-using OpenSpans = std::map<std::pair<SpanKey, uint64_t>, Span>;
-OpenSpans& open_spans() { return immortal<OpenSpans>(); }
+// Threads are given the shards in turn, and each keeps the spans that it begins in its own. So
+// threads share no memory unless one ends another's span. The alignment keeps two shards out of the
+// pair of cache lines that a processor fetches together.
+struct alignas(128) Shard {
+  SpinLock lock;
+  // The time of the latest record about any of its spans.
+  uint64_t latest = 0;
+  SpanTable table;
+};
+__constinit Shard shards[kShards];
 
-OpenSpans::iterator latest(const SpanKey& key, uint64_t before = UINT64_MAX) {
-  OpenSpans& spans = open_spans();
-  auto next = spans.lower_bound({key, before});
-  return next != spans.begin() && (--next)->first.first == key ? next : spans.end();
+using Entry = SpanTable::Entry;
+
+bool is_track(const SpanKey& key) { return key.types == 1u << packed::kTrackTask; }
+
+// Returns the number of the shard in which this thread begins spans with this key.
+unsigned home_of(Thread& thread, const SpanKey& key) {
+  if (is_track(key)) return key.id.d1 % kShards;
+  if (!thread.spans_since) {
+    static std::atomic<unsigned> threads{0};
+    thread.span_shard = threads++ % kShards;
+    thread.spans_since = thread.clock.now();
+  }
+  return thread.span_shard;
 }
 
-void make_room(const SpanKey& key) {
-  OpenSpans& spans = open_spans();
-  if (spans.size() < kMaxOpenSpans) return;
-  if (active_outputs)
-    warn(
-        "more than 1,000,000 overlapped tasks, regions, frames and events are open at once; "
-        "some will be shown as unfinished");
-  // An ITT event need not end, so many can pile up under one key. Forget the oldest with this key,
-  // if there is one.
-  auto oldest = spans.lower_bound({key, 0});
-  spans.erase(oldest != spans.end() && oldest->first.first == key ? oldest
-                                                                  : std::prev(spans.end()));
+// A span's `began` must be unique in the process. So each shard uses only the times that leave its
+// own number when divided by kShards. The caller must hold the shard's lock.
+uint64_t next_began(Thread& thread, Shard& shard, unsigned number) {
+  uint64_t time = thread.clock.ordered_now(shard.latest);
+  time += (number - time) % kShards;
+  thread.clock.skip_to(time);
+  return shard.latest = time;
 }
 
-Event end_event(const Span& span, uint64_t time, uint64_t at) {
+// Forgets one of the shard's spans if the process has too many, and returns whether it did.
+bool make_room(SpanTable& table, const SpanKey& key) {
+  if (table.has_spare() || table.size() < kAssuredSpans) return false;
+  size_t open = 0;
+  for (const Shard& shard : shards) open += shard.table.size();
+  if (open < kMaxOpenSpans) return false;
+  // An ITT event need not end, so many can pile up under one key. One of those goes first.
+  table.evict_for(key);
+  return true;
+}
+
+// Locks and returns the shard with the latest span that has this key, or returns null.
+[[gnu::noinline]] Shard* lock_shard_with_latest(const SpanKey& key, Entry*& entry) {
+  auto latest_in = [&](Shard& shard) {
+    return shard.table.latest(key, 0, [](const Span&) { return true; });
+  };
+  for (;;) {
+    Shard* best = nullptr;
+    uint64_t began = 0;
+    for (Shard& shard : shards) {
+      if (!shard.table.size()) continue;
+      std::lock_guard guard(shard.lock);
+      if (Entry* found = latest_in(shard); found && found->span.began > began)
+        best = &shard, began = found->span.began;
+    }
+    if (!best) return nullptr;
+    best->lock.lock();
+    if ((entry = latest_in(*best))) return best;
+    // Another thread has ended that span in the meantime.
+    best->lock.unlock();
+  }
+}
+
+// An open span whose shard is locked.
+struct Found {
+  std::unique_lock<SpinLock> lock;
+  SpanTable& table;
+  Entry& entry;
+  // The time for a record about it.
+  uint64_t time;
+};
+
+// Calls `use` if it finds a span. `id` matters only on a track.
+template <class Use>
+void with_span(Thread& thread, const SpanKey& key, Id id, Use use) {
+  bool on_track = is_track(key);
+  Shard* shard = &shards[home_of(thread, key)];
+  shard->lock.lock();
+  Entry* entry = shard->table.latest(key, on_track ? 0 : thread.spans_since, [&](const Span& span) {
+    return on_track ? !id || span.id == id : span.tid == thread.tid;
+  });
+  if (!entry) {
+    shard->lock.unlock();
+    if (on_track || !(shard = lock_shard_with_latest(key, entry))) return;
+  }
+  use({{shard->lock, std::adopt_lock},
+       shard->table,
+       *entry,
+       thread.clock.ordered_now(shard->latest)});
+}
+
+// Sends the begin as an Event, and makes the table agree if some output refuses it.
+[[gnu::noinline]] OutputSet send_begin(Thread& thread, const Span& span, Id parent,
+                                       const NativeStack& stack) {
   Event event = begin_event(span);
-  event.kind = Kind::kSpanEnd;
+  event.set_other(parent);
+  event.data = stack.bytes();
+  OutputSet took = thread.send(event, span.seen);
+  if (took == span.seen) return took;
+  Shard& shard = shards[span.began % kShards];
+  std::lock_guard guard(shard.lock);
+  auto is_it = [&](const Span& open) { return open.began == span.began; };
+  if (Entry* entry = shard.table.latest(key_of(span), span.began, is_it)) entry->span.seen = took;
+  return took;
+}
+
+[[gnu::noinline]] void send_end(Thread& thread, const Span& span, uint64_t time, uint64_t at,
+                                OutputSet to) {
+  Event event = event_about(Kind::kSpanEnd, span);
   event.time = time;
   event.fields.start = span.at;
   event.fields.at = at;
-  return event;
+  thread.send(event, to);
 }
 
 }  // namespace
 
 SpanKey key_of(const Span& span) {
   if (span.type == packed::kTrackTask) return track_key(span.domain, span.track);
-  if (span.type == packed::kEvent) return event_key(span.domain, span.name, span.tid);
+  if (span.type == packed::kEvent) return event_key(span.domain, span.name);
   return span_key(span.type, span.domain, span.id);
 }
 
-void begin_span(Thread& thread, Span span, Id parent, OutputSet to) {
+[[gnu::flatten]] uint64_t begin_span(Thread& thread, Span&& span, Id parent, OutputSet to) {
   NativeStack stack(to && span.type <= packed::kOverlapped);
   span.tid = thread.tid;
   span.epoch = thread.known_epoch;
   span.seen = to;
   SpanKey key = key_of(span);
+  unsigned home = home_of(thread, key);
+  bool evicted;
   {
-    Lock lock;
-    make_room(key);
-    span.began = thread.clock.ordered_now();
-    open_spans().emplace(std::pair(key, span.began), span);
+    Shard& shard = shards[home];
+    std::lock_guard guard(shard.lock);
+    evicted = make_room(shard.table, key);
+    span.began = next_began(thread, shard, home);
+    shard.table.add(key, span);
   }
-  Event event = begin_event(span);
-  event.set_other(parent);
-  event.data = stack.bytes();
-  OutputSet took = thread.send(event, to);
-  if (took == to) return;
-  Lock lock;
-  auto stored = open_spans().find({key, span.began});
-  if (stored != open_spans().end()) stored->second.seen = took;
+  if (evicted && active_outputs)
+    warn(
+        "more than 1,000,000 overlapped tasks, regions, frames and events are open at once; "
+        "some will be shown as unfinished");
+  if (!to) return 0;
+  bool took = put_short_begin(thread.short_cursor(to), span, parent) ||
+              send_begin(thread, span, parent, stack);
+  return took ? span.began : 0;
 }
 
-bool end_span(Thread& thread, const SpanKey& key, uint64_t at) {
-  Span span;
-  uint64_t time;
-  {
-    Lock lock;
-    auto found = latest(key);
-    if (found == open_spans().end()) return false;
-    span = found->second;
-    open_spans().erase(found);
-    time = thread.clock.ordered_now();
-  }
-  thread.send(end_event(span, time, at), thread.outputs_with_begin(span));
-  return true;
+[[gnu::flatten]] void end_span(Thread& thread, const SpanKey& key, uint64_t at) {
+  with_span(thread, key, {}, [&](Found found) {
+    Span span = found.entry.span;
+    found.table.remove(found.entry);
+    found.lock.unlock();
+    OutputSet to = thread.outputs_with_begin(span);
+    if (to && (at || !put_short_end(thread.short_cursor(to), found.time, span)))
+      send_end(thread, span, found.time, at, to);
+  });
 }
 
 void submit_span(Thread& thread, Span span, uint64_t end, OutputSet to) {
   span.tid = thread.tid;
+  unsigned home = home_of(thread, key_of(span));
   {
-    Lock lock;
-    span.began = thread.clock.ordered_now();
+    Shard& shard = shards[home];
+    std::lock_guard guard(shard.lock);
+    span.began = next_began(thread, shard, home);
   }
   OutputSet took = thread.send(begin_event(span), to);
-  thread.send(end_event(span, thread.clock.now(), end), took);
+  send_end(thread, span, thread.clock.now(), end, took);
 }
 
-std::optional<SpanKey> find_event(const Domain* domain, const Name* name) {
-  Lock lock;
-  auto found = open_spans().lower_bound({event_key(domain, name, 0), 0});
-  if (found == open_spans().end()) return {};
-  const Span& span = found->second;
-  if (span.type != packed::kEvent || span.name != name) return {};
-  return found->first.first;
+std::optional<Span> find_span(Thread& thread, const SpanKey& key, Id id, uint64_t& time) {
+  std::optional<Span> span;
+  with_span(thread, key, id, [&](Found found) { span = found.entry.span, time = found.time; });
+  return span;
 }
 
-std::optional<Span> find_span(const SpanKey& key, Id id) {
-  Lock lock;
-  for (auto at = latest(key); at != open_spans().end(); at = latest(key, at->second.began))
-    if (!id || at->second.id == id) return at->second;
-  return {};
+[[gnu::flatten]] Moment moment_in_span(Thread& thread, const Domain* domain, Id id) {
+  Moment moment{};
+  with_span(thread, id_key(domain, id), {}, [&](Found found) {
+    const Span& span = found.entry.span;
+    if (thread.is_on_fast_path(span)) moment = {span.began, found.time};
+  });
+  return moment;
 }
 
-std::vector<Span> some_open_spans(size_t most) {
-  Lock lock;
+std::vector<Span> oldest_open_spans(size_t most) {
   std::vector<Span> spans;
-  for (auto at = open_spans().begin(); at != open_spans().end() && spans.size() < most; ++at)
-    spans.push_back(at->second);
+  for (Shard& shard : shards) {
+    if (!shard.table.size()) continue;
+    std::lock_guard guard(shard.lock);
+    shard.table.for_oldest(most, [&](const Entry& entry) { spans.push_back(entry.span); });
+  }
+  std::sort(spans.begin(), spans.end(),
+            [](const Span& one, const Span& other) { return one.began < other.began; });
+  spans.resize(std::min(spans.size(), most));
   return spans;
 }
 
 void disown_spans() {
-  for (auto& [key, span] : open_spans()) span.seen = 0;
+  for (Shard& shard : shards) {
+    // Another thread was changing this table at the fork, so it is abandoned for an empty one.
+    if (shard.lock.is_held()) new (&shard.table) SpanTable;
+    shard.table.for_oldest(SIZE_MAX, [](Entry& entry) { entry.span.seen = 0; });
+  }
 }
 
 }  // namespace collector

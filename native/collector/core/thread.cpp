@@ -29,12 +29,10 @@ struct ExitHook {
 
 }  // namespace
 
-Thread& current_thread() {
-  if (!this_thread.thread) {
-    this_thread.thread = new Thread;
-    const ExitHook& hook = immortal<ExitHook>();
-    if (hook.usable) pthread_setspecific(hook.key, this_thread.thread);
-  }
+Thread& create_thread() {
+  this_thread.thread = new Thread;
+  const ExitHook& hook = immortal<ExitHook>();
+  if (hook.usable) pthread_setspecific(hook.key, this_thread.thread);
   return *this_thread.thread;
 }
 
@@ -45,8 +43,7 @@ Thread::Thread() : tid(syscall(SYS_gettid)) {
   name = system_name;
 }
 
-void Thread::catch_up() {
-  if (known_epoch == epoch.load(std::memory_order_relaxed)) return;
+void Thread::renew() {
   // This is declared before the Lock, so that the writers that are no longer needed are destroyed
   // after the Lock is released.
   std::vector<std::unique_ptr<Connection>> old;
@@ -68,19 +65,19 @@ void Thread::catch_up() {
   known_epoch = now;
 }
 
-void Thread::update_fast_path() {
+void Thread::open_fast_path() {
   bool plain = !muted && !ignored && !track && !after_handshake && too_deep.empty() &&
                !(features.load(std::memory_order_relaxed) & kStacks);
-  bool open = plain && fast_path.cursor && connections_.size() == 1;
-  fast_path.epoch = open ? known_epoch : 0;
-  if (open) fast_path.output = connections_[0]->output.bit;
+  if (!plain || !fast_path.cursor || connections_.size() != 1) return;
+  fast_path.epoch = known_epoch;
+  fast_path.output = connections_[0]->output.bit;
 }
 
-OutputSet Thread::outputs_with_begin(const Task& task) const {
+OutputSet Thread::outputs_as_old_as(uint32_t then) const {
   OutputSet old_enough = 0;
   for (const auto& connection : connections_)
-    if (connection->output.added_in_epoch <= task.epoch) old_enough |= connection->output.bit;
-  return task.seen & old_enough;
+    if (connection->output.added_in_epoch <= then) old_enough |= connection->output.bit;
+  return old_enough;
 }
 
 OutputSet Thread::output_of(const Sink* sink) const {

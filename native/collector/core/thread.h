@@ -14,7 +14,8 @@
 
 namespace collector {
 
-// What a thread needs to record a plain task without building an Event. See core/fast_path.h.
+// What a thread needs to write a short record without building an Event. See core/fast_path.h for
+// plain tasks, and core/short_records.h for the rest.
 struct FastPath {
   // The packed file's writer sets this when it is offered an event, and `catch_up` clears it.
   Cursor* cursor = nullptr;
@@ -22,16 +23,27 @@ struct FastPath {
   uint32_t epoch = 0;
   // The output that `cursor` writes into.
   OutputSet output = 0;
+  // The file's version has the records of core/short_records.h.
+  bool has_forms = false;
 };
 
 struct Thread {
   Thread();
 
   // Renews the connections and `muted` if the epoch has advanced.
-  void catch_up();
+  void catch_up() {
+    if (known_epoch != epoch.load(std::memory_order_relaxed)) renew();
+  }
 
-  // Opens the fast path if nothing needs the general path, and closes it otherwise.
-  void update_fast_path();
+  // Opens the fast path if nothing needs the general path. Whoever changes something that does need
+  // it must close the fast path.
+  void open_fast_path();
+  void close_fast_path() { fast_path.epoch = 0; }
+
+  // Returns whether the open fast path's file has this task's begin.
+  bool is_on_fast_path(const Task& task) const {
+    return outputs_with_begin(task) & fast_path.output;
+  }
 
   // Returns the outputs that would take a new event of this domain now.
   OutputSet outputs_for(const Domain* domain) const {
@@ -39,7 +51,15 @@ struct Thread {
   }
 
   // Returns the outputs that took this task's begin and are still switched on.
-  OutputSet outputs_with_begin(const Task& task) const;
+  OutputSet outputs_with_begin(const Task& task) const {
+    return task.epoch == known_epoch ? task.seen : task.seen & outputs_as_old_as(task.epoch);
+  }
+
+  // Returns where to write a short record for the outputs in `to`, or null if they need an Event.
+  Cursor* short_cursor(OutputSet to) const {
+    bool usable = fast_path.epoch && fast_path.has_forms && to == fast_path.output;
+    return usable ? fast_path.cursor : nullptr;
+  }
 
   // Returns the bit of the output that has this sink, or 0 if there is none.
   OutputSet output_of(const Sink* sink) const;
@@ -67,6 +87,10 @@ struct Thread {
   std::string name;
   uint32_t tid;
   uint32_t known_epoch = 0;
+  // The shard that holds the spans which this thread begins, and a time before the first of them.
+  // Both are 0 until it uses a span. See core/spans.cpp.
+  unsigned span_shard = 0;
+  uint64_t spans_since = 0;
   // The program chose `name`. Otherwise it is the operating system's name for the thread.
   bool named = false;
   // This is the thread's copy of `paused`.
@@ -84,12 +108,18 @@ struct Thread {
     bool opened = false;
   };
 
+  void renew();
+  OutputSet outputs_as_old_as(uint32_t then) const;
   void connect(Connection& connection, const Event& first);
 
   std::vector<std::unique_ptr<Connection>> connections_;
 };
 
-// Returns the calling thread's state. It is created on first use and freed when the thread exits.
-Thread& current_thread();
+// Creates the calling thread's state, which is freed when the thread exits.
+Thread& create_thread();
+
+inline Thread& current_thread() {
+  return this_thread.thread ? *this_thread.thread : create_thread();
+}
 
 }  // namespace collector

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/lock.h"
+#include "base/spin_lock.h"
 #include "core/spans.h"
 #include "recordings/pauses.h"
 #include "recordings/subscriptions.h"
@@ -25,6 +26,7 @@ void continue_in_child() {
   guarded([] {
     if (this_thread.thread) this_thread.thread->disown();
     disown_spans();
+    SpinLock::release_all_in_child();
     disown_pause();
     forget_subscriptions();
     restart_recordings_in_child();

@@ -50,7 +50,7 @@ void with_thread(Body&& body) {
     body(thread);
     thread.after_handshake = false;
     if (autocut_due.load(std::memory_order_relaxed)) cut_automatically();
-    thread.update_fast_path();
+    if (!thread.fast_path.epoch) thread.open_fast_path();
   });
 }
 

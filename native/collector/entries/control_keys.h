@@ -9,4 +9,6 @@ namespace collector {
 // Acts on a control key. Returns false if `key` is not one.
 bool control(std::string_view key, std::string_view value);
 
+inline bool may_be_control_key(std::string_view key) { return key.substr(0, 6) == "__sea_"; }
+
 }  // namespace collector

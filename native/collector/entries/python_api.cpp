@@ -1,5 +1,7 @@
 // The exports with which the Python package steers the collector.
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/launcher.h"
@@ -56,6 +58,9 @@ uint64_t pyittbind_collector_start(const char* const* pairs) {
   guarded([&] {
     std::vector<std::string> problems;
     Settings settings = read_settings(look_up, problems);
+    const char* readable = look_up("PYITTBIND_FORMAT");
+    settings.format = std::clamp<int>(readable ? std::atoi(readable) : 0, packed::kFirstVersion,
+                                      packed::kVersion);
     number = start_recording(settings, problems);
   });
   return number;

@@ -97,7 +97,8 @@ void write_side_files(const Recording& recording) {
 
 void cut_recording(Recording& recording, const std::string& name) {
   recording.cut = name;
-  uint64_t time = current_thread().clock.ordered_now();
+  static uint64_t latest_cut;
+  uint64_t time = current_thread().clock.ordered_now(latest_cut);
   for (const auto& file : recording.files) file->cut(name, time);
   // Writing the cut's own marker into the full file may have asked for another cut.
   autocut_due = false;

@@ -19,10 +19,10 @@ void fill(char (&field)[size], std::string_view text) {
 
 }  // namespace
 
-packed::FileHeader describe_process() {
+packed::FileHeader describe_process(uint32_t version) {
   packed::FileHeader header{};
   std::memcpy(header.magic, packed::kMagic, sizeof header.magic);
-  header.version = packed::kVersion;
+  header.version = version;
   header.block_size = kBlockSize;
   header.pid = getpid();
   header.rank = find_launch().rank;

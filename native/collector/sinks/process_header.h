@@ -8,6 +8,6 @@ namespace collector {
 inline constexpr uint32_t kBlockSize = 64 << 10;
 
 // Returns a header that says which process this is, and what its two clocks read now.
-packed::FileHeader describe_process();
+packed::FileHeader describe_process(uint32_t version);
 
 }  // namespace collector

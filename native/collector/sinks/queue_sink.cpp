@@ -18,7 +18,8 @@ constexpr size_t kMaxChunkSize = kBlockSize / 2;
 class QueueSink final : public Queue {
  public:
   explicit QueueSink(uint64_t capacity) : capacity_(capacity) {
-    packed::FileHeader header = describe_process();
+    // The subscriber may be of release 0.1.0, which reads no later version.
+    packed::FileHeader header = describe_process(packed::kFirstVersion);
     filling_.assign(reinterpret_cast<const char*>(&header), sizeof header);
     replay_definitions([&](const Event& definition) { define(definition); });
   }

@@ -49,7 +49,10 @@ int thr_name_set(const char* name, int length) {
 }
 
 void thread_ignore() {
-  with_thread([](Thread& thread) { thread.ignored = true; });
+  with_thread([](Thread& thread) {
+    thread.ignored = true;
+    thread.close_fast_path();
+  });
 }
 
 void thr_ignore() { thread_ignore(); }

@@ -1,8 +1,13 @@
 // Counters and histograms.
 
+#include <array>
 #include <map>
+#include <mutex>
 
+#include "base/intern_table.h"
+#include "base/spin_lock.h"
 #include "core/code_addresses.h"
+#include "core/fast_path.h"
 #include "entries/itt/entries.h"
 
 // This is the layout of a counter that a static part made before the handshake.
@@ -20,30 +25,45 @@ struct IttCounter {
 namespace collector {
 namespace {
 
+// The indexes of a counter's domain and name, and its type.
+using CounterKey = std::array<uint32_t, 3>;
+
+std::string_view bytes_of(const CounterKey& key) {
+  return {reinterpret_cast<const char*>(key.data()), sizeof key};
+}
+
 struct Counter {
   IttCounter handle{};
   const Domain* domain;
   const Name* name;
-  Number value;
+  CounterKey key;
+  // The table of counters finds it by this.
+  std::string_view text = bytes_of(key);
+
+  // What changes has a cache line to itself, so that threads with different counters share none.
+  alignas(128) SpinLock lock{};
+  // The time of the latest sample.
+  uint64_t latest = 0;
+  Number value{};
 };
 
-using Counters = std::map<std::tuple<const Domain*, const Name*, int>, Counter>;
+InternTable<Counter> counters;
+
 using Histograms = std::map<std::tuple<const Domain*, const Name*, int, int>, IttHistogram>;
 
 int number_type(int type) { return type > 0 && number_size(type) ? type : ITT_TYPE_U64; }
 
 Counter& find_counter(const Domain* domain, const Name* name, int given_type) {
   int type = number_type(given_type);
+  CounterKey key{domain->index, name->index, static_cast<uint32_t>(type)};
+  if (Counter* counter = counters.find(bytes_of(key))) return *counter;
   Lock lock;
-  auto [at, added] = immortal<Counters>().try_emplace({domain, name, type});
-  Counter& counter = at->second;
-  if (added) {
-    counter.handle = {name->text.data(), {}, domain->text.data(), {}, type, 0, kOurTag, &counter};
-    counter.domain = domain;
-    counter.name = name;
-    counter.value.is_real = type >= ITT_TYPE_FLOAT;
-  }
-  return counter;
+  if (Counter* counter = counters.find(bytes_of(key))) return *counter;
+  auto* counter = new Counter{{}, domain, name, key};
+  counter->handle = {name->text.data(), {}, domain->text.data(), {}, type, 0, kOurTag, counter};
+  counter->value.is_real = type >= ITT_TYPE_FLOAT;
+  counters.insert(counter);
+  return *counter;
 }
 
 Counter& find_counter(const char* name, const char* domain, int type) {
@@ -51,46 +71,76 @@ Counter& find_counter(const char* name, const char* domain, int type) {
                       type);
 }
 
+// Returns null if the counter cannot be made, or if the collector itself has caused this call.
+template <class Find>
+[[gnu::noinline]] Counter* look_up(Find find) {
+  Counter* counter = nullptr;
+  with_thread([&](Thread&) { counter = &find(); });
+  return counter;
+}
+
+Counter* counter_of(const IttCounter* handle) {
+  if (!handle) return nullptr;
+  if (handle->tag == kOurTag) return static_cast<Counter*>(handle->owner);
+  return look_up(
+      [=]() -> Counter& { return find_counter(handle->name, handle->domain, handle->type); });
+}
+
+Counter* counter_of(const IttDomain* domain, const IttString* name) {
+  return look_up(
+      [=]() -> Counter& { return find_counter(domain_of(domain), name_of(name), ITT_TYPE_U64); });
+}
+
+// Changes the value, and returns it together with its time.
+template <class Change>
+std::pair<Sample, uint64_t> take_sample(Thread& thread, Counter& counter, Change change) {
+  std::lock_guard guard(counter.lock);
+  uint64_t time = thread.clock.ordered_now(counter.latest);
+  change(counter.value);
+  return {Sample(counter.value), time};
+}
+
+[[gnu::noinline]] void send_sample(const Counter& counter, Sample sample, uint64_t time) {
+  with_thread(
+      [&](Thread& thread) { send_counter(thread, counter.domain, counter.name, sample, time); });
+}
+
 // The value changes at every call, even one that is not recorded, so that it is right after a
 // pause.
 template <class Change>
-void update(Thread& thread, Counter& counter, uint64_t at, Change change) {
-  Number value;
-  uint64_t time;
-  {
-    Lock lock;
-    change(counter);
-    value = counter.value;
-    time = thread.clock.ordered_now();
-  }
-  send_counter(thread, counter.domain, counter.name, value, time, at);
-}
-
-Counter& counter_of(const IttCounter& handle) {
-  if (handle.tag == kOurTag) return *static_cast<Counter*>(handle.owner);
-  return find_counter(handle.name, handle.domain, handle.type);
-}
-
-void add(Thread& thread, Counter& counter, __int128_t delta) {
-  update(thread, counter, 0, [&](Counter& changed) {
-    changed.value.integer += delta;
-    changed.value.real += delta;
+[[gnu::noinline]] void update_on_general_path(Counter& counter, Change change,
+                                              const IttClockDomain* clock = nullptr,
+                                              uint64_t timestamp = 0) {
+  with_thread([&](Thread& thread) {
+    auto [sample, time] = take_sample(thread, counter, change);
+    send_counter(thread, counter.domain, counter.name, sample, time,
+                 to_nanoseconds(clock, timestamp));
   });
 }
 
-void add(const IttCounter* handle, __int128_t delta) {
-  if (handle) with_thread([&](Thread& thread) { add(thread, counter_of(*handle), delta); });
+template <class Change>
+[[gnu::flatten]] void update(Counter& counter, Change change) {
+  Thread* thread = thread_on_fast_path();
+  if (!thread) return update_on_general_path(counter, change);
+  auto [sample, time] = take_sample(*thread, counter, change);
+  Cursor* cursor = thread->short_cursor(counter.domain->outputs.load(std::memory_order_relaxed));
+  if (!put_short_sample(cursor, time, counter.domain, counter.name, sample))
+    send_sample(counter, sample, time);
 }
 
-void add(const IttDomain* domain, const IttString* name, __int128_t delta) {
-  with_thread([&](Thread& thread) {
-    add(thread, find_counter(domain_of(domain), name_of(name), ITT_TYPE_U64), delta);
+void add(Counter* counter, __int128_t delta) {
+  if (!counter) return;
+  update(*counter, [delta](Number& value) {
+    if (value.is_real)
+      value.real += delta;
+    else
+      value.integer += delta;
   });
 }
 
 }  // namespace
 
-void send_counter(Thread& thread, const Domain* domain, const Name* name, Number value,
+void send_counter(Thread& thread, const Domain* domain, const Name* name, Sample sample,
                   uint64_t time, uint64_t at) {
   OutputSet to = thread.outputs_for(domain);
   if (!to) return;
@@ -99,13 +149,8 @@ void send_counter(Thread& thread, const Domain* domain, const Name* name, Number
   event.time = time;
   event.fields.at = at;
   event.data = stack.bytes();
-  if (value.is_real) {
-    event.fields.type = ITT_TYPE_DOUBLE;
-    std::memcpy(&event.fields.value, &value.real, sizeof value.real);
-  } else {
-    event.fields.type = value.integer < 0 ? ITT_TYPE_S64 : ITT_TYPE_U64;
-    event.fields.value = static_cast<uint64_t>(value.integer);
-  }
+  event.fields.type = sample.type;
+  event.fields.value = sample.bits;
   thread.send(event, to);
 }
 
@@ -134,26 +179,31 @@ void counter_set_value_v3(IttCounter* counter, void* value) { counter_set_value(
 
 void counter_set_value_ex(IttCounter* handle, IttClockDomain* clock, uint64_t timestamp,
                           void* value) {
-  if (!handle || !value) return;
-  with_thread([&](Thread& thread) {
-    update(thread, counter_of(*handle), to_nanoseconds(clock, timestamp),
-           [&](Counter& counter) { counter.value = Number::read(counter.handle.type, value); });
-  });
+  Counter* counter = value ? counter_of(handle) : nullptr;
+  if (!counter) return;
+  auto set = [counter, value](Number& held) { held = Number::read(counter->handle.type, value); };
+  if (clock || to_nanoseconds(nullptr, timestamp))
+    return update_on_general_path(*counter, set, clock, timestamp);
+  update(*counter, set);
 }
 
-void counter_inc(IttCounter* counter) { add(counter, 1); }
-void counter_dec(IttCounter* counter) { add(counter, -1); }
-void counter_inc_delta(IttCounter* counter, uint64_t delta) { add(counter, delta); }
-void counter_dec_delta(IttCounter* counter, uint64_t delta) { add(counter, -__int128_t{delta}); }
-void counter_inc_v3(const IttDomain* domain, IttString* name) { add(domain, name, 1); }
-void counter_dec_v3(const IttDomain* domain, IttString* name) { add(domain, name, -1); }
+void counter_inc(IttCounter* counter) { add(counter_of(counter), 1); }
+void counter_dec(IttCounter* counter) { add(counter_of(counter), -1); }
+void counter_inc_delta(IttCounter* counter, uint64_t delta) { add(counter_of(counter), delta); }
+
+void counter_dec_delta(IttCounter* counter, uint64_t delta) {
+  add(counter_of(counter), -__int128_t{delta});
+}
+
+void counter_inc_v3(const IttDomain* domain, IttString* name) { add(counter_of(domain, name), 1); }
+void counter_dec_v3(const IttDomain* domain, IttString* name) { add(counter_of(domain, name), -1); }
 
 void counter_inc_delta_v3(const IttDomain* domain, IttString* name, uint64_t delta) {
-  add(domain, name, delta);
+  add(counter_of(domain, name), delta);
 }
 
 void counter_dec_delta_v3(const IttDomain* domain, IttString* name, uint64_t delta) {
-  add(domain, name, -__int128_t{delta});
+  add(counter_of(domain, name), -__int128_t{delta});
 }
 
 IttHistogram* histogram_create(const IttDomain* handle, const char* text, int x_type, int y_type) {

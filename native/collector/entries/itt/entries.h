@@ -6,6 +6,7 @@
 
 #include "base/lock.h"
 #include "core/registry.h"
+#include "core/short_records.h"
 #include "entries/call.h"
 #include "itt_abi.h"
 
@@ -31,13 +32,17 @@ ITT_LEGACY_ENTRY_POINTS(DECLARE_ENTRY)
 }  // namespace entry
 
 // Converts a caller's timestamp to our clock, for a record's `at` field. A result of 0 means now.
-uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp);
+uint64_t ticks_to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp);
+inline uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp) {
+  if (clock) return ticks_to_nanoseconds(clock, timestamp);
+  return timestamp == ITT_TIMESTAMP_NONE ? 0 : timestamp;
+}
 
 // Gives a name to the next frame with this id.
 void name_frame(Id id, std::string_view name);
 
-// Sends a counter's new value. Its time must come from ThreadClock::ordered_now.
-void send_counter(Thread& thread, const Domain* domain, const Name* name, Number value,
+// Sends a counter's new value as an Event. Its time must come from ThreadClock::ordered_now.
+void send_counter(Thread& thread, const Domain* domain, const Name* name, Sample sample,
                   uint64_t time, uint64_t at = 0);
 
 // The older calls pass a text with its length. A length of 0 or less means that the text ends in

@@ -63,7 +63,7 @@ void shake_hands(const StaticPart& part) {
   define_module_at(reinterpret_cast<void*>(&shake_hands));
   Thread& thread = current_thread();
   thread.after_handshake = true;
-  thread.fast_path.epoch = 0;
+  thread.close_fast_path();
   explain("attached to " + module_at(&part).path);
 }
 

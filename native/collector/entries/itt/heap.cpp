@@ -42,7 +42,8 @@ void account(Thread& thread, packed::HeapAction action, const void* address, con
   Number live_of_this_size;
   {
     Lock lock;
-    event.time = thread.clock.ordered_now();
+    static uint64_t latest;
+    event.time = thread.clock.ordered_now(latest);
     event.fields.bytes = function.bytes_in_use += taken ? block.size : -block.size;
     if (TaskPath* path = block.path) {
       taken ? path->add(block.size) : path->remove(block.size);
@@ -57,7 +58,7 @@ void account(Thread& thread, packed::HeapAction action, const void* address, con
   if (!block.counted) return;
   std::string name =
       std::string(function.name->text) + ":size<" + std::to_string(block.size) + ">(count)";
-  send_counter(thread, function.domain, intern_name(name), live_of_this_size, event.time);
+  send_counter(thread, function.domain, intern_name(name), Sample(live_of_this_size), event.time);
 }
 
 std::optional<Block> take_block(const void* address) {

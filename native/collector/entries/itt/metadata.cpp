@@ -3,6 +3,8 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "core/fast_path.h"
+#include "core/spans.h"
 #include "entries/control_keys.h"
 #include "entries/itt/entries.h"
 #include "entries/itt/subject.h"
@@ -38,8 +40,45 @@ void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString
   subject.send(thread, event);
 }
 
-void add_numbers(const IttDomain* domain, Id id, int scope, const IttString* key, int type,
-                 size_t count, const void* data) {
+// Writes a short record for the task or span that Subject would find. Returns false, having
+// recorded nothing, if the general path must do the job.
+[[gnu::always_inline]] inline bool add_on_fast_path(const IttDomain* domain, Id id,
+                                                    const IttString* key, const Value& value) {
+  Thread* thread = thread_on_fast_path();
+  Argument argument{owner_of<Domain>(domain), owner_of<Name>(key), value.type, value.bytes};
+  if (!thread || !argument.domain || !argument.key) return false;
+  Cursor* cursor = thread->short_cursor(argument.domain->outputs.load(std::memory_order_relaxed));
+  if (!cursor) return false;
+  const Task* task = find_task(*thread, argument.domain, id);
+  if (!task && id) {
+    Moment moment = moment_in_span(*thread, argument.domain, id);
+    return moment.began && put_short_argument(cursor, argument, moment, true);
+  }
+  if (!task && !thread->stack.empty()) task = &thread->stack.back();
+  return task && thread->is_on_fast_path(*task) &&
+         put_short_argument(cursor, argument, {task->began, thread->clock.now()}, false);
+}
+
+[[gnu::always_inline]] inline bool add_number_on_fast_path(const IttDomain* domain, Id id,
+                                                           const IttString* key, int type,
+                                                           size_t count, const void* data) {
+  if (count != 1 || !data) return false;
+  Value value{static_cast<uint64_t>(type), {static_cast<const char*>(data), number_size(type)}};
+  // The common size gets a copy of the code in which it is a constant.
+  if (value.bytes.size() == 8) return add_on_fast_path(domain, id, key, value);
+  return !value.bytes.empty() && add_on_fast_path(domain, id, key, value);
+}
+
+[[gnu::noinline]] void add_text(const IttDomain* domain, Id id, const IttString* key, Value value) {
+  with_thread([&](Thread& thread) {
+    if (!key && id) return name_frame(id, value.bytes);
+    if (!id && control(name_of(key)->text, value.bytes)) return;
+    add(thread, domain_of(domain), id, ITT_SCOPE_TASK, key, value);
+  });
+}
+
+[[gnu::noinline]] void add_numbers(const IttDomain* domain, Id id, int scope, const IttString* key,
+                                   int type, size_t count, const void* data) {
   with_thread([&](Thread& thread) {
     if (auto value = numbers(type, count, data))
       return add(thread, domain_of(domain), id, scope, key, *value);
@@ -95,28 +134,30 @@ namespace entry {
 
 void metadata_add(const IttDomain* domain, IttId id, IttString* key, int type, size_t count,
                   void* data) {
+  if (add_number_on_fast_path(domain, id, key, type, count, data)) return;
   add_numbers(domain, id, ITT_SCOPE_TASK, key, type, count, data);
 }
 
 void metadata_add_with_scope(const IttDomain* domain, int scope, IttString* key, int type,
                              size_t count, void* data) {
+  if (scope == ITT_SCOPE_TASK && add_number_on_fast_path(domain, {}, key, type, count, data))
+    return;
   add_numbers(domain, {}, scope, key, type, count, data);
 }
 
 void metadata_str_add(const IttDomain* domain, IttId id, IttString* key, const char* data,
                       size_t length) {
-  with_thread([&](Thread& thread) {
-    Value value = text(data, length);
-    if (!key && Id(id)) return name_frame(id, value.bytes);
-    if (!Id(id) && control(name_of(key)->text, value.bytes)) return;
-    add(thread, domain_of(domain), id, ITT_SCOPE_TASK, key, value);
-  });
+  Value value = text(data, length);
+  const Name* name = owner_of<Name>(key);
+  if (!name || may_be_control_key(name->text) || !add_on_fast_path(domain, id, key, value))
+    add_text(domain, id, key, value);
 }
 
 void metadata_str_add_with_scope(const IttDomain* domain, int scope, IttString* key,
                                  const char* data, size_t length) {
-  with_thread(
-      [&](Thread& thread) { add(thread, domain_of(domain), {}, scope, key, text(data, length)); });
+  Value value = text(data, length);
+  if (scope == ITT_SCOPE_TASK && add_on_fast_path(domain, {}, key, value)) return;
+  with_thread([&](Thread& thread) { add(thread, domain_of(domain), {}, scope, key, value); });
 }
 
 void formatted_metadata_add(const IttDomain* domain, IttString* format, ...) {

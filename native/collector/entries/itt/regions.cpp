@@ -1,22 +1,55 @@
 // Regions, frames and ITT's events, which are named spans that need not end.
 
-#include <map>
+#include <mutex>
 
+#include "base/spin_lock.h"
 #include "core/spans.h"
 #include "entries/itt/entries.h"
 
 namespace collector {
 namespace {
 
-constexpr size_t kMaxFrameNames = 1 << 16;
+// Holds the names of the frames whose ids have the same hash. ITT never says when an id is no
+// longer needed. A name is used right after it is given, so the oldest is forgotten when there is
+// no room.
+class FrameNames {
+ public:
+  static FrameNames& of(Id id) {
+    static FrameNames all[4096];
+    return all[id.hash() % std::size(all)];
+  }
 
-using FrameNames = std::map<std::pair<uint64_t, uint64_t>, const Name*>;
+  const Name* get(Id id) {
+    if (!given_.load(std::memory_order_relaxed)) return nullptr;
+    std::lock_guard guard(lock_);
+    Named* found = find(id);
+    return found ? found->name : nullptr;
+  }
 
-const Name* frame_name(Id id) {
-  Lock lock;
-  auto found = immortal<FrameNames>().find({id.d1, id.d2});
-  return found == immortal<FrameNames>().end() ? nullptr : found->second;
-}
+  void set(Id id, const Name* name) {
+    std::lock_guard guard(lock_);
+    Named* found = find(id);
+    (found ? *found : names_[given_++ % std::size(names_)]) = {id, name};
+  }
+
+ private:
+  struct Named {
+    Id id;
+    const Name* name = nullptr;
+  };
+
+  Named* find(Id id) {
+    for (Named& named : names_)
+      if (named.id == id) return &named;
+    return nullptr;
+  }
+
+  SpinLock lock_;
+  std::atomic<uint32_t> given_{0};
+  Named names_[16];
+};
+
+const Name* frame_name(Id id) { return id ? FrameNames::of(id).get(id) : nullptr; }
 
 Span described(const Thread& thread, packed::SpanType type, const Domain* domain, const Name* name,
                Id id) {
@@ -46,15 +79,7 @@ const Name* event_name(int event) {
 
 }  // namespace
 
-void name_frame(Id id, std::string_view name) {
-  const Name* interned = intern_name(name);
-  Lock lock;
-  FrameNames& names = immortal<FrameNames>();
-  // ITT never says when an id is no longer needed. A name is used right after it is given, so all
-  // the old ones can be forgotten when there are too many.
-  if (names.size() == kMaxFrameNames) names.clear();
-  names[{id.d1, id.d2}] = interned;
-}
+void name_frame(Id id, std::string_view name) { FrameNames::of(id).set(id, intern_name(name)); }
 
 namespace entry {
 
@@ -111,9 +136,7 @@ int event_start(int event) {
 
 int event_end(int event) {
   with_thread([&](Thread& thread) {
-    const Name* name = event_name(event);
-    if (!name || end_span(thread, event_key(event_domain(), name, thread.tid), 0)) return;
-    if (auto elsewhere = find_event(event_domain(), name)) end_span(thread, *elsewhere, 0);
+    if (const Name* name = event_name(event)) end_span(thread, event_key(event_domain(), name), 0);
   });
   return 0;
 }

@@ -1,25 +1,17 @@
 #include "entries/itt/subject.h"
 
-#include <algorithm>
-
-#include "base/lock.h"
 #include "core/spans.h"
 
 namespace collector {
 
-Subject::Subject(const Thread& thread, const Domain* domain, Id id, Reach reach) {
-  if (thread.track && (span_ = find_span(track_key(domain, thread.track), id))) return;
-  const std::vector<Task>& stack = thread.stack;
-  auto task = std::find_if(stack.rbegin(), stack.rend(), [&](const Task& open) {
-    return open.domain == domain && (!id || open.id == id);
-  });
-  if (task != stack.rend()) {
-    task_ = &*task;
-  } else if (id) {
-    for (packed::SpanType type : {packed::kOverlapped, packed::kRegion, packed::kFrame})
-      if ((span_ = find_span(span_key(type, domain, id)))) return;
-  } else if (reach == kAnyDomain && !stack.empty()) {
-    task_ = &stack.back();
+Subject::Subject(Thread& thread, const Domain* domain, Id id, Reach reach) {
+  if (thread.track && (span_ = find_span(thread, track_key(domain, thread.track), id, span_time_)))
+    return;
+  if ((task_ = find_task(thread, domain, id))) return;
+  if (id) {
+    span_ = find_span(thread, id_key(domain, id), id, span_time_);
+  } else if (reach == kAnyDomain && !thread.stack.empty()) {
+    task_ = &thread.stack.back();
   }
 }
 
@@ -34,14 +26,7 @@ void Subject::send(Thread& thread, Event& event) const {
     to = thread.outputs_with_begin(*event.task) & event.domain->outputs;
   }
   if (!to) return;
-  if (span_) {
-    // Another thread may have begun the span a moment ago, and this event's time must be later than
-    // that.
-    Lock lock;
-    event.time = thread.clock.ordered_now();
-  } else {
-    event.time = thread.clock.now();
-  }
+  event.time = span_ ? span_time_ : thread.clock.now();
   thread.send(event, to);
 }
 

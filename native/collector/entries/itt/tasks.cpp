@@ -1,4 +1,4 @@
-// Nested and overlapped tasks.
+// Nested and overlapped tasks, and the collector's own calls for beginning any kind of task.
 
 #include <algorithm>
 
@@ -11,32 +11,24 @@
 namespace collector {
 namespace {
 
-// The arguments of a begin call. A task has either a name or a function.
-struct Begin {
-  const IttDomain* domain;
-  const IttClockDomain* clock;
-  uint64_t timestamp;
-  Id id, parent;
-  const IttString* name;
-  const void* function;
-};
+static_assert(+TASK_NESTED == packed::kTrackTask && +TASK_OVERLAPPED == packed::kOverlapped &&
+              +TASK_REGION == packed::kRegion && +TASK_FRAME == packed::kFrame);
 
-Span described(const Thread& thread, const Begin& call, packed::SpanType type) {
-  Span span;
-  span.type = type;
-  span.track = thread.track;
-  span.domain = domain_of(call.domain);
-  span.name = call.function ? nullptr : name_of(call.name);
-  span.address = reinterpret_cast<uintptr_t>(call.function);
-  span.at = to_nanoseconds(call.clock, call.timestamp);
-  span.id = call.id;
+void describe(Task& task, const CollectorBegin& call) {
+  task.domain = domain_of(call.domain);
+  bool unnamed = call.function || (call.kind == TASK_FRAME && !call.name);
+  task.name = unnamed ? nullptr : name_of(call.name);
+  task.address = reinterpret_cast<uintptr_t>(call.function);
+  task.at = to_nanoseconds(call.clock, call.timestamp);
+  task.id = call.id;
+  if (call.within.began) task.within = call.within;
   if (call.function) define_module_at(call.function);
-  return span;
 }
 
-bool has_room(Thread& thread, const Domain* domain) {
+[[gnu::noinline]] bool make_room(Thread& thread, const Domain* domain) {
   std::vector<Task>& stack = thread.stack;
   if (stack.size() >= packed::kMaxDepth || thread.too_deep.count(domain)) {
+    thread.close_fast_path();
     if (thread.too_deep[domain]++ == 0 && active_outputs)
       warn("tasks nested more than 100,000 deep were not recorded; is a task_end missing?");
     return false;
@@ -48,20 +40,40 @@ bool has_room(Thread& thread, const Domain* domain) {
   return true;
 }
 
-void push_task(Thread& thread, Task task, Id parent) {
-  if (!has_room(thread, task.domain)) return;
+[[gnu::noinline]] OutputSet send_begin(Thread& thread, const Task& task, Id parent,
+                                       const NativeStack& stack, OutputSet to) {
+  Event event = begin_event(task);
+  event.set_other(parent);
+  event.data = stack.bytes();
+  return thread.send(event, to);
+}
+
+TaskRef push_task(Thread& thread, const CollectorBegin& call) {
+  Task task;
+  describe(task, call);
+  bool has_room = thread.stack.size() < thread.stack.capacity() && thread.too_deep.empty();
+  if (!has_room && !make_room(thread, task.domain)) return {};
   // A task that no output takes is put on the stack too, so that its end does not close another
   // task.
   if (OutputSet to = thread.outputs_for(task.domain)) {
     NativeStack stack(true);
     task.began = thread.clock.now();
     task.epoch = thread.known_epoch;
-    Event event = begin_event(task);
-    event.set_other(parent);
-    event.data = stack.bytes();
-    task.seen = thread.send(event, to);
+    bool is_written = put_short_begin(thread.short_cursor(to), task, call.parent);
+    task.seen = is_written ? to : send_begin(thread, task, call.parent, stack, to);
   }
   thread.stack.push_back(task);
+  return task.seen ? TaskRef{task.began, thread.tid} : TaskRef{};
+}
+
+TaskRef open_span(Thread& thread, const CollectorBegin& call) {
+  Span span;
+  describe(span, call);
+  span.type = static_cast<packed::SpanType>(call.kind);
+  span.track = thread.track;
+  span.continues = call.continues && call.kind == TASK_OVERLAPPED && call.within.began;
+  OutputSet to = thread.outputs_for(span.domain);
+  return {begin_span(thread, std::move(span), call.parent, to), 0};
 }
 
 // Ends the domain's innermost task, or the one that has `inner` more of the domain's tasks open
@@ -89,23 +101,39 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   stack.erase(std::next(task).base());
 }
 
-[[gnu::noinline]] void begin_nested(const Begin& call) {
+[[gnu::noinline, gnu::flatten]] TaskRef begin(const CollectorBegin& call) {
+  TaskRef begun{};
   with_thread([&](Thread& thread) {
-    Span task = described(thread, call, packed::kTrackTask);
-    if (thread.track) return begin_span(thread, task, call.parent, thread.outputs_for(task.domain));
-    push_task(thread, task, call.parent);
+    // The task that this one lies within may have begun on another thread a moment ago.
+    thread.clock.skip_to(call.within.began);
+    bool is_span = call.kind != TASK_NESTED || thread.track;
+    begun = is_span ? open_span(thread, call) : push_task(thread, call);
   });
+  return begun;
 }
 
-[[gnu::noinline]] void begin_on_general_path(const IttDomain* domain, const IttString* name) {
-  begin_nested({domain, nullptr, 0, {}, {}, name, nullptr});
+// The struct is filled member by member, because GCC would first clear it with a slow string
+// instruction if it had an initializer.
+[[gnu::always_inline]] inline TaskRef begin(TaskKind kind, const IttDomain* domain,
+                                            IttClockDomain* clock, uint64_t timestamp,
+                                            const IttId& id, const IttId& parent, IttString* name,
+                                            void* function = nullptr) {
+  CollectorBegin call;
+  call.kind = kind;
+  call.continues = false;
+  call.domain = domain;
+  call.name = name;
+  call.function = function;
+  call.id = id;
+  call.parent = parent;
+  call.clock = clock;
+  call.timestamp = timestamp;
+  call.within = {};
+  return begin(call);
 }
 
-// This is kept apart from task_begin so that the fast path does not hold the two ids, which would
-// take four registers.
-[[gnu::noinline]] void begin_plain(const IttDomain* domain, const IttString* name) {
-  if (!begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name)))
-    begin_on_general_path(domain, name);
+[[gnu::noinline]] TaskRef begin_on_general_path(const IttDomain* domain, IttString* name) {
+  return begin(TASK_NESTED, domain, nullptr, 0, {}, {}, name);
 }
 
 }  // namespace
@@ -113,13 +141,13 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
 namespace entry {
 
 void task_begin(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
-  if (Id(id) || Id(parent)) return begin_nested({domain, nullptr, 0, id, parent, name, nullptr});
-  begin_plain(domain, name);
+  if (Id(id) || Id(parent)) return task_begin_ex(domain, nullptr, 0, id, parent, name);
+  pyittbind_collector_begin_plain(domain, name);
 }
 
-void task_begin_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
-                   IttId parent, IttString* name) {
-  begin_nested({domain, clock, timestamp, id, parent, name, nullptr});
+[[gnu::noinline]] void task_begin_ex(const IttDomain* domain, IttClockDomain* clock,
+                                     uint64_t timestamp, IttId id, IttId parent, IttString* name) {
+  begin(TASK_NESTED, domain, clock, timestamp, id, parent, name);
 }
 
 void task_begin_fn(const IttDomain* domain, IttId id, IttId parent, void* function) {
@@ -128,7 +156,7 @@ void task_begin_fn(const IttDomain* domain, IttId id, IttId parent, void* functi
 
 void task_begin_fn_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
                       IttId parent, void* function) {
-  begin_nested({domain, clock, timestamp, id, parent, nullptr, function});
+  begin(TASK_NESTED, domain, clock, timestamp, id, parent, nullptr, function);
 }
 
 void task_end(const IttDomain* domain) {
@@ -151,11 +179,7 @@ void task_begin_overlapped(const IttDomain* domain, IttId id, IttId parent, IttS
 
 void task_begin_overlapped_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp,
                               IttId id, IttId parent, IttString* name) {
-  with_thread([&](Thread& thread) {
-    Begin call{domain, clock, timestamp, id, parent, name, nullptr};
-    Span span = described(thread, call, packed::kOverlapped);
-    begin_span(thread, span, parent, thread.outputs_for(span.domain));
-  });
+  begin(TASK_OVERLAPPED, domain, clock, timestamp, id, parent, name);
 }
 
 void task_end_overlapped(const IttDomain* domain, IttId id) {
@@ -172,6 +196,20 @@ void task_end_overlapped_ex(const IttDomain* domain, IttClockDomain* clock, uint
 
 }  // namespace entry
 }  // namespace collector
+
+TaskRef pyittbind_collector_begin(const CollectorBegin* begin) {
+  return begin && begin->kind <= TASK_FRAME ? collector::begin(*begin) : TaskRef{};
+}
+
+// This is not inlined into task_begin, so that the fast path does not hold the two ids, which would
+// take four registers.
+[[gnu::noinline]] TaskRef pyittbind_collector_begin_plain(const IttDomain* domain,
+                                                          IttString* name) {
+  using namespace collector;
+  Thread* thread = begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name));
+  if (!thread) return begin_on_general_path(domain, name);
+  return {thread->stack.back().began, thread->tid};
+}
 
 void pyittbind_collector_end_task(const IttDomain* domain, uint32_t inner) {
   using namespace collector;

@@ -44,8 +44,7 @@ void synchronize(IttClockDomain& clock) {
 
 }  // namespace
 
-uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp) {
-  if (!clock) return timestamp == ITT_TIMESTAMP_NONE ? 0 : timestamp;
+uint64_t ticks_to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp) {
   Lock lock;
   if (!clock->info.frequency) return 0;
   __int128_t ticks = __int128_t{timestamp} - clock->info.base;
@@ -119,6 +118,7 @@ void set_track(IttTrack* handle) {
   with_thread([&](Thread& thread) {
     auto* track = reinterpret_cast<const Track*>(handle);
     thread.track = track && track->index ? track : nullptr;
+    thread.close_fast_path();
   });
 }
 

@@ -59,7 +59,7 @@ void PackedFile::Chunk::retire(uint64_t time) {
 
 std::shared_ptr<PackedFile> PackedFile::create(const Settings& settings) {
   auto file = std::make_shared<PackedFile>(settings);
-  if (file->open_new_file(describe_process())) return file;
+  if (file->open_new_file(describe_process(settings.format))) return file;
   report_stop(settings.output, last_error());
   if (!file->path_.empty()) unlink(file->path_.c_str());
   return nullptr;

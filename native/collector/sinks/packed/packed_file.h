@@ -41,6 +41,7 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   // `header` is null.
   Chunk allocate(const packed::ChunkHeader& header, Extent& own);
 
+  uint32_t version() const { return settings_.format; }
   bool is_ring() const { return ring_; }
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
   void count_dropped();

@@ -47,6 +47,7 @@ class StreamWriter final : public Writer {
   void lend_cursor() {
     if (file_->is_stopped() || (file_->is_ring() && !chunk_stands_alone_)) cursor_.exhaust();
     thread_->fast_path.cursor = &cursor_;
+    thread_->fast_path.has_forms = file_->version() > packed::kFirstVersion;
   }
 
   // Returns the records that open each chunk of a ring: the thread's name, and the begins of the
@@ -59,12 +60,12 @@ class StreamWriter final : public Writer {
       if (!(thread_->outputs_with_begin(task) & ours)) return;
       Event& event = events.emplace_back(begin_event(task));
       event.fields.began = task.began;
-      event.fields.flags = packed::kCarried;
+      event.fields.flags |= packed::kCarried;
     };
     const std::vector<Task>& stack = thread_->stack;
     std::for_each(stack.end() - std::min(stack.size(), kMaxRepeatedBegins), stack.end(),
                   repeat_begin);
-    spans = some_open_spans(kMaxRepeatedBegins);
+    spans = oldest_open_spans(kMaxRepeatedBegins);
     std::for_each(spans.begin(), spans.end(), repeat_begin);
     for (Event& event : events) event.time = time;
     return events;

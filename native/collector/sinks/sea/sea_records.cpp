@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/number.h"
 #include "core/registry.h"
 #include "sinks/sea/sea_text.h"
 

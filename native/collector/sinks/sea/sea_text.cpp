@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/number.h"
+
 namespace collector::sea {
 namespace {
 
