@@ -14,7 +14,8 @@ bool is_chunk(const ChunkHeader& header) {
          header.size <= kLargestBlock && header.time < kTimeLimit && header.retired < kTimeLimit;
 }
 
-void ChunkDecoder::start(std::string_view chunk) {
+void ChunkDecoder::start(std::string_view chunk, uint32_t version) {
+  has_forms_ = version > kFirstVersion;
   header_ = load<ChunkHeader>(chunk.data());
   rest_ = chunk.substr(sizeof header_);
   record.stream = header_.stream;
@@ -40,8 +41,9 @@ bool ChunkDecoder::read_record() {
   const auto word = load<uint32_t>(rest_.data());
   const uint32_t tag = word & ((1 << kTagBits) - 1);
   if (tag == kLong) return read_long(word);
+  if (tag == kHasForm) return has_forms_ && read_form(word);
   const size_t size = tag == kShortBegin ? 8 : 4;
-  if (tag == kHasForm || rest_.size() < size) return false;
+  if (rest_.size() < size) return false;
 
   if (std::exchange(has_long_fields_, false)) record.fields = {};
   record.shown = record.time += word >> kTagBits;

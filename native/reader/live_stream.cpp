@@ -18,7 +18,7 @@ bool LiveStream::fill() {
     auto& [decoder, next_sequence] = streams_[header.stream];
     if (header.sequence != next_sequence) matcher_.lose(header.stream);
     next_sequence = header.sequence + 1;
-    for (decoder.start(rest_.substr(0, header.size)); decoder.next();) {
+    for (decoder.start(rest_.substr(0, header.size), packed::kFirstVersion); decoder.next();) {
       matcher_.add(decoder.record, decoder.data);
     }
     rest_.remove_prefix(header.size);

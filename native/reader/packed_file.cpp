@@ -60,10 +60,12 @@ class PackedFile : public Source {
 
 PackedFile::PackedFile(const char* path, Matcher& matcher)
     : matcher_(matcher), status_(matcher.status), file_(path, status_) {
+  read_header();
   // Find the definitions last. Even if the file is growing, they then include every name that the
   // threads' chunks use.
   find_chunks(false);
   find_chunks(true);
+  // The header is read again, because a ring may have overwritten more in the meantime.
   read_header();
   find_ring_start();
 
@@ -127,7 +129,7 @@ void PackedFile::add_chunk(uint64_t offset, const ChunkHeader& header) {
       std::string bytes;
       if (!read_chunk(chunk, bytes)) return;
       ChunkDecoder decoder;
-      for (decoder.start(bytes); decoder.next();) {
+      for (decoder.start(bytes, header_.version); decoder.next();) {
         last_time_ = std::max(last_time_, decoder.record.time);
       }
       chunk.copy = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
@@ -183,7 +185,7 @@ void PackedFile::load_next_chunk(Stream& stream) {
     stream.bytes.clear();
     return matcher_.lose(number);
   }
-  stream.decoder.start(stream.bytes);
+  stream.decoder.start(stream.bytes, header_.version);
 }
 
 // Whether to skip a span's begin: either a ring may have evicted its end, or it is a repeat of a

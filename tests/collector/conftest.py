@@ -1,6 +1,8 @@
+from functools import partial
+
 import pytest
 
-from collector.driving import OUTPUTS, SANITIZER, Driver
+from collector.driving import OUTPUTS, SANITIZER, Driver, dump_records
 from harness import COLLECTOR, ROOT, build_sanitized, compile_native, need_itt_sdk
 
 HERE = ROOT / "tests" / "collector"
@@ -22,6 +24,15 @@ def plugin(tmp_path_factory):
     sdk = need_itt_sdk()
     flags = ["-shared", "-fPIC", f"-I{sdk}/include", sdk / "lib" / "libittnotify.a"]
     return compile_native(HERE / "plugin.c", tmp_path_factory.mktemp("plugin") / "a.so", *flags)
+
+
+@pytest.fixture(scope="session")
+def records(tmp_path_factory):
+    """Returns a function that lists the records of the one packed file in a folder."""
+    reader = ROOT / "native" / "reader"
+    flags = ["-std=c++17", f"-I{reader}", reader / "chunk.cpp", reader / "chunk_forms.cpp"]
+    program = compile_native(HERE / "dump.cpp", tmp_path_factory.mktemp("dump") / "dump", *flags)
+    return partial(dump_records, program)
 
 
 @pytest.fixture(params=OUTPUTS)

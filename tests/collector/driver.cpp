@@ -24,6 +24,7 @@
 #include <vector>
 
 #include "collector_api.h"
+#include "collector_tasks.h"
 
 namespace {
 
@@ -40,7 +41,12 @@ struct Words {
   }
   uint64_t number(size_t at) const { return text(at) ? std::stoull(all[at], nullptr, 0) : 0; }
   void* address(size_t at) const { return reinterpret_cast<void*>(number(at)); }
-  IttId id(size_t at) const { return {0, number(at), 0}; }
+  // An id that starts with g is one that the package could have made up.
+  IttId id(size_t at) const {
+    if (text(at) && all[at][0] == 'g')
+      return {PYITTBIND_GENERATED_ID, stoull(all[at].substr(1)), 0};
+    return {0, number(at), 0};
+  }
 };
 
 void* library;
@@ -130,6 +136,22 @@ void reset_clocks(const Words& w) {
   }
 }
 
+// What `enter` and `enter_plain` returned, by the task's name. Only the main thread adds to it.
+auto& entered = *new std::map<std::string, TaskRef>;
+
+void remember(const Words& w, TaskRef task) {
+  if (gettid() == getpid() && w.text(2)) entered[w.text(2)] = task;
+  printf("%lu %lu\n", task.began, task.tid);
+}
+
+// `enter DOMAIN NAME KIND ID PARENT WITHIN CONTINUES`, where WITHIN is an earlier task's name.
+void enter(const Words& w) {
+  CollectorBegin begin{TaskKind(w.number(3)), int(w.number(7)), domain(w), name(w)};
+  begin.id = w.id(4), begin.parent = w.id(5);
+  if (w.text(6)) begin.within = entered.at(w.text(6));
+  remember(w, EXPORTED(pyittbind_collector_begin)(&begin));
+}
+
 extern "C" [[gnu::noinline]] void stack_probe(const Words& w) {
   itt->task_begin(domain(w), {}, {}, name(w));
   itt->counter_inc_v3(domain(w), name(w));
@@ -151,6 +173,17 @@ const auto& commands = *new std::map<std::string, Command>{
   {"start", DO { itt->task_begin_overlapped(domain(w), w.id(3), {}, name(w)); }},
   {"finish", DO { itt->task_end_overlapped(domain(w), w.id(2)); }},
   {"region", DO { itt->region_begin(domain(w), w.id(3), {}, name(w)); itt->region_end(domain(w), w.id(3)); }},
+  {"enter", enter},
+  {"enter_plain", DO { remember(w, EXPORTED(pyittbind_collector_begin_plain)(domain(w), name(w))); }},
+  {"region_begin", DO { itt->region_begin(domain(w), w.id(3), {}, name(w)); }},
+  {"region_end", DO { itt->region_end(domain(w), w.id(2)); }},
+  {"frame_begin", DO { IttId id = w.id(2); itt->frame_begin_v3(domain(w), &id); }},
+  {"frame_end", DO { IttId id = w.id(2); itt->frame_end_v3(domain(w), &id); }},
+  {"event_start", DO { itt->event_start(itt->event_create(w.text(1), 0)); }},
+  {"event_end", DO { itt->event_end(itt->event_create(w.text(1), 0)); }},
+  {"number", DO { uint64_t bits = w.number(4); itt->metadata_add(domain(w), w.id(5), name(w), w.number(3), 1, &bits); }},
+  {"sample", DO { uint64_t bits = w.number(4);
+                  itt->counter_set_value(itt->counter_create_typed(w.text(2), w.text(1), w.number(3)), &bits); }},
   {"frame", DO { IttId id{7, 8, 0};
                  if (w.text(2)) itt->metadata_str_add(domain(w), id, nullptr, w.text(2), 0);
                  itt->frame_submit_v3(domain(w), &id, itt->get_timestamp(), ITT_TIMESTAMP_NONE);
@@ -198,6 +231,8 @@ const auto& commands = *new std::map<std::string, Command>{
                   uint64_t number = EXPORTED(pyittbind_collector_start)(settings);
                   usleep(500);
                   EXPORTED(pyittbind_collector_stop)(number); }},
+  {"start_recording", DO { const char* settings[] = {w.text(1), w.text(2), nullptr};
+                           EXPORTED(pyittbind_collector_start)(settings); }},
   {"subscribe", DO { uint64_t number = EXPORTED(pyittbind_collector_subscribe)(nullptr, 100);
                      QueuedBytes batch;
                      usleep(500);

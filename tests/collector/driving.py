@@ -1,15 +1,19 @@
 """Runs driver.cpp, and reads what it recorded."""
 
 import os
-from collections import Counter
+from collections import Counter, namedtuple
 
 from harness import run
 from pyittbind import trace
+from trace_files.packed import FIELDS
 
 # Set this to "address,undefined" or "thread" to test a collector built with that sanitizer.
 SANITIZER = os.environ.get("SANITIZER", "")
 
 OUTPUTS = {"packed": {"PYITTBIND_OUTPUT": "out"}, "sea": {"INTEL_SEA_SAVE_TO": "out/pid"}}
+
+
+Record = namedtuple("Record", ["time", "tid", "kind", *FIELDS[:-1], "data"])
 
 
 class Driver:
@@ -46,6 +50,13 @@ class Driver:
     def numbers(self):
         """Returns the numbers that the script printed."""
         return [int(line) for line in self.result.stdout.split()]
+
+
+def dump_records(program, folder):
+    """Returns the events of the folder's one packed file in time order, as dump.cpp prints them."""
+    (path,) = folder.iterdir()
+    rows = (line.split(" ") for line in run([program, path], cwd=folder).stdout.splitlines())
+    return sorted(Record(*map(int, numbers), bytes.fromhex(data)) for *numbers, data in rows)
 
 
 def shell(prelude):

@@ -21,7 +21,7 @@ from trace_files.packed import Packed
 
 @pytest.fixture
 def everything(tmp_path):
-    (tmp_path / "kept.itt").write_bytes(gzip.decompress(fuzz.KEPT_TRACE.read_bytes()))
+    (tmp_path / "kept.itt").write_bytes(fuzz.kept_trace(1))
     return trace.open(tmp_path)
 
 

@@ -1,6 +1,5 @@
 """What the real collector wrote: today's, and that of each format version."""
 
-import gzip
 import json
 import math
 import sys
@@ -14,7 +13,7 @@ from pyittbind.trace import events
 from trace_files import fuzz
 
 
-@pytest.fixture(scope="module", params=["today", "version 1"])
+@pytest.fixture(scope="module", params=["today", 1, 2])
 def everything(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("трасса 1")
     if request.param == "today":
@@ -22,7 +21,7 @@ def everything(request, tmp_path_factory):
         script = Path(fuzz.__file__).with_name("everything.py")
         harness.run([sys.executable, script], cwd=folder, env=env)
     else:
-        (folder / "kept.itt").write_bytes(gzip.decompress(fuzz.KEPT_TRACE.read_bytes()))
+        (folder / "kept.itt").write_bytes(fuzz.kept_trace(request.param))
     return trace.open(folder)
 
 

@@ -1,4 +1,4 @@
-"""A program that sends every kind of event. It also recorded version-1.itt.gz."""
+"""A program that sends every kind of event. It also recorded the version-N.itt.gz files."""
 
 import math
 import threading

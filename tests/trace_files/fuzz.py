@@ -18,8 +18,12 @@ from pyittbind import Error, trace
 from pyittbind.trace._live import LiveDecoder
 from trace_files import packed, sea
 
-KEPT_TRACE = Path(__file__).with_name("version-1.itt.gz")
 _EDGES = (0, 1, 2, 3, 255, 2**31 - 1, 2**32 - 1, 2**61 - 1, 2**61, 2**63 - 1, 2**63, 2**64 - 1)
+
+
+def kept_trace(version):
+    """Returns the file that everything.py gave when this version of the format was new."""
+    return gzip.decompress(Path(__file__).with_name(f"version-{version}.itt.gz").read_bytes())
 
 
 def _number(chance):
@@ -42,13 +46,17 @@ def _mutated(data, chance):
 def _nonsense_packed(chance, live=False):
     """Well-formed records that mean nothing: changed bytes seldom reach as far."""
     ring = {"ring_ns": chance.randrange(200), "evicted_until": chance.randrange(50)}
-    file = packed.Packed(chunk_size=400, live=live, **(ring if chance.random() < 0.3 else {}))
+    header = (ring if chance.random() < 0.3 else {}) | {"version": 1 if live else 2}
+    file = packed.Packed(chunk_size=400, live=live, **header)
     for now in range(1, chance.randrange(200)):
         kind = chance.choice((chance.randrange(30), *range(16, 20)))
         fields = {name: _number(chance) for name in packed.FIELDS if chance.random() < 0.3}
         if chance.random() < 0.9:
             fields.pop("before", None)
         stream = file.definitions if kind < 7 else file.thread(100 + chance.randrange(3))
+        if chance.random() < 0.03:
+            words = [_number(chance) % 2**32 for _ in range(chance.randrange(1, 6))]
+            stream.short(chance.randrange(8), chance.randrange(512), now, *words)
         stream.record(kind, now, chance.randbytes(chance.choice((0, 0, 3, 8, 24))), **fields)
     return file.encoded()
 
@@ -103,7 +111,7 @@ def read_in_every_way(path, scratch):
 def try_packed(seed, scratch):
     chance = random.Random(seed)
     if seed % 2:
-        data = _mutated(gzip.decompress(KEPT_TRACE.read_bytes()), chance)
+        data = _mutated(kept_trace(chance.choice((1, 2))), chance)
     else:
         data = _nonsense_packed(chance)
         data = _mutated(data, chance) if chance.random() < 0.3 else data

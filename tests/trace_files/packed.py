@@ -12,6 +12,8 @@ TASK_BEGIN, TASK_END, SPAN_BEGIN, SPAN_END, METADATA, MARKER = range(16, 22)
 COUNTER, RELATION, GROUP, HISTOGRAM, SYNC, HEAP = range(22, 28)
 ON_TRACK, OVERLAPPED, REGION, FRAME, EVENT = range(5)
 CARRIED, ON_TASK, ON_SPAN, TRUNCATED, CONTINUES = 1, 2, 4, 8, 16
+GAP, BEGIN_FORM, SPAN_END_FORM, NUMBER_FORM, TEXT_FORM, COUNTER_FORM = range(1, 7)
+GENERATED_ID = 0x646E696274746970
 BLOCK_SIZE = 8192
 
 
@@ -50,6 +52,14 @@ class Stream:
             return self.record(TASK_END, time, **fields)
         self._make_room(time, 4)
         self._append(time, struct.pack("<I", 2 | (time - self.time) << 2))
+
+    def short(self, form, detail, time, *words):
+        """Writes a short record of version 2, after a gap if its time needs one."""
+        self._make_room(time, 8 + 4 * len(words))
+        steps, delta = divmod(time - self.time, 2**18)
+        gap = [GAP << 2 | steps << 5] if steps else []
+        words = (*gap, form << 2 | detail << 5 | delta << 14, *words)
+        self._append(time, struct.pack(f"<{len(words)}I", *words))
 
     def task(self, start, end, name, domain="app", **fields):
         self.begin(start, name, domain, **fields)

@@ -1,6 +1,5 @@
 // A hash table of open spans, which also keeps them in the order of their begins. It reuses the
-// memory of those that have ended. The caller does the locking. A table needs no constructor or
-// destructor to run, so a static one can be used before main and after exit.
+// memory of those that have ended. The caller does the locking.
 #pragma once
 
 #include <atomic>

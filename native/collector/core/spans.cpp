@@ -1,8 +1,10 @@
 #include "core/spans.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 
+#include "base/lock.h"
 #include "base/spin_lock.h"
 #include "core/code_addresses.h"
 #include "core/warnings.h"
@@ -26,9 +28,10 @@ struct alignas(128) Shard {
   uint64_t latest = 0;
   SpanTable table;
 };
-__constinit Shard shards[kShards];
-
+using Shards = std::array<Shard, kShards>;
 using Entry = SpanTable::Entry;
+
+Shards& shards() { return immortal<Shards>(); }
 
 bool is_track(const SpanKey& key) { return key.types == 1u << packed::kTrackTask; }
 
@@ -56,7 +59,7 @@ uint64_t next_began(Thread& thread, Shard& shard, unsigned number) {
 bool make_room(SpanTable& table, const SpanKey& key) {
   if (table.has_spare() || table.size() < kAssuredSpans) return false;
   size_t open = 0;
-  for (const Shard& shard : shards) open += shard.table.size();
+  for (const Shard& shard : shards()) open += shard.table.size();
   if (open < kMaxOpenSpans) return false;
   // An ITT event need not end, so many can pile up under one key. One of those goes first.
   table.evict_for(key);
@@ -71,7 +74,7 @@ bool make_room(SpanTable& table, const SpanKey& key) {
   for (;;) {
     Shard* best = nullptr;
     uint64_t began = 0;
-    for (Shard& shard : shards) {
+    for (Shard& shard : shards()) {
       if (!shard.table.size()) continue;
       std::lock_guard guard(shard.lock);
       if (Entry* found = latest_in(shard); found && found->span.began > began)
@@ -98,7 +101,7 @@ struct Found {
 template <class Use>
 void with_span(Thread& thread, const SpanKey& key, Id id, Use use) {
   bool on_track = is_track(key);
-  Shard* shard = &shards[home_of(thread, key)];
+  Shard* shard = &shards()[home_of(thread, key)];
   shard->lock.lock();
   Entry* entry = shard->table.latest(key, on_track ? 0 : thread.spans_since, [&](const Span& span) {
     return on_track ? !id || span.id == id : span.tid == thread.tid;
@@ -121,7 +124,7 @@ void with_span(Thread& thread, const SpanKey& key, Id id, Use use) {
   event.data = stack.bytes();
   OutputSet took = thread.send(event, span.seen);
   if (took == span.seen) return took;
-  Shard& shard = shards[span.began % kShards];
+  Shard& shard = shards()[span.began % kShards];
   std::lock_guard guard(shard.lock);
   auto is_it = [&](const Span& open) { return open.began == span.began; };
   if (Entry* entry = shard.table.latest(key_of(span), span.began, is_it)) entry->span.seen = took;
@@ -139,6 +142,8 @@ void with_span(Thread& thread, const SpanKey& key, Id id, Use use) {
 
 }  // namespace
 
+void prepare_spans() { shards(); }
+
 SpanKey key_of(const Span& span) {
   if (span.type == packed::kTrackTask) return track_key(span.domain, span.track);
   if (span.type == packed::kEvent) return event_key(span.domain, span.name);
@@ -154,7 +159,7 @@ SpanKey key_of(const Span& span) {
   unsigned home = home_of(thread, key);
   bool evicted;
   {
-    Shard& shard = shards[home];
+    Shard& shard = shards()[home];
     std::lock_guard guard(shard.lock);
     evicted = make_room(shard.table, key);
     span.began = next_began(thread, shard, home);
@@ -185,7 +190,7 @@ void submit_span(Thread& thread, Span span, uint64_t end, OutputSet to) {
   span.tid = thread.tid;
   unsigned home = home_of(thread, key_of(span));
   {
-    Shard& shard = shards[home];
+    Shard& shard = shards()[home];
     std::lock_guard guard(shard.lock);
     span.began = next_began(thread, shard, home);
   }
@@ -210,7 +215,7 @@ std::optional<Span> find_span(Thread& thread, const SpanKey& key, Id id, uint64_
 
 std::vector<Span> oldest_open_spans(size_t most) {
   std::vector<Span> spans;
-  for (Shard& shard : shards) {
+  for (Shard& shard : shards()) {
     if (!shard.table.size()) continue;
     std::lock_guard guard(shard.lock);
     shard.table.for_oldest(most, [&](const Entry& entry) { spans.push_back(entry.span); });
@@ -222,7 +227,7 @@ std::vector<Span> oldest_open_spans(size_t most) {
 }
 
 void disown_spans() {
-  for (Shard& shard : shards) {
+  for (Shard& shard : shards()) {
     // Another thread was changing this table at the fork, so it is abandoned for an empty one.
     if (shard.lock.is_held()) new (&shard.table) SpanTable;
     shard.table.for_oldest(SIZE_MAX, [](Entry& entry) { entry.span.seen = 0; });

@@ -15,6 +15,9 @@
 
 namespace collector {
 
+// Allocates the empty tables, which the fast path must not have to do.
+void prepare_spans();
+
 inline SpanKey span_key(packed::SpanType type, const Domain* domain, Id id) {
   return {1u << type, domain, id};
 }

@@ -46,6 +46,7 @@ void start_collector() {
   // Starting allocates memory, so a malloc that reports to ITT brings this thread back here.
   static bool begun;
   if (std::exchange(begun, true)) return;
+  prepare_spans();
   atexit(finish_at_exit);
   start_from_environment();
   collector_started = true;

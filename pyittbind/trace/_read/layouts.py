@@ -19,7 +19,7 @@ def _layout(*runs: tuple[str, str]) -> np.dtype[np.void]:
 # From native/include/packed_format.h.
 
 MAGIC = b"\x89ITT\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 FILE_HEADER = _layout(
     ("S8", "magic"),
     ("u4", "version block_size pid"),
