@@ -19,7 +19,7 @@ def _layout(*runs: tuple[str, str]) -> np.dtype[np.void]:
 # From native/include/packed_format.h.
 
 MAGIC = b"\x89ITT\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 FILE_HEADER = _layout(
     ("S8", "magic"),
     ("u4", "version block_size pid"),
@@ -82,7 +82,7 @@ RECORD = _layout(
     ("i8", "time shown"),
     ("u4", "kind stream tid order"),
     ("u8", "data domain name type began at track id1 id2 other1 other2 value address start"),
-    ("u8", "index count bytes path_bytes flags before length"),
+    ("u8", "index count bytes path_bytes flags before length within within_tid"),
 )
 TASK = _layout(
     ("i8", "start duration self"),
