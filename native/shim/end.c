@@ -156,13 +156,13 @@ void pyittbind_abandon(const Beginning* beginning, void* reference) {
   pyittbind_end(beginning->task, NULL, 0);
 }
 
-TaskHandle pyittbind_end_plain(uintptr_t owner) {
+int pyittbind_end_plain(uintptr_t owner, const IttDomain* domain) {
   ThreadTasks* thread = this_thread();
   Task* top = thread->top;
   if (open_flows || !is_plain(top, thread) || top->owner != owner) return 0;
-  const TaskHandle handle = top->handle;
+  if (!owner && top->domain != domain) return 0;
   close_plain(top, thread);
-  return handle;
+  return 1;
 }
 
 static int is_bare(const Task* task) {

@@ -111,9 +111,9 @@ PYITTBIND_EXPORT void pyittbind_end(TaskHandle task, IttClockDomain* clock, uint
    callback, and ignores `reference`. */
 PYITTBIND_EXPORT void pyittbind_abandon(const Beginning* beginning, void* reference);
 
-/* Ends the thread's innermost task if it is plain and has this owner, and returns it. Otherwise 0.
-   Only for a place without a greenlet. */
-PYITTBIND_EXPORT TaskHandle pyittbind_end_plain(uintptr_t owner);
+/* Ends the thread's innermost task if that is simple to do, and if it has this owner or, for owner
+   0, this domain. Returns whether it did. */
+PYITTBIND_EXPORT int pyittbind_end_plain(uintptr_t owner, const IttDomain* domain);
 
 /* `task_end`: ends the domain's innermost task, unless that has an owner. */
 PYITTBIND_EXPORT void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain,

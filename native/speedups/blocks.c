@@ -194,8 +194,8 @@ static inline int begin_named(PyObject* block, PyObject* name, TaskKind kind, ui
   return 0;
 }
 
-int begin_block(PyObject* block, TaskKind kind, uintptr_t owner, const Holder* holder,
-                TaskHandle* task) {
+int begin_any_block(PyObject* block, TaskKind kind, uintptr_t owner, const Holder* holder,
+                    TaskHandle* task) {
   PyObject* name = SLOT(block, Block, _name);
   const int needs_name = name == Py_None && kind != TASK_FRAME && kind != TASK_PAUSE;
   name = needs_name ? call_site(holder->frame) : Py_NewRef(name);
@@ -216,7 +216,6 @@ int end_block(PyObject* block, TaskKind kind, TaskHandle task, PyObject* error) 
     PyErr_Fetch(&type, &value, &traceback);
   }
   shim.end(task, NULL, 0);
-  if (kind == TASK_NESTED) drop_open_block(task);
   if (type) PyErr_Restore(type, value, traceback);
   return type ? -1 : 0;
 }
@@ -260,13 +259,9 @@ SHORTCUT(block_exit) {
   PyObject *block = args[0], *error = args[2] == Py_None ? NULL : args[2];
   const TaskKind kind = kind_of(block);
   if (!is_wanted(kind)) Py_RETURN_NONE;
-  TaskHandle task = kind == TASK_NESTED && !error ? shim.end_plain((uintptr_t)block) : 0;
-  if (task) {
-    drop_open_block(task);
-    Py_RETURN_NONE;
-  }
+  if (kind == TASK_NESTED && !error && shim.end_plain((uintptr_t)block, NULL)) Py_RETURN_NONE;
   const Place place = find_place();
-  task = shim.find_owned(&place, (uintptr_t)block, 1);
+  const TaskHandle task = shim.find_owned(&place, (uintptr_t)block, 1);
   return end_block(block, kind, task, error) < 0 ? NULL : Py_NewRef(Py_None);
 }
 

@@ -16,6 +16,7 @@ typedef struct Holder {
 } Holder;
 
 static inline TaskKind kind_of(PyObject* block) {
+  if (Py_IS_TYPE(block, TYPE(Task))) return TASK_NESTED;
   return (TaskKind)PyLong_AsLong(SLOT(block, Block, _kind));
 }
 
@@ -32,8 +33,21 @@ static inline int is_block(PyObject* object) {
 
 /* Asks Python, starting at `frame`. */
 int ask_for_holder(PyFrameObject* frame, int in_generator, Holder* holder);
-int begin_block(PyObject* block, TaskKind kind, uintptr_t owner, const Holder* holder,
-                TaskHandle* task);
+int begin_any_block(PyObject* block, TaskKind kind, uintptr_t owner, const Holder* holder,
+                    TaskHandle* task);
+
+static inline int begin_block(PyObject* block, TaskKind kind, uintptr_t owner, const Holder* holder,
+                              TaskHandle* task) {
+  if (kind == TASK_NESTED && holder->how == NESTS && SLOT(block, Block, _details) == Py_None &&
+      *listening) {
+    OpenBlocks* list = own_open_blocks();
+    if (!list) return -1;
+    *task = begin_at_once(SLOT(block, Block, _name), SLOT(block, Block, _domain), owner);
+    if (*task) return add_open_block(list, (Entered){*task, 0, NULL}), 0;
+    Py_DECREF(list);
+  }
+  return begin_any_block(block, kind, owner, holder, task);
+}
 
 int is_entering(PyFrameObject* frame);
 

@@ -58,6 +58,40 @@ static inline __attribute__((always_inline)) int read_arguments(PyObject* self,
 }
 #define READ(takes) read_arguments(self, args, flags, keywords, takes, &given)
 
+/* The domain of a call that has `count` other arguments and no keyword, or else NULL. */
+static inline PyObject* plain_call_domain(PyObject* self, PyObject* const* args, size_t flags,
+                                          PyObject* keywords, Py_ssize_t count) {
+  const int is_method = ((Shortcut*)self)->is_domain_method;
+  if (keywords || COUNT != count + is_method) return NULL;
+  return !is_method ? Py_None : Py_IS_TYPE(args[0], TYPE(Domain)) ? args[0] : NULL;
+}
+
+/* Creating and freeing a block costs as much as recording its task. A block keeps no state, so one
+   that the program has dropped is as good as a new one. */
+static PyObject* new_block(TaskKind kind, PyObject* name, PyObject* domain, PyObject* details) {
+  enum { KEPT = 8 };
+  static PyObject* kept[TASK_EVENT + 1][KEPT];
+  PyObject **slot = kept[kind], **last = slot + KEPT - 1;
+  while (slot < last && *slot && Py_REFCNT(*slot) > 1) slot++;
+  PyObject* block = *slot && Py_REFCNT(*slot) == 1 ? Py_NewRef(*slot) : NULL;
+  if (!block) {
+    PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
+                         : kind == TASK_REGION ? TYPE(Region)
+                         : kind == TASK_FRAME  ? TYPE(Frame)
+                                               : TYPE(Event);
+    if (!(block = type->tp_alloc(type, 0))) return NULL;
+    SLOT(block, Block, _kind) = PyLong_FromLong(kind);
+    /* If all are in use they are replaced in turn, since decorators keep their blocks for good. */
+    static unsigned turn;
+    if (*slot) slot = &kept[kind][turn++ % KEPT];
+    Py_XSETREF(*slot, Py_NewRef(block));
+  }
+  Py_XSETREF(SLOT(block, Block, _name), Py_NewRef(name));
+  Py_XSETREF(SLOT(block, Block, _domain), Py_NewRef(domain));
+  Py_XSETREF(SLOT(block, Block, _details), Py_NewRef(details));
+  return block;
+}
+
 static inline uint64_t timestamp_of(const Arguments* given) {
   return given->timestamp == Py_None ? 0 : PyLong_AsUnsignedLongLongMask(given->timestamp);
 }
@@ -76,19 +110,8 @@ SHORTCUT(make_block) {
       keywords && !(given.id == Py_None && given.parent == Py_None && given.overlapped == Py_None);
   PyObject* details =
       has_details ? PyTuple_Pack(3, given.id, given.parent, given.overlapped) : Py_NewRef(Py_None);
-  PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
-                       : kind == TASK_REGION ? TYPE(Region)
-                       : kind == TASK_FRAME  ? TYPE(Frame)
-                                             : TYPE(Event);
-  PyObject* block = details ? type->tp_alloc(type, 0) : NULL;
-  if (!block) {
-    Py_XDECREF(details);
-    return NULL;
-  }
-  SLOT(block, Block, _kind) = PyLong_FromLong(kind);
-  SLOT(block, Block, _name) = Py_NewRef(given.first);
-  SLOT(block, Block, _domain) = Py_NewRef(given.domain);
-  SLOT(block, Block, _details) = details;
+  PyObject* block = details ? new_block(kind, given.first, given.domain, details) : NULL;
+  Py_XDECREF(details);
   return block;
 }
 
@@ -103,7 +126,7 @@ static __attribute__((noinline)) TaskHandle begin_call(const Arguments* given,
   return beginning.task;
 }
 
-SHORTCUT(task_begin) {
+static __attribute__((noinline)) SHORTCUT(begin_any_task) {
   Arguments given;
   if (!READ(FIRST | ID | PARENT | TIMESTAMP) || !is_name(given.first)) return DEFER();
   if (!listening) Py_RETURN_NONE;
@@ -124,7 +147,15 @@ SHORTCUT(task_begin) {
   Py_RETURN_NONE;
 }
 
-SHORTCUT(task_end) {
+SHORTCUT(task_begin) {
+  PyObject* domain = plain_call_domain(self, args, flags, keywords, 1);
+  PyObject* name = domain ? args[COUNT - 1] : NULL;
+  if (name && (listening ? *listening && begin_at_once(name, domain, 0) : is_name(name)))
+    Py_RETURN_NONE;
+  return begin_any_task(self, args, flags, keywords);
+}
+
+static __attribute__((noinline)) SHORTCUT(end_any_task) {
   Arguments given;
   if (!READ(TIMESTAMP)) return DEFER();
   if (!listening) Py_RETURN_NONE;
@@ -133,6 +164,14 @@ SHORTCUT(task_end) {
   look_around();
   shim.end_innermost(view.greenlet, domain, NULL, timestamp_of(&given));
   Py_RETURN_NONE;
+}
+
+SHORTCUT(task_end) {
+  PyObject* domain = plain_call_domain(self, args, flags, keywords, 0);
+  if (domain && !listening) Py_RETURN_NONE;
+  const Cached* cached = &cached_domains[slot_of((uintptr_t)domain, DOMAIN_SLOTS)];
+  if (domain && cached->key == domain && shim.end_plain(0, cached->handle)) Py_RETURN_NONE;
+  return end_any_task(self, args, flags, keywords);
 }
 
 static PyObject* generated_id(void) {

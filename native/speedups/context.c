@@ -128,11 +128,11 @@ PyObject* here(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
 enum { NOT_FOUND, UNSHARED, SHARED };
 
 static int find_sharing(PyObject* node, void* list) {
+  const char* type = Py_TYPE(node)->tp_name;
   int found = node == list ? UNSHARED : NOT_FOUND;
-  const PyTypeObject* type = Py_TYPE(node);
-  if (!found && !(type->tp_flags & Py_TPFLAGS_HEAPTYPE) && type->tp_name[0] == 'h' &&
-      strncmp(type->tp_name, "hamt", 4) == 0)
-    found = type->tp_traverse(node, find_sharing, list);
+  if (!found && type[0] == 'h' && type[1] == 'a' && type[2] == 'm' && type[3] == 't' &&
+      !PyType_HasFeature(Py_TYPE(node), Py_TPFLAGS_HEAPTYPE))
+    found = Py_TYPE(node)->tp_traverse(node, find_sharing, list);
   return found && Py_REFCNT(node) > 1 ? SHARED : found;
 }
 
@@ -171,18 +171,7 @@ static OpenBlocks* replace_list(const OpenBlocks* old, PyThreadState* thread) {
   return list;
 }
 
-OpenBlocks* own_open_blocks(void) {
-  PyThreadState* thread = PyThreadState_Get();
-  OpenBlocks* list = current_list();
-  if (!list || list->context != thread->context ||
-      PyContext_Type.tp_traverse(thread->context, find_sharing, list) != UNSHARED)
-    return replace_list(list, thread);
-  if (list->count == list->capacity && keep_open_blocks(list, list, list->inherited) < 0)
-    return NULL;
-  return (OpenBlocks*)Py_NewRef(list);
-}
-
-static void remove_block(OpenBlocks* list, size_t index) {
+static inline void remove_block(OpenBlocks* list, size_t index) {
   Py_XDECREF(list->blocks[index].coroutine);
   for (size_t later = index + 1; later < list->count; later++)
     list->blocks[later - 1] = list->blocks[later];
@@ -190,10 +179,17 @@ static void remove_block(OpenBlocks* list, size_t index) {
   list->inherited -= index < list->inherited;
 }
 
-void drop_open_block(TaskHandle task) {
+OpenBlocks* own_open_blocks(void) {
+  PyThreadState* thread = PyThreadState_Get();
   OpenBlocks* list = current_list();
-  if (list && list->count && list->blocks[list->count - 1].task == task)
+  if (!list || list->context != thread->context ||
+      PyContext_Type.tp_traverse(thread->context, find_sharing, list) != UNSHARED)
+    return replace_list(list, thread);
+  while (list->count && !shim.is_open(list->blocks[list->count - 1].task))
     remove_block(list, list->count - 1);
+  if (list->count == list->capacity && keep_open_blocks(list, list, list->inherited) < 0)
+    return NULL;
+  return (OpenBlocks*)Py_NewRef(list);
 }
 
 int withdraw_open_block(TaskHandle task) {

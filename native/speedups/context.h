@@ -43,7 +43,8 @@ typedef struct Entered {
 } Entered;
 #define IN_WHOLE_CONTEXT ((uintptr_t)1)
 
-/* The value of our context variable: the blocks that are open in a context, oldest first. */
+/* The value of our context variable: the blocks that were entered in a context, oldest first. Those
+   that have ended are removed when the next is added. */
 typedef struct OpenBlocks {
   PyObject ob_base;
   PyObject* context; /* The one that may add to the list. Only compared, so not kept alive. */
@@ -64,9 +65,6 @@ static inline void add_open_block(OpenBlocks* list, Entered block) {
   }
   Py_DECREF(list);
 }
-
-/* Removes a block that has ended, if it is the latest. Others are removed when the list is full. */
-void drop_open_block(TaskHandle task);
 
 /* Removes a block that is still open, but leaves it in the contexts that were copied before. */
 int withdraw_open_block(TaskHandle task);

@@ -63,6 +63,8 @@ static inline PyObject* call_in_block(const Caller* caller, PyObject* const* arg
     return NULL;
   }
   const Returns returns = run_for(result, caller->returns);
+  if (returns == VALUE && task && caller->kind == TASK_NESTED)
+    return shim.end(task, NULL, 0), result;
   /* The blocks after TASK_EVENT cannot move to another runner, so the run begins them again. */
   if (task && (returns == VALUE || caller->kind > TASK_EVENT)) {
     if (end_block(caller->block, caller->kind, task, NULL) < 0) Py_CLEAR(result);

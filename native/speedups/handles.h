@@ -55,6 +55,19 @@ static inline int resolve(PyObject* name, PyObject* domain, IttString** text, It
   return introduce() < 0 || (name != Py_None && resolve_name(name, text) < 0) ? -1 : 1;
 }
 
+/* Begins a nested task, if that needs nothing from Python and nothing but the thread's stack lies
+   around it. That is nearly always. Otherwise it returns 0. Something must be recording. */
+static inline TaskHandle begin_at_once(PyObject* name, PyObject* domain, uintptr_t owner) {
+  const PyThreadState* thread = look_around();
+  const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
+  const Cached* text = &cached_names[slot_of((uintptr_t)name, NAME_SLOTS)];
+  if (text->key != name || cached_domains[slot].key != domain || !domain_enabled[slot] ||
+      !view.introduced || !view.is_plain)
+    return 0;
+  return shim.begin_plain(cached_domains[slot].handle, text->handle, owner,
+                          (uintptr_t)thread->context);
+}
+
 /* `id` is None, an Id, or an integer that has been checked, which counts within the domain. */
 static inline IttId native_id(PyObject* id, const IttDomain* domain, int zero_is_none) {
   if (id == Py_None) return (IttId){0, 0, 0};
