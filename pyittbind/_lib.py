@@ -88,6 +88,7 @@ class ScanStatus(ctypes.Structure):
         for name in (
             *("first", "last", "ring_start", "bytes_read"),
             *("damaged", "overtaken", "truncated", "too_deep", "backwards", "error_number"),
+            "has_flows",
         )
     )
 
@@ -303,6 +304,7 @@ READER: Prototypes = {
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
     "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),
+    "pyittbind_reader_plan_flows": (None, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
     "pyittbind_reader_close": (None, c_void_p),
     "pyittbind_reader_open_timeline": (c_void_p,),

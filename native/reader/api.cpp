@@ -60,6 +60,11 @@ void pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
   static_cast<LiveStream&>(*scan->source).feed({bytes, size});
 }
 
+void pyittbind_reader_plan_flows(Scan* scan, const uint64_t* outliving, uint64_t outliving_count,
+                                 const uint64_t* continued, uint64_t continued_count) {
+  scan->matcher.plan_flows({outliving, outliving_count}, {continued, continued_count});
+}
+
 int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
   return unless_out_of_memory(-1, [&] {
     Matcher& matcher = scan->matcher;

@@ -42,6 +42,13 @@ reader::Scan* pyittbind_reader_open_live(const reader::ScanOptions* options);
 // 0.
 void pyittbind_reader_feed(reader::Scan* scan, const char* bytes, uint64_t size);
 
+// Makes a scan that has not read anything yet give each flow of work a lane. The arrays hold the
+// sorted `began` of the tasks to which an earlier scan gave kOutlivesParent and kContinued. They
+// must stay in memory as long as the scan.
+void pyittbind_reader_plan_flows(reader::Scan* scan, const uint64_t* outliving,
+                                 uint64_t outliving_count, const uint64_t* continued,
+                                 uint64_t continued_count);
+
 // Reads the next batch. Returns 1 if more follows, and 0 for the last. If `finish` is set, the last
 // batch also holds the tasks that are still open, marked as unfinished.
 int pyittbind_reader_next(reader::Scan* scan, int finish, reader::BatchView* out);

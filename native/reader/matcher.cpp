@@ -4,21 +4,13 @@ namespace reader {
 
 using packed::Kind;
 
-namespace {
-
-uint64_t identity(const Record& begin) {
-  return begin.fields.began ? begin.fields.began : static_cast<uint64_t>(begin.time);
-}
-
-bool is_span(const Record& record) {
-  return record.is(Kind::kSpanBegin) || record.is(Kind::kSpanEnd);
-}
-
-}  // namespace
-
 void Matcher::add(const Record& record, std::string_view data) {
   const packed::Fields& fields = record.fields;
   ++batch.records_read;
+  if (fields.within || !held_begins_.empty()) {
+    status.has_flows = 1;
+    if (hold_back(record, data)) return;
+  }
   if (fields.flags & packed::kTruncated) ++status.truncated;
   if (record.kind < static_cast<uint32_t>(Kind::kTaskBegin)) {
     return append(batch.records, record, data);
@@ -34,15 +26,11 @@ void Matcher::add(const Record& record, std::string_view data) {
 
   switch (static_cast<Kind>(record.kind)) {
     case Kind::kTaskBegin:
-      return begin(thread(record.stream), record, data);
+      return begin(thread(record), record, data);
     case Kind::kTaskEnd:
-      return end(thread(record.stream), record);
+      return end(thread(record), record);
     case Kind::kSpanBegin:
-      if (OpenTasks& home = home_of_span(record);
-          span_homes_.try_emplace(identity(record), &home).second) {
-        begin(home, record, data);
-      }
-      return;
+      return begin_span(record, data);
     case Kind::kSpanEnd:
       if (auto home = span_homes_.extract(fields.began)) return end(*home.mapped(), record);
       return end(home_of_span(record), record);
@@ -51,18 +39,19 @@ void Matcher::add(const Record& record, std::string_view data) {
       break;
     case Kind::kMetadata:
     case Kind::kRelation:
-      if (OpenTask* task = owner(record)) task->attach(record, data);
-      break;
+      return attach_and_pass(record, data);
     default:
       break;
   }
   pass(record, data);
 }
 
-OpenTasks& Matcher::thread(uint32_t stream) {
-  if (!current_thread_ || stream != current_stream_) {
-    current_thread_ = &threads_.try_emplace(stream, spare_, true).first->second;
-    current_stream_ = stream;
+OpenTasks& Matcher::thread(const Record& record) {
+  if (!current_thread_ || record.stream != current_stream_) {
+    auto [entry, added] = threads_.try_emplace(record.stream, spare_, true);
+    if (added) streams_[record.tid] = record.stream;
+    current_thread_ = &entry->second;
+    current_stream_ = record.stream;
   }
   return *current_thread_;
 }
@@ -72,17 +61,39 @@ OpenTasks& Matcher::home_of_span(const Record& record) {
   return tracks_.try_emplace(record.fields.track, spare_, true).first->second;
 }
 
-OpenTask* Matcher::owner(const Record& record) {
-  OpenTasks* open = nullptr;
-  if (record.fields.flags & packed::kOnTask) {
-    open = &thread(record.stream);
-  } else if (record.fields.flags & packed::kOnSpan) {
-    auto home = span_homes_.find(record.fields.began);
-    if (home != span_homes_.end()) open = home->second;
+TaskLink Matcher::find_span(uint64_t began) {
+  auto home = span_homes_.find(began);
+  if (home == span_homes_.end()) return {};
+  Iterator task = home->second->find(began);
+  return task == home->second->tasks.end() ? TaskLink() : TaskLink(task);
+}
+
+TaskLink Matcher::find_nested(OpenTasks& stack, uint64_t began) {
+  if (Iterator task = stack.find(began); task != stack.tasks.end()) return TaskLink(task);
+  auto ghost = stack.ghosts.find(began);
+  return ghost == stack.ghosts.end() ? TaskLink() : find_span(ghost->second);
+}
+
+void Matcher::attach_and_pass(Record record, std::string_view data) {
+  packed::Fields& fields = record.fields;
+  TaskLink owner;
+  if (fields.flags & packed::kOnTask) {
+    owner = find_nested(thread(record), fields.began);
+  } else if (fields.flags & packed::kOnSpan) {
+    owner = find_span(fields.began);
   }
-  if (!open) return nullptr;
-  Iterator task = open->find(record.fields.began);
-  return task == open->tasks.end() ? nullptr : &*task;
+  if (owner.is_set()) {
+    fields.began = owner.task()->row.began;  // The two differ for a continued task.
+    owner.task()->attach(record, data);
+  }
+  pass(record, data);
+}
+
+void Matcher::begin_span(const Record& record, std::string_view data) {
+  OpenTasks& home = home_of_span(record);
+  if (!span_homes_.try_emplace(identity(record), &home).second) return;
+  if (!(record.fields.flags & packed::kContinues && continue_task(record)))
+    begin(home, record, data);
 }
 
 void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data) {
@@ -90,18 +101,16 @@ void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data
   const bool repeated = record.fields.flags & packed::kCarried;
   // A ring repeats a thread's begins from the outermost inwards. So a repeated begin that is not
   // newer than the innermost open task belongs to a task that we have already.
-  if (repeated && !is_span(record) && !open.tasks.empty() &&
-      identity(record) <= open.tasks.back().row.began) {
-    return;
-  }
+  if (repeated && !is_span(record) && identity(record) <= open.innermost()) return;
   if (open.nests && open.tasks.size() >= packed::kMaxDepth) {
     ++open.excess, ++status.too_deep;
     return;
   }
-  Iterator task = open.insert(open.tasks.end());
+  Iterator task = open.nests ? open.insert(open.tasks.end()) : insert_span(identity(record));
   describe(open, task, record);
   if (repeated || record.time < status.ring_start) task->row.flags |= kBeganBefore;
   if (!data.empty()) task->attach(record, data);
+  if (flow_lanes_) flow_lanes_->place(task, record);
 }
 
 void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
@@ -113,26 +122,27 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
     row.flags |= kClipped;
   }
   if (fields.at || is_span(record)) row.flags |= kIrregular;
-  row.began = identity(record);
+  row.began = task->key = identity(record);
   row.id1 = fields.id1, row.id2 = fields.id2;
   row.parent1 = fields.other1, row.parent2 = fields.other2;
   row.tid = record.tid;
   row.track = static_cast<uint32_t>(fields.track);
+  row.site = site_of(record);
 
-  Site site{fields.name, fields.domain, is_span(record) ? static_cast<uint32_t>(fields.type) : 0,
-            kByHandle};
-  if (fields.flags & kBeginLost && !fields.name) {
-    site.naming = kNameLost;
-  } else if (!fields.name && fields.address) {
-    site.name = fields.address, site.naming = kByAddress;
+  const Task* parent = open.nests && task != open.tasks.begin() ? &std::prev(task)->row : nullptr;
+  if (fields.within) {
+    join_flow(task, record);
+    if (task->parent.is_set() && task->parent.task()->home != &awaited_spans_) {
+      parent = &task->parent.task()->row;
+    }
   }
-  row.site = site_number(site);
-
-  const bool nested = open.nests && task != open.tasks.begin();
-  if (nested) row.depth = static_cast<uint32_t>(open.tasks.size() - 1);
-  if (options_.depth == Depth::kCallTree) {
-    row.path = path_number(nested ? std::prev(task)->row.path : 0, row.site);
+  if (parent) {
+    row.flags |= parent->flags & kInFlow;
+    row.depth =
+        row.flags & kInFlow ? parent->depth + 1 : static_cast<uint32_t>(open.tasks.size() - 1);
   }
+  if (options_.depth == Depth::kCallTree)
+    row.path = path_number(parent ? parent->path : 0, row.site);
   if (row.parent1 || row.parent2) {
     auto group = groups_.find({row.parent1, row.parent2});
     if (group != groups_.end()) row.group = group->second;
@@ -144,16 +154,22 @@ void Matcher::end(OpenTasks& open, const Record& record) {
   const packed::Fields& fields = record.fields;
   Iterator task = open.tasks.end();
   if (fields.began) {
+    if (open.ghosts.erase(fields.began)) return;
     task = open.find(fields.began);
   } else if (!(fields.flags & kBeginLost) && !is_span(record)) {
     if (open.excess) return void(--open.excess);
+    if (!open.ghosts.empty() && open.ghosts.erase(open.innermost())) return;
     if (!open.tasks.empty()) --task;
   }
   if (task == open.tasks.end()) {
     if (!is_span(record) && !(fields.flags & kBeginLost)) return;
     task = recover(open, record);
   }
-  if (fields.at) task->row.flags |= kIrregular;
+  if (fields.at) {
+    // An end at a time of the caller's choice may lie anywhere, so also after the parent's.
+    task->row.flags |= kIrregular | (task->row.flags & kInFlow ? uint32_t{kOutlivesParent} : 0);
+    if (flow_lanes_) flow_lanes_->withdraw(*task, shifted(record.time));
+  }
   const bool visible = record.time >= status.ring_start;
   if (visible && shifted(record.shown) < task->row.start) ++status.backwards;
   close(open, task, shifted(record.shown), visible);
@@ -165,10 +181,10 @@ Matcher::Iterator Matcher::recover(OpenTasks& open, const Record& end) {
   Record begin = end;
   begin.fields.at = end.fields.start;
   begin.shown = static_cast<int64_t>(end.fields.start ? end.fields.start : end.fields.began);
-  Iterator task = open.insert(open.tasks.begin());
+  Iterator task = open.nests ? open.insert(open.tasks.begin()) : insert_span(identity(begin));
   describe(open, task, begin);
   task->row.flags |= kBeganBefore | kIrregular;
-  std::swap(task->children, open.outermost);
+  if (open.nests) std::swap(task->children, open.outermost);
   return task;
 }
 
@@ -179,7 +195,8 @@ void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
     if (Iterator inner = std::next(task); inner != open.tasks.end()) {
       // Each domain has its own nesting, so an inner task of another domain can outlive this one.
       task->children.add(inner->row.start, end, std::max(start, options_.from), options_.to);
-      task->row.flags |= kIrregular;
+      if (!(inner->row.flags & kOnFlowLane)) task->row.flags |= kIrregular;
+      if (!inner->parent.is_set()) inner->row.flags |= kOutlivesParent;
     }
     if (task == open.tasks.begin()) {
       open.outermost.add(start, end, options_.from, options_.to);
@@ -188,9 +205,13 @@ void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
       outer.children.add(start, end, std::max(outer.row.start, options_.from), options_.to);
     }
   }
+  if (task->row.flags & kInFlow) leave_flow(*task, end);
+  if (task->row.flags & kOnFlowLane) flow_lanes_->release(*task, end);
   if (visible && start < options_.to && (end > options_.from || start >= options_.from)) {
     emit(*task, std::min(end, options_.to));
   }
+  // The tasks that are open when the trace ends all last equally long, so none outlives another.
+  task->generation += !finishing_;
   open.erase(task);
 }
 
@@ -218,14 +239,19 @@ void Matcher::abandon(OpenTasks& open, int64_t time) {
     close(open, task, shifted(time), time >= status.ring_start);
   }
   open.excess = 0;
+  open.ghosts.clear();
 }
 
 void Matcher::lose(uint32_t stream) {
-  OpenTasks& open = thread(stream);
-  abandon(open, open.last);
+  release_held();
+  if (auto open = threads_.find(stream); open != threads_.end()) {
+    abandon(open->second, open->second.last);
+  }
 }
 
 void Matcher::finish() {
+  release_held();
+  finishing_ = true;
   for (auto& [stream, open] : threads_) abandon(open, last_call_);
   for (auto& [track, open] : tracks_) abandon(open, last_call_);
   abandon(free_spans_, last_call_);
@@ -238,7 +264,11 @@ void Matcher::start_batch() {
   if (threads_.size() < 4096) return;
   current_thread_ = nullptr;
   for (auto thread = threads_.begin(); thread != threads_.end();) {
-    thread = thread->second.tasks.empty() ? threads_.erase(thread) : std::next(thread);
+    const bool idle = thread->second.tasks.empty() && thread->second.ghosts.empty();
+    thread = idle ? threads_.erase(thread) : std::next(thread);
+  }
+  for (auto stream = streams_.begin(); stream != streams_.end();) {
+    stream = threads_.count(stream->second) ? std::next(stream) : streams_.erase(stream);
   }
 }
 
@@ -263,6 +293,18 @@ void Matcher::append(std::vector<Record>& rows, const Record& record, std::strin
   row.data = batch.data.size();
   row.fields.length = data.size();
   batch.data += data;
+}
+
+uint32_t Matcher::site_of(const Record& record) {
+  const packed::Fields& fields = record.fields;
+  Site site{fields.name, fields.domain, is_span(record) ? static_cast<uint32_t>(fields.type) : 0,
+            kByHandle};
+  if (fields.flags & kBeginLost && !fields.name) {
+    site.naming = kNameLost;
+  } else if (!fields.name && fields.address) {
+    site.name = fields.address, site.naming = kByAddress;
+  }
+  return site_number(site);
 }
 
 uint32_t Matcher::site_number(const Site& site) {

@@ -19,14 +19,33 @@ void Cover::clear() {
   recent_.clear();
   settled_ = 0;
   settled_until_ = INT64_MIN;
+  entered_ = 0;
 }
 
 void Cover::add(int64_t start, int64_t end, int64_t from, int64_t to) {
-  if (recent_.size() == kRecentChildren) total(from, to);
+  if (recent_.size() == kRecentChildren) {
+    if (entered_) recent_.emplace_back(entered_since_, end);
+    settle(from, to);
+  }
   recent_.emplace_back(start, end);
 }
 
+void Cover::enter(int64_t start) {
+  entered_since_ = entered_++ ? std::min(entered_since_, start) : start;
+}
+
+void Cover::leave(int64_t end, int64_t from, int64_t to) {
+  if (entered_ == 1) add(entered_since_, end, from, to);
+  --entered_;
+}
+
 int64_t Cover::total(int64_t from, int64_t to) {
+  if (entered_) recent_.emplace_back(entered_since_, to);
+  if (!recent_.empty()) settle(from, to);
+  return settled_;
+}
+
+void Cover::settle(int64_t from, int64_t to) {
   if (!std::is_sorted(recent_.begin(), recent_.end())) std::sort(recent_.begin(), recent_.end());
   for (auto [start, end] : recent_) {
     start = std::max({start, from, settled_until_});
@@ -36,7 +55,6 @@ int64_t Cover::total(int64_t from, int64_t to) {
     settled_until_ = end;
   }
   recent_.clear();
-  return settled_;
 }
 
 void OpenTask::attach(const Record& record, std::string_view data) {
@@ -61,24 +79,37 @@ OpenTasks::Iterator OpenTasks::insert(Iterator before) {
   tasks.splice(before, spare_, task);
   task->children.clear();
   task->indexed = false;
+  task->home = this;
   return task;
 }
 
 void OpenTasks::erase(Iterator task) {
-  if (task->indexed) index_.erase(task->row.began);
+  if (task->indexed) index_.erase(task->key);
   task->attachments.clear();
   spare_.splice(spare_.begin(), tasks, task);
 }
 
-OpenTasks::Iterator OpenTasks::find(uint64_t began) {
+void OpenTasks::adopt(Iterator task, uint64_t key) {
+  OpenTasks& former = *std::exchange(task->home, this);
+  if (std::exchange(task->indexed, false)) former.index_.erase(task->key);
+  task->key = key;
+  tasks.splice(tasks.end(), former.tasks, task);
+}
+
+uint64_t OpenTasks::innermost() const {
+  return std::max(tasks.empty() ? 0 : tasks.back().key,
+                  ghosts.empty() ? 0 : ghosts.rbegin()->first);
+}
+
+OpenTasks::Iterator OpenTasks::find(uint64_t key) {
   if (tasks.empty()) return tasks.end();
-  if (tasks.back().row.began == began) return std::prev(tasks.end());
+  if (tasks.back().key == key) return std::prev(tasks.end());
   // Fill the index only now, since most tasks end innermost first and never need it.
   for (Iterator task = tasks.end(); task != tasks.begin() && !(--task)->indexed;) {
     task->indexed = true;
-    index_[task->row.began] = task;
+    index_[task->key] = task;
   }
-  auto found = index_.find(began);
+  auto found = index_.find(key);
   return found == index_.end() ? tasks.end() : found->second;
 }
 

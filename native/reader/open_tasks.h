@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -17,11 +18,40 @@ class Cover {
   void clear();
   // Only the time between `from` and `to` counts. They are the parent's bounds as known so far.
   void add(int64_t start, int64_t end, int64_t from, int64_t to);
+  // For a child that may outlive its parent, these two take the place of `add`.
+  void enter(int64_t start);
+  void leave(int64_t end, int64_t from, int64_t to);
   int64_t total(int64_t from, int64_t to);
 
  private:
+  void settle(int64_t from, int64_t to);
+
   std::vector<std::pair<int64_t, int64_t>> recent_;
   int64_t settled_ = 0, settled_until_ = INT64_MIN;
+  // How many children have entered and not left, and since when there has always been one.
+  size_t entered_ = 0;
+  int64_t entered_since_ = 0;
+};
+
+struct OpenTask;
+class OpenTasks;
+
+// Refers to a task, which may end at any time. The nodes of tasks are reused but never freed.
+class TaskLink {
+ public:
+  using Iterator = std::list<OpenTask>::iterator;
+
+  TaskLink() = default;
+  explicit TaskLink(Iterator task);
+
+  bool is_set() const { return generation_ != 0; }
+  bool is_open() const;
+  // Only while it `is_open`.
+  Iterator task() const { return task_; }
+
+ private:
+  Iterator task_;
+  uint64_t generation_ = 0;
 };
 
 struct OpenTask {
@@ -34,9 +64,25 @@ struct OpenTask {
   Cover children;
   std::vector<Attachment> attachments;
   bool indexed;
+  uint64_t key;  // What its end gives as `began`. A continued task has that of its span.
+  OpenTasks* home;
+  uint64_t generation = 1;  // Grows each time that a task in this node ends.
+
+  // These are set only with the flag kInFlow. `parent` is set if the stack does not give the
+  // parent. `host` is the task whose thread this span began on, such as one that runs an event
+  // loop.
+  TaskLink parent, host;
+
+  // These belong to FlowLanes.
+  TaskLink drawn_under;
+  int64_t free_from;  // From when on the place directly under this task is free.
+  uint32_t arrows;
 
   void attach(const Record& record, std::string_view data);
 };
+
+inline TaskLink::TaskLink(Iterator task) : task_(task), generation_(task->generation) {}
+inline bool TaskLink::is_open() const { return is_set() && task_->generation == generation_; }
 
 class OpenTasks {
  public:
@@ -48,10 +94,17 @@ class OpenTasks {
 
   Iterator insert(Iterator before);
   void erase(Iterator task);
-  Iterator find(uint64_t began);
+  // Moves a task here from another list, and gives it a new key.
+  void adopt(Iterator task, uint64_t key);
+  Iterator find(uint64_t key);
+  // The `began` of the innermost task or ghost, or 0.
+  uint64_t innermost() const;
 
   const bool nests;
   List tasks;  // Outermost first.
+  // A ghost is what a continued task leaves on its thread's stack: it only waits for an end record.
+  // This maps its `began` to that of the span.
+  std::map<uint64_t, uint64_t> ghosts;
   // The outermost tasks that have ended. If an end without a begin arrives, they were its children.
   Cover outermost;
   size_t excess = 0;  // How many begins were ignored for being deeper than the limit.

@@ -23,6 +23,11 @@ enum RecordFlag : uint64_t {
   kOutsideWindow = uint64_t{1} << 32,
   // The record is an end whose begin is missing. The task is taken to have begun at `start`.
   kBeginLost = uint64_t{1} << 33,
+  // FlowLanes attaches a relation with one of these flags to a task that is not drawn under its
+  // parent, and to that parent. `value` is the number of the arrow between them, or 0 for none. On
+  // the child, `index` is the parent's site.
+  kFromParent = uint64_t{1} << 34,
+  kToChild = uint64_t{1} << 35,
 };
 
 // One more packed::DataType, for metadata from a SEA folder, which does not say if it is text.
@@ -68,6 +73,12 @@ enum TaskFlag : uint32_t {
   kBeganBefore = 2,
   kIrregular = 4,  // It may overlap its thread's other tasks without nesting.
   kClipped = 8,    // Its start was moved to the start of the window.
+  // It, or a task that it is nested in, has a place in the flow of work that its thread's stack
+  // does not show.
+  kInFlow = 16,
+  kOutlivesParent = 32,
+  kContinued = 64,    // It began on a thread's stack, and went on as a span.
+  kOnFlowLane = 128,  // Its `track` holds the number of a lane. Only FlowLanes sets this.
 };
 
 // A begin and its end, matched.
@@ -112,6 +123,7 @@ struct ScanStatus {
   // How often each problem was met. `overtaken` means that a ring overwrote what was being read.
   int64_t damaged = 0, overtaken = 0, truncated = 0, too_deep = 0, backwards = 0;
   int64_t error_number = 0;
+  int64_t has_flows = 0;  // Whether any begin has said which task it lies within.
 };
 
 // Collects rows until there are enough to hand to Python.

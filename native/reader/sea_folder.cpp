@@ -2,6 +2,7 @@
 #include <deque>
 #include <tuple>
 
+#include "collector_tasks.h"
 #include "file.h"
 #include "merge.h"
 #include "sea_file.h"
@@ -38,6 +39,7 @@ class SeaFolder : public Source {
   void translate(const SeaFile& file);
   void note_cut(const SeaFile& file);
   uint64_t track_number(const SeaRecord& sea);
+  void find_flow_parent(const SeaRecord& sea, Record& record);
   void begin_task(const SeaRecord& sea, Record& record);
   void end_task(Record& record);
   void begin_span(const SeaRecord& sea, Record& record);
@@ -60,6 +62,8 @@ class SeaFolder : public Source {
   uint64_t last_began_ = 0;
   std::map<Nest, std::vector<Begun>> tasks_;
   std::map<SpanKey, std::vector<Begun>> spans_;
+  // The `began` of each open overlapped task that has a generated id, by the id's second half.
+  std::unordered_map<uint64_t, uint64_t> generated_;
   std::multimap<SpanKey, Record> early_ends_;
   std::map<std::pair<uint64_t, uint64_t>, uint64_t> tracks_;
   std::map<std::pair<uint64_t, uint32_t>, int64_t> first_times_;  // By domain and thread.
@@ -191,7 +195,15 @@ void SeaFolder::mark_begin_lost(Record& record) {
   record.fields.start = static_cast<uint64_t>(std::min(first, record.shown));
 }
 
+// SEA has no `within`, so the package gives the generated id of that task as ITT's parent.
+void SeaFolder::find_flow_parent(const SeaRecord& sea, Record& record) {
+  if (sea.parent1 != PYITTBIND_GENERATED_ID || record.fields.track) return;
+  auto parent = generated_.find(sea.parent2);
+  if (parent != generated_.end()) record.fields.within = parent->second;
+}
+
 void SeaFolder::begin_task(const SeaRecord& sea, Record& record) {
+  find_flow_parent(sea, record);
   record.fields.began = ++last_began_;
   tasks_[nest_of(record)].push_back({last_began_, sea.id1, sea.id2, sea.time});
   mark_if_out_of_order(record, true);
@@ -221,6 +233,10 @@ void SeaFolder::end_task(Record& record) {
 void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
   const SpanKey key{sea.type, record.fields.domain, sea.id1, sea.id2};
   record.fields.began = ++last_began_;
+  if (record.fields.type == kOverlapped) {
+    find_flow_parent(sea, record);
+    if (sea.id1 == PYITTBIND_GENERATED_ID) generated_[sea.id2] = last_began_;
+  }
   add(record, Kind::kSpanBegin, sea.data);
   // With callers' own timestamps, an end on another thread can be met before its begin.
   auto early = early_ends_.upper_bound(key);
@@ -235,6 +251,7 @@ void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
 
 void SeaFolder::end_span(const SeaRecord& sea, Record& record) {
   const SpanKey key{sea.type - 1, record.fields.domain, sea.id1, sea.id2};
+  if (sea.id1 == PYITTBIND_GENERATED_ID) generated_.erase(sea.id2);
   auto open = spans_.find(key);
   if (open == spans_.end()) return void(early_ends_.emplace(key, record));
   record.fields.began = open->second.back().began;

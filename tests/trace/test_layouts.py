@@ -22,7 +22,7 @@ PROGRAM = """
 #include <cstdio>
 #include <cstring>
 #include <type_traits>
-#include "itt_abi.h"
+#include "collector_tasks.h"
 #include "rows.h"
 #include "timeline.h"
 using namespace packed;
@@ -101,6 +101,7 @@ def number_codes(codes):
 SAME_NAME = """
     VERSION MAX_DATA MAX_DEPTH TEXT FORMATTED TEXT_OR_BYTES TIME_LIMIT NEVER_ENDS
     UNFINISHED BEGAN_BEFORE IRREGULAR CLIPPED OUTSIDE_WINDOW BY_ADDRESS NAME_LOST
+    OUTLIVES_PARENT CONTINUED ON_FLOW_LANE FROM_PARENT TO_CHILD
 """
 CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "MAGIC": magic,
@@ -112,6 +113,7 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "SLICE": layout_of("Slice"),
     "ON_TASK_OR_SPAN": equals("kOnTask | kOnSpan"),
     "HEAP_ALLOCATE": equals("kAllocate"),
+    "GENERATED_ID": equals("PYITTBIND_GENERATED_ID"),
     "S64": equals("ITT_TYPE_S64"),
     "DOUBLE": equals("ITT_TYPE_DOUBLE"),
     "NUMBER_CODES": number_codes,

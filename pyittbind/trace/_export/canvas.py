@@ -26,6 +26,14 @@ class Band(NamedTuple):
     group: str | None = None
     tid: int = 0  # Only a thread has one. No two threads in the trace have the same.
 
+    def title(self, index: int) -> str:
+        """Returns the title of one of the band's lanes.
+
+        A viewer stacks lanes that have the same title, which would make unrelated overlapped tasks
+        look nested.
+        """
+        return f"{self.name} {index + 1}" if self.kind == "overlapped" and index else self.name
+
 
 class Canvas(Protocol[Extra]):
     """Lanes and labels are numbered from 1 across all processes, and declared before their use."""

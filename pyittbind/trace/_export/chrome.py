@@ -67,7 +67,9 @@ class _ChromeCanvas:
 
     def lane(self, lane: int, band: Band, index: int) -> None:
         tid = band.tid if band.kind == "thread" and not index else _FIRST_MADE_UP_TID + lane
-        self._lanes[lane] = _Lane(band, tid, f'"pid":{self._pid},"tid":{tid}')
+        self._lanes[lane] = _Lane(
+            band._replace(name=band.title(index)), tid, f'"pid":{self._pid},"tid":{tid}'
+        )
 
     def labels(self, first: int, texts: list[str]) -> None:
         self._labels[first:] = map(json.dumps, texts)
@@ -88,10 +90,6 @@ class _ChromeCanvas:
 
     def _slice(self, lane: int, start: int, end: int, named: str, extra: _Extra) -> list[str]:
         begin = f"{self._time(start)}" + (f',"args":{{{extra.args}}}' if extra.args else "")
-        if self._lanes[lane].band.kind == "overlapped" and not extra.arrows:
-            common = f'{named},"pid":{self._pid},"tid":{self._pid},"id":"{lane:#x}"'
-            last = f'{{"ph":"e",{common},{self._time(end)}}}'
-            return [f'{{"ph":"b",{common},{begin}}}', *([last] if end != NEVER_ENDS else [])]
         place = self._place(lane)
         phase = '"B"' if end == NEVER_ENDS else f'"X","dur":{_microseconds(end - start)}'
         lines = [f'{{"ph":{phase},{named},{place},{begin}}}']

@@ -90,11 +90,11 @@ class _PerfettoCanvas:
         elif band.kind == "thread":
             self._child(lane, self._thread_uuids[band.tid], f"{band.name} (overlapping)")
         else:
-            # A band's lanes all get its name and parent, and so the UI shows them as one track.
+            # The UI shows lanes that have the same title and parent as one track.
             parent = self._process_uuid if band.group is None else self._groups[band.group]
             unit = _number(_Track.UNIT, _Track.BYTES) if band.kind == "bytes" else b""
             counter = _nested(_Track.COUNTER, unit) if band.kind in ("counter", "bytes") else b""
-            self._child(lane, parent, band.name, counter)
+            self._child(lane, parent, band.title(index), counter)
 
     def labels(self, first: int, texts: list[str]) -> None:
         entries = [

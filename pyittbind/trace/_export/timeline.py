@@ -11,7 +11,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from pyittbind.trace._export.arrows import Arrows
+from pyittbind.trace._export.arrows import Arrow, Arrows, FlowArrows
 from pyittbind.trace._export.canvas import Band, Canvas, Extra
 from pyittbind.trace._export.layout import Layout
 from pyittbind.trace._kinds import task
@@ -70,8 +70,8 @@ class Timeline(Generic[Extra]):
 
     def draw(self) -> None:
         self.source.survey()  # Thread names must be known before the first task is drawn.
-        by_recording = itertools.groupby(self.source.batches(), lambda one: one.scan.recording)
-        for recording, batches in by_recording:
+        every_batch = self.source.batches(flow_lanes=True)
+        for recording, batches in itertools.groupby(every_batch, lambda one: one.scan.recording):
             process = _ProcessTimeline(self, recording)
             for _, of_one_scan in itertools.groupby(batches, lambda one: one.scan):
                 for batch in of_one_scan:
@@ -109,6 +109,7 @@ class _ProcessTimeline(Generic[Extra]):
         # These are indexed by a site's number, which holds only within one scan.
         self._site_names, self._site_domains, self._site_bands = Column(), Column(), Column()
         self._site_nests = Column()
+        self._flow_arrows = FlowArrows(self._timeline.arrow_numbers)
 
     def add(self, batch: Batch) -> None:
         sites = batch.new_sites
@@ -203,17 +204,26 @@ class _ProcessTimeline(Generic[Extra]):
         slices["category"] = self._site_domains.values[sites]
         slices["nests"] = self._site_nests.values[sites]
         bands = self._site_bands.values[sites]
-        placed = (bands == _ON_THREAD) | (tasks["track"] != 0)
+        on_flow = slices["flags"] & layouts.ON_FLOW_LANE != 0
+        if on_flow.any():
+            bands[on_flow] = translated(
+                tasks["track"][on_flow],
+                lambda lane: self._layout.bands(Band("nested", f"Flow {lane}")),
+            )
+            slices["nests"][on_flow] = True
+        placed = ((bands == _ON_THREAD) | (tasks["track"] != 0)) & ~on_flow
         bands[placed] = translated(
             paired(tasks["track"], tasks["tid"])[placed].view(np.uint64),
             lambda key: self._layout.bands(self._band_at(*divmod(key, 1 << 32))),
         )
         slices["band"] = bands
+        _hide_generated_ids(slices)
         self._add_extras(batch, slices)
         return slices
 
     def _add_extras(self, batch: Batch, slices: Array) -> None:
         tasks, details = batch.tasks, task.details(batch)
+        between_flows = self._flow_arrows.of_tasks(batch)
         noted = tasks["flags"] & (layouts.UNFINISHED | layouts.BEGAN_BEFORE)
         has_extra = (noted | tasks["attached"] | tasks["group"]) != 0
         if self._arrows.ends:
@@ -231,14 +241,17 @@ class _ProcessTimeline(Generic[Extra]):
                 args["itt.unfinished"] = True
             if flags & layouts.BEGAN_BEFORE:
                 args["itt.began_before_window"] = True
-            numbers.append(self._layout.keep(self._extra(args, (tid, began))))
+            parent, arrows = between_flows.get(position) or (None, ())
+            if parent is not None:
+                args["itt.within"] = parent
+            numbers.append(self._layout.keep(self._extra(args, (tid, began), arrows)))
         slices["extra"][positions] = numbers
 
-    def _extra(self, args: Args, anchor: Anchor) -> Extra:
+    def _extra(self, args: Args, anchor: Anchor, more: Sequence[Arrow] = ()) -> Extra:
         arrows = self._arrows
         if anchor not in arrows.ends:
-            return self._canvas.extra(args, ())
-        return self._canvas.extra({**arrows.args_of(anchor), **args}, arrows.ends[anchor])
+            return self._canvas.extra(args, more)
+        return self._canvas.extra({**arrows.args_of(anchor), **args}, [*arrows.ends[anchor], *more])
 
     def _instant_lane(self, place: tuple[int, int] | str) -> int:
         band = Band("nested", place) if isinstance(place, str) else self._band_at(*place)
@@ -251,6 +264,13 @@ class _ProcessTimeline(Generic[Extra]):
         while band in self._layout.bands:
             band = band._replace(name=f"{band.name} ({domain})")
         return self._layout.first_lane(band)
+
+
+def _hide_generated_ids(slices: Array) -> None:
+    """Clears the ids that the package made up, which would mean nothing among the arguments."""
+    for first, second in (("id1", "id2"), ("parent1", "parent2")):
+        generated = np.flatnonzero(slices[first] == layouts.GENERATED_ID)
+        slices[first][generated] = slices[second][generated] = 0
 
 
 def _process_name(recording: ProcessRecording, shown_pid: int, several_hosts: bool) -> str:

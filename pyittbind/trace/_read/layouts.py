@@ -76,6 +76,10 @@ S64, DOUBLE = 2, 8
 # The attribute of a sync object that is a barrier.
 BARRIER = 1
 
+# From native/include/collector_tasks.h.
+
+GENERATED_ID = 0x646E696274746970
+
 # From native/reader/rows.h.
 
 RECORD = _layout(
@@ -94,8 +98,11 @@ PATH = _layout(("u4", "parent site"))
 TIME_LIMIT = 1 << 61
 # The flags of a task.
 UNFINISHED, BEGAN_BEFORE, IRREGULAR, CLIPPED = 1, 2, 4, 8
+OUTLIVES_PARENT, CONTINUED, ON_FLOW_LANE = 32, 64, 128
 # The flag of a record that lies outside the selected time, but gives a name that is needed inside.
 OUTSIDE_WINDOW = 1 << 32
+# The flags of the records that join a task to a parent which it is not drawn under.
+FROM_PARENT, TO_CHILD = 1 << 34, 1 << 35
 # The type of metadata from a SEA folder, which does not say whether its data is text.
 TEXT_OR_BYTES = 11
 # What the `name` of a site holds, if it is not the number of a name.

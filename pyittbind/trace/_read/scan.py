@@ -29,6 +29,16 @@ class Site(NamedTuple):
     name: str
 
 
+class FlowPlan(NamedTuple):
+    """What a scan must know in advance to give each flow of work a lane of the timeline.
+
+    Each array holds the sorted `began` of some tasks. native/reader/flow_lanes.h says why.
+    """
+
+    outliving: Array
+    continued: Array
+
+
 class Batch(NamedTuple):
     """A few thousand consecutive tasks and other records."""
 
@@ -64,10 +74,15 @@ class Scan:
         window: Window = ALL_TIME,
         *,
         depth: Depth = Depth.TASKS,
+        flow_plan: FlowPlan | None = None,
     ) -> None:
         self.recording = recording
         self.selection = selection
         self.handle = recording.open_scan(ScanOptions(recording.offset, *window, depth))
+        self._flow_plan = flow_plan  # The native scan points into it.
+        if flow_plan:
+            arrays = (part for one in flow_plan for part in (one.ctypes.data, len(one)))
+            library().pyittbind_reader_plan_flows(self.handle, *arrays)
         self._is_whole = depth != Depth.SKIM
         self.status = ScanStatus()
         self.sites: list[Site] = []

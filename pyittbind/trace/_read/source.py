@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyittbind.trace._read.layouts import TIME_LIMIT, Depth
+from pyittbind.trace._read.layouts import CONTINUED, OUTLIVES_PARENT, TIME_LIMIT, Depth
 from pyittbind.trace._read.recording import ProcessRecording
-from pyittbind.trace._read.scan import Batch, Scan
+from pyittbind.trace._read.scan import Batch, FlowPlan, Scan
 from pyittbind.trace._read.selection import Selection
 
 # This is called with the number of bytes read so far in one pass, and the size of the trace.
@@ -22,6 +22,7 @@ class Survey:
 
     first_ns: int | None
     record_kinds: frozenset[int]
+    has_flows: bool
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,28 @@ class Source:
     def size(self) -> int:
         return sum(recording.size for recording in self.recordings)
 
-    def batches(self, *, depth: Depth = Depth.TASKS) -> Iterator[Batch]:
-        if self.selection.cuts:
+    def batches(self, *, depth: Depth = Depth.TASKS, flow_lanes: bool = False) -> Iterator[Batch]:
+        """With `flow_lanes`, the tasks of each flow of work get their lane of the timeline."""
+        if self.selection.cuts or flow_lanes:
             self.survey()
         for recording, *sizes in self._with_sizes():
-            yield from self._with_progress(self.batches_of(recording, depth=depth), *sizes)
+            plan = None
+            if flow_lanes and self.surveys[recording].has_flows:
+                plan = _flow_plan(self._with_progress(Scan(recording).batches(), *sizes))
+            batches = self.batches_of(recording, depth=depth, flow_plan=plan)
+            yield from self._with_progress(batches, *sizes)
 
     def batches_of(
-        self, recording: ProcessRecording, *, depth: Depth = Depth.TASKS
+        self,
+        recording: ProcessRecording,
+        *,
+        depth: Depth = Depth.TASKS,
+        flow_plan: FlowPlan | None = None,
     ) -> Iterator[Batch]:
         for window in self.selection.windows(recording.cuts):
-            yield from Scan(recording, self.selection, window, depth=depth).batches()
+            yield from Scan(
+                recording, self.selection, window, depth=depth, flow_plan=flow_plan
+            ).batches()
 
     def survey(self) -> list[Survey]:
         """Skims each recording, only once. This also fills in its thread names and its cuts."""
@@ -60,7 +72,9 @@ class Source:
                     kinds.update(np.flatnonzero(np.bincount(batch.records["kind"])).tolist())
                 first = scan.status.first
                 self.surveys[recording] = Survey(
-                    first if first < TIME_LIMIT else None, frozenset(kinds)
+                    first if first < TIME_LIMIT else None,
+                    frozenset(kinds),
+                    bool(scan.status.has_flows),
                 )
         return [self.surveys[recording] for recording in self.recordings]
 
@@ -91,6 +105,15 @@ class Source:
         """Yields each recording, the size of those before it, and the size of all of them."""
         before = itertools.accumulate((one.size for one in self.recordings), initial=0)
         return zip(self.recordings, before, itertools.repeat(self.size), strict=False)
+
+
+def _flow_plan(batches: Iterator[Batch]) -> FlowPlan:
+    outliving, continued = [], []
+    for batch in batches:
+        began, flags = batch.tasks["began"], batch.tasks["flags"]
+        outliving.append(began[flags & OUTLIVES_PARENT != 0])
+        continued.append(began[flags & CONTINUED != 0])
+    return FlowPlan(np.sort(np.concatenate(outliving)), np.sort(np.concatenate(continued)))
 
 
 def _names(recordings: list[ProcessRecording]) -> str:
