@@ -162,7 +162,7 @@ def test_pickles_work_in_a_spawned_worker(programs):
                 assert pool.apply(by_name) == pool.apply(call, [cloudpickle.dumps(by_name)]) == 1
                 assert pool.apply(call, [cloudpickle.dumps(local())]) == 2
     """)
-    assert outline(trace) == ["by_name", "by_name", "~region", "by value", " inner", "~coroutine"]
+    assert outline(trace) == ["by_name", "by_name", "~region", "by value", " inner", " ~coroutine"]
     assert [(sample.name, sample.value) for sample in trace.counters()] == [("sent", 3)]
 
 

@@ -252,7 +252,7 @@ def test_a_block_across_yield_may_end_on_another_thread(programs):
         thread.start(), thread.join()
         itt.marker("after")
     """)
-    assert outline(trace) == ["starter", "~steps"]
+    assert outline(trace) == ["starter", " ~steps"]
     assert [covered(task, trace) for task in trace.tasks()] == [[], ["between"]]
 
 
