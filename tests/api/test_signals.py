@@ -100,8 +100,11 @@ SET_UP = """
     }
 """
 INTERRUPTED = f"""{SET_UP}
-    import warnings
+    import sys, warnings
     warnings.simplefilter("ignore", RuntimeWarning)  # For coroutines that never got to start.
+    if sys.version_info < (3, 11):
+        # It may run a handler in place of `__exit__` while an exception leaves any `with`.
+        FORMS = {{name: form for name, form in FORMS.items() if "failing" not in name}}
 
     def on_alarm(*_):
         global armed
@@ -127,14 +130,13 @@ INTERRUPTED = f"""{SET_UP}
 
 
 @pytest.mark.skipif(
-    sys.version_info[:2] not in ((3, 11), (3, 12), (3, 13)),
-    reason="this Python lets a handler interrupt even `with lock:` between its steps",
+    sys.version_info[:2] == (3, 14), reason="a handler can interrupt even `with lock:` halfway"
 )
 def test_a_handlers_exception_arrives_and_leaves_nothing_open(programs):
     trace = programs.record(INTERRUPTED)
     tasks = trace.tasks()
     probes = Counter((t.args["after"], t.depth, t.track) for t in tasks if t.name == "probe")
-    assert len(probes) == 27 and set(probes.values()) == {TURNS}
+    assert len(probes) == (23 if sys.version_info < (3, 11) else 27) and set(probes.values()) == {TURNS}
     assert {(depth, track) for _, depth, track in probes} == {(0, None)}
     assert [task for task in tasks if not task.finished] == []
 
