@@ -127,3 +127,4 @@ if _accelerator.available:
         note_exception=_table.note_exception,
     )
 _binding.attach_named_collector()
+_public.adapt_to("torch._dynamo", "pyittbind._attach._compiling")

@@ -6,12 +6,15 @@ from operator import index
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from typing import Any, TypeVar
 
     Choice = TypeVar("Choice")
 
 U64_MAX = 2**64 - 1
+
+# Replaces a compiler's symbolic values by plain ones, once _attach/_compiling.py has set it.
+concrete: Callable[[Any], Any] = lambda value: value  # noqa: E731
 
 
 def wrong_type(what: str, expected: str, value: object) -> TypeError:
@@ -35,7 +38,7 @@ def encode(value: str) -> bytes:
 def unsigned(value: Any, what: str) -> int:
     """`value` as an unsigned 64-bit integer."""
     try:
-        whole = index(value)
+        whole = value if type(value) is int else index(concrete(value))
     except TypeError:
         raise wrong_type(what, "an integer", value) from None
     if not 0 <= whole <= U64_MAX:

@@ -52,6 +52,63 @@ class OldModuleFinder:
         return find_spec(name)
 
 
+def adapt_to(library: str, adapter: str) -> None:
+    """Imports our module `adapter` and calls its `adapt()`, once the program imports `library`."""
+    if library in sys.modules:
+        __import__(library)  # This waits, if another thread is still importing it.
+        _adapt(library, adapter)
+    else:
+        sys.meta_path.insert(0, _ImportWatcher(library, adapter))
+
+
+def _adapt(library: str, adapter: str) -> None:
+    try:
+        __import__(adapter)
+        sys.modules[adapter].adapt()
+    except (AttributeError, TypeError) as error:
+        # The library has changed. That must not keep the program from importing it.
+        from pyittbind._attach import _binding
+
+        _binding.warn(f"this release of {library} is not supported ({error})")
+
+
+class _ImportWatcher:
+    """A finder that has the other finders find one module, and adapts to it after it has run."""
+
+    def __init__(self, library: str, adapter: str) -> None:
+        self._library = library
+        self._adapter = adapter
+        self._is_searching = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != self._library or self._is_searching:
+            return None
+        from importlib.util import find_spec
+
+        self._is_searching = True
+        try:
+            spec = find_spec(name)
+        finally:
+            self._is_searching = False
+        if spec is not None:
+            spec.loader = _WatchedLoader(spec.loader, self._adapter)  # type: ignore[assignment]
+        return spec
+
+
+class _WatchedLoader:
+    def __init__(self, loader: Any, adapter: str) -> None:
+        self._loader = loader
+        self._adapter = adapter
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _adapt(module.__name__, self._adapter)
+
+
 def load_on_first_use(
     module_name: str,
     names: Sequence[str],

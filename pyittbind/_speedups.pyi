@@ -10,7 +10,7 @@ class Shortcut:
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 def show_method(name: str, function: Callable[..., Any], /) -> None:
-    """Sets what a look-up finds as a method of Shortcut, without changing how it is called."""
+    """Adds a method to Shortcut."""
 
 def as_builtin(shortcut: Shortcut, name: str, documentation: str, /) -> Callable[..., Any]:
     """The shortcut as a built-in method of itself."""

@@ -60,8 +60,7 @@ static PyTypeObject shortcut_type = {
     .tp_getset = shortcut_attributes,
 };
 
-/* Changes the type's dictionary but not its slots. So torch.compile finds the Python method, while
-   the interpreter, which goes by the slots, still calls the C function. */
+/* Adds a method that is written in Python to the type, which Python code itself cannot change. */
 static PyObject* show_method(PyObject* Py_UNUSED(module), PyObject* arguments) {
   PyObject *name, *function;
   if (!PyArg_ParseTuple(arguments, "UO", &name, &function)) return NULL;

@@ -6,7 +6,6 @@ Each C form is called a shortcut. Everything works without them, only more slowl
 from __future__ import annotations
 
 import os
-from types import FunctionType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,11 +44,10 @@ def builtin(function: Function) -> Function:
     name, code = function.__name__, function.__code__
     keywords = [f"{keyword}=None" for keyword in function.__kwdefaults__ or ()]
     parameters = ", ".join([*code.co_varnames[: code.co_argcount], "*", *keywords])
-    # A built-in function is a method of some object, here of its shortcut. torch.compile and pickle
-    # look the method up on that object by name, so it must be found there.
+    # A built-in function is a method of some object, here of its shortcut. Pickle looks the method
+    # up on that object by name, and so is given the package in its place.
     owner: Any = shortcut(function)
     owner.stands_for_module = True
-    native.show_method(name, FunctionType(_call.__code__, globals(), name))
     documentation = f"{name}({parameters})\n--\n\n{function.__doc__}"
     return native.as_builtin(owner, name, documentation)  # type: ignore[return-value]
 
@@ -62,16 +60,5 @@ def _reduce(self: Any) -> Any:
     return (import_module, ("pyittbind",)) if is_owner else self.__qualname__
 
 
-def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return self.__wrapped__(*args, **kwargs)
-
-
-def _get(self: Any, instance: object, owner: type | None = None) -> Any:
-    return self.__wrapped__.__get__(instance, owner)
-
-
 if available:
     native.show_method("__reduce__", _reduce)
-    # torch.compile cannot trace native code. It follows these to the Python functions instead.
-    native.show_method("__call__", _call)
-    native.show_method("__get__", _get)

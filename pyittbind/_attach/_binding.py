@@ -16,17 +16,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
     from types import SimpleNamespace
-    from typing import Literal
 
     from pyittbind import _lib as lib
-    from pyittbind._attach._compiling import Attached
     from pyittbind._attach._loader import Outcome
 
 __all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector", "warn"]
 
 VARIABLE = "INTEL_LIBITTNOTIFY64"
 
-attached: Literal[False] | Attached = False
+attached = False
 # Whether the collector is ours. Any other gets only the calls that VTune is documented to show.
 own = False
 # The result of the latest attempt to attach a collector; None before the first.
@@ -38,6 +36,7 @@ shim: ctypes.CDLL
 itt: SimpleNamespace
 listening: ctypes.c_uint32
 
+_lasting_notes: list[str] = []
 _lock = RLock()
 
 
@@ -86,6 +85,22 @@ def warn(message: str) -> None:
     _loader.warn(message, own_collector())
 
 
+def note_in_every_trace(message: str) -> bool:
+    """Writes a message into the current traces and all later ones. Returns whether it is new."""
+    is_new = message not in _lasting_notes
+    if is_new:
+        _lasting_notes.append(message)
+        repeat_notes()
+    return is_new
+
+
+def repeat_notes() -> None:
+    """Writes those messages into a trace that has just begun."""
+    if collector := own_collector():
+        for message in _lasting_notes:
+            collector.pyittbind_collector_note(message.encode())
+
+
 def load_shim() -> None:
     """Makes `shim` and `lib` exist, with or without a collector."""
     global has_shim, shim, lib
@@ -105,13 +120,11 @@ def _use(result: Outcome) -> None:
         return
     import ctypes
 
-    from pyittbind._attach._compiling import Attached
-
     load_shim()
     itt = lib.entry_points(shim.pyittbind_table())
     listening = ctypes.c_uint32.from_address(shim.pyittbind_listening())
     own = result.own is not None
-    attached = Attached(warn)
+    attached = True
     if _accelerator.available:
         _accelerator.native.attach(shim._handle, True, own)
 

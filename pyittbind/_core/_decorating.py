@@ -22,13 +22,10 @@ else:
 
 # What a decorated function answers itself. It passes every other attribute on.
 _OWN_ATTRIBUTES = frozenset(
-    (
-        *("__call__", "__get__", "__wrapped__", "__reduce__", "__reduce_ex__", "_pyittbind_block"),
-        *("_torchdynamo_inline", "__prepare_scriptable__"),
-    )
+    ("__call__", "__get__", "__wrapped__", "__reduce__", "__reduce_ex__", "_pyittbind_block")
 )
 # These would let a caller take the original for the decorated function.
-_HIDDEN_PREFIXES = ("__copy__", "__deepcopy__", "_torchdynamo_orig", "_torchdynamo_wrapper")
+hidden_prefixes: tuple[str, ...] = ("__copy__", "__deepcopy__")
 # The special methods that describe the object itself, rather than what it does.
 _NOT_PASSED_ON = frozenset(
     (
@@ -102,7 +99,7 @@ def _declared_result(function: Any) -> int:
     return next(declared, _runs.VALUE)
 
 
-class _Disguise:
+class Disguise:
     """Makes a Caller look like the function that it calls."""
 
     __slots__ = ()
@@ -112,7 +109,7 @@ class _Disguise:
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
             return object.__getattribute__(self, name)
-        if name.startswith(_HIDDEN_PREFIXES):
+        if name.startswith(hidden_prefixes):
             raise AttributeError(f"a decorated function has no attribute {name!r}")
         # Such a pickler would save a function's code, and lose the annotation.
         if name == "__class__" and _is_pickling_by_value():
@@ -141,17 +138,6 @@ class _Disguise:
         return self._pyittbind_block, (self.__wrapped__,)
 
 
-class _FunctionDisguise(_Disguise):
-    __slots__ = ()
-
-    @property
-    def _torchdynamo_inline(self) -> Any:
-        return self.__wrapped__
-
-    def __prepare_scriptable__(self) -> Any:
-        return self.__wrapped__
-
-
 def _is_pickling_by_value() -> bool:
     """Whether the method that calls this was called by a pickler of _BY_VALUE_PICKLERS."""
     frame = sys._getframe(1).f_back
@@ -163,7 +149,7 @@ def _is_pickling_by_value() -> bool:
 
 def _class_for(kind: type) -> Any:
     """The class for decorating objects of `kind`, which has the special methods that they have."""
-    if kind is FunctionType or issubclass(kind, _FunctionDisguise):
+    if kind is FunctionType or issubclass(kind, BindingCaller):
         return _new_class(None)
     names = {name for base in kind.__mro__[:-1] for name in vars(base) if name.startswith("__")}
     special = {name for name in names - _NOT_PASSED_ON if inspect.isroutine(getattr(kind, name, 0))}
@@ -172,7 +158,7 @@ def _class_for(kind: type) -> Any:
 
 @functools.cache
 def _new_class(special: frozenset[str] | None) -> type:
-    bases = (_FunctionDisguise, BindingCaller) if special is None else (_Disguise, Caller)
+    bases = (Disguise, BindingCaller if special is None else Caller)
     methods = {name: _bind if name == "__get__" else _passing_on(name) for name in special or ()}
     made = type("Decorated", bases, {"__slots__": (), **methods})
     if _accelerator.available:

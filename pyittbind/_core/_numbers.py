@@ -62,6 +62,7 @@ def number(value: Any, what: str) -> float:
     """`value` as an exact int or float. NumPy's scalars and the like are numbers too."""
     if type(value) is int or type(value) is float:
         return value
+    value = _arguments.concrete(value)
     plain = value.tolist() if getattr(value, "ndim", None) == 0 else value
     if not hasattr(plain, "__len__"):
         if hasattr(type(plain), "__index__"):
@@ -73,6 +74,7 @@ def number(value: Any, what: str) -> float:
 
 def numbers(values: Any, what: str) -> list[float]:
     """The numbers in a sequence or an array, flattened."""
+    values = _arguments.concrete(values)
     items = values.tolist() if hasattr(values, "tolist") else values
     if not isinstance(items, (list, tuple, range)):
         raise _arguments.wrong_type(what, "a sequence of numbers", values)

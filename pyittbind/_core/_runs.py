@@ -23,12 +23,12 @@ VALUE, COROUTINE, GENERATOR, AWAITABLE_GENERATOR, ASYNC_GENERATOR = range(5)
 
 # `warnings` and `logging` skip a frame whose file's name has these two words, as they look for a
 # function's caller.
-_FILE_NAME = "<pyittbind's decorator, skipped as importlib._bootstrap is>"
+FILE_NAME = "<pyittbind's decorator, skipped as importlib._bootstrap is>"
 
 
 def _unseen(function: Any) -> Any:
     """Gives the function a code object of its own, for the tools that tell functions by that."""
-    function.__code__ = function.__code__.replace(co_filename=_FILE_NAME)
+    function.__code__ = function.__code__.replace(co_filename=FILE_NAME)
     return function
 
 

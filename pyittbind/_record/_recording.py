@@ -33,6 +33,7 @@ class Recording:
         self._number: int = collector.pyittbind_collector_start(_binding.lib.text_array(pairs))
         if not self._number:
             raise Error("too many recordings and subscriptions are open; stop one first")
+        _binding.repeat_notes()
         self._variables = variables
         self._replaced: dict[str, str | None] = {}
         _running.append(self)
@@ -147,6 +148,7 @@ def set_output(output: PathLike | None) -> None:
 
     path = "" if output is None else _settings.checked("output", output)
     _control("__sea_set_folder", os.fsencode(path))
+    _binding.repeat_notes()
 
 
 def _control(key: str, value: bytes) -> None:

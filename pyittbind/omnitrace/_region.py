@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, overload
 
 from pyittbind import _public
 from pyittbind._attach import _binding
-from pyittbind._attach._compiling import graph_must_stay_whole
 from pyittbind._core import _blocks, _handles, _table, _values
 from pyittbind.omnitrace import _calls
 from pyittbind.omnitrace._operations import Operation
@@ -28,7 +27,7 @@ class Region(_blocks.Block):
         self._annotations = annotations
 
     def _wanted(self) -> bool:
-        return not graph_must_stay_whole()
+        return True
 
     def _steps(self, name: "Name", suspends: bool) -> "Steps":
         label, overlapped = _handles.checked_name(name), c_uint64() if suspends else None
