@@ -36,6 +36,8 @@ _ObjectVariable: Any = _variables.UserDefinedObjectVariable
 _ClassVariable: Any = _variables.UserDefinedClassVariable
 _ContextVariable: Any = _variables.ctx_manager.ContextWrappingVariable
 _constant = _variables.ConstantVariable.create
+# PyTorch 2.14 renamed this method.
+_GET_ATTRIBUTE = getattr(_Variable, "var_getattr", None) or _Variable.tp_getattro_impl
 
 _SPLITS = os.environ.get("PYITTBIND_SPLIT_GRAPHS", "") not in ("", "0")
 _LEFT_OUT = "annotations inside code that torch.compile has compiled were left out"
@@ -149,7 +151,7 @@ def _is_name(variable: Any) -> bool:
         try:
             kind = variable.python_type()
         except NotImplementedError:
-            return False
+            return isinstance(variable, _variables.misc.StringFormatVariable)
     return issubclass(kind, (str, itt.StringHandle, type(None)))
 
 
@@ -246,7 +248,9 @@ class _Methods:
 
     def var_getattr(self, tx: Any, name: str) -> Any:
         found = self.method(name) or self.attribute(tx, name)
-        return found or super().var_getattr(tx, name)  # type: ignore[misc]
+        return found or getattr(super(), _GET_ATTRIBUTE.__name__)(tx, name)
+
+    tp_getattro_impl = var_getattr
 
     def call_method(self, tx: Any, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if method := self.method(name):
@@ -384,6 +388,7 @@ def adapt() -> None:
     """Puts our variables into Dynamo. It has no public way to do that."""
     function_variable = _variables.UserFunctionVariable
     build, bind = _Builder.__call__, function_variable.bind_args
+    wrap = _dynamo.external_utils.wrap_inline
 
     def build_variable(builder: Any, value: object) -> Any:
         return _variable_for(builder, value) or build(builder, value)
@@ -398,11 +403,19 @@ def adapt() -> None:
         inner = source and _AttrSource(source, "__wrapped__")
         return function_variable(function.fn.__wrapped__, source=inner).bind_args(tx, args, kwargs)
 
+    def wrap_inline(function: Any) -> Any:
+        # torch.compile puts this wrapper around a callable that has no frame for it to compile.
+        # Our decorator stays outside, so that it is recorded as it is on any other function.
+        if _is_decorated(function):
+            return function._pyittbind_block(wrap_inline(function.__wrapped__))
+        return wrap(function)
+
     # Where Dynamo gives up on a function, it tries to compile each function that this one calls.
     rules = _dynamo.trace_rules
     rules.SKIP_DIRS.extend((os.path.join(os.path.dirname(itt.__file__), ""), _runs.FILE_NAME))
     rules._recompile_re()
     _Builder.__call__, function_variable.bind_args = build_variable, bind_args
+    _dynamo.external_utils.wrap_inline = wrap_inline
     # With these, torch.compile would take a decorated function for the compiled one inside it.
-    _decorating.hidden_prefixes += ("_torchdynamo_",)
+    _decorating.hidden_prefixes += ("_torchdynamo_", "get_compiler_config")
     _arguments.concrete = _example

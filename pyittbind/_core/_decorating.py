@@ -114,7 +114,11 @@ class Disguise:
         # Such a pickler would save a function's code, and lose the annotation.
         if name == "__class__" and _is_pickling_by_value():
             return type(self)
-        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+        value = getattr(object.__getattribute__(self, "__wrapped__"), name)
+        # `functools.wraps` copies this dictionary into another wrapper.
+        if name == "__dict__" and any(key.startswith(hidden_prefixes) for key in value):
+            return {key: value[key] for key in value if not key.startswith(hidden_prefixes)}
+        return value
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self.__wrapped__, name, value)

@@ -26,7 +26,7 @@ graph_break = torch._dynamo.graph_break
 domain, handle, counter = itt.Domain("gpu"), itt.StringHandle("handle"), itt.Counter("loss")
 timer, histogram, sync = itt.task("timer"), itt.Histogram("sizes"), itt.SyncObject("mutex")
 tick, gpu_task = counter.increment, functools.partial(itt.task, domain=domain)
-array = numpy.arange(3.0)
+array, scalar = numpy.arange(3.0), numpy.int64(1)
 
 
 def operators(graph_module):
@@ -75,12 +75,12 @@ def sine(x):
 
 
 def every_annotation(x):
-    size, total, name = x.shape[0], x[0], f"rows {x.shape[0]}"
+    size, total, name = x.shape[0], x[0], f"{x.ndim} axes of {x.dtype}"
     began, clock = itt.timestamp(), itt.ClockDomain(lambda: (1, 1))
     itt.ClockDomain.reset()
     with itt.task(name, id=size) as task, itt.task(), timer as reused, gpu_task(handle):
-        task.annotate(size=size, shape=x.shape, total=total, x=x, array=array, n=numpy.int64(1))
-        reused.annotate(name=counter.name), itt.annotate(size=size, text=f"{x.shape}")
+        task.annotate(size=size, shape=x.shape, total=total, x=x, array=array, n=scalar)
+        reused.annotate(name=counter.name), itt.annotate(size=size, text=name)
         with itt.region("r"), itt.frame(), itt.event("e"), itt.track(None, "t"), itt.paused():
             x = x.sin()
     with domain.task("t"), domain.region(), domain.frame(), itt.Domain("new").task(), itt.Task("t"):
@@ -137,11 +137,13 @@ def check_every_public_callable_is_tried():
 
 
 def check_every_annotation_is_left_out():
-    def indexed(x):
-        x[0]
-        return x.sin()
+    def formatted(x):
+        with itt.task(f"{x.shape[0]} rows of {x.shape}"):
+            itt.annotate(text=f"{x}")
+            return x.sin()
 
-    same(every_annotation, indexed, fullgraph=True)
+    same(every_annotation, sine, fullgraph=True)
+    same(formatted, sine, fullgraph=True, dynamic=True)
     same(every_control, sine, fullgraph=True)
     compiler = Compiler(fullgraph=True, dynamic=True)
     compiled = compiler.compile(every_annotation)
@@ -407,6 +409,9 @@ def check_decorators_around_compiled_code():
         "forward": lambda compile: compile(Model()),
         "above a module": lambda compile: task(compile(Sine())),
         "below a module": lambda compile: compile(task(Sine())),
+        "between modules": lambda compile: compile(task(compile(Sine()))),
+        "below a built-in": lambda compile: compile(task(torch.sin)),
+        "below a partial": lambda compile: compile(task(functools.partial(sine))),
         "above no_grad": lambda compile: compile(task(no_grad(sine))),
         "below no_grad": lambda compile: no_grad(task(compile(sine))),
         "disabled outside": lambda compile: disable(task(compile(sine))),
