@@ -1,4 +1,4 @@
-"""Offers public names so that they import quickly, and pickle without naming a private module."""
+"""Puts off slow imports until they are needed, and keeps private modules out of pickles."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class OldModuleFinder:
 
 def adapt_to(library: str, adapter: str) -> None:
     """Imports our module `adapter` and calls its `adapt()`, once the program imports `library`."""
-    if library in sys.modules:
+    if sys.modules.get(library):
         __import__(library)  # This waits, if another thread is still importing it.
         _adapt(library, adapter)
     else:

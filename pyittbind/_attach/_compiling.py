@@ -10,13 +10,13 @@ It is imported only after the program has imported `torch._dynamo`.
 
 from __future__ import annotations
 
-import ctypes
 import inspect
 import math
 import os
 import sys
 import time
-from types import FunctionType, MethodType
+from _ctypes import CFuncPtr
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import pyittbind as itt
@@ -95,9 +95,8 @@ def _is_annotation_class(kind: type) -> bool:
 
 def _is_annotation_function(value: Any) -> bool:
     kind = type(value)
-    if kind not in (FunctionType, type(len), type(itt.task)):
-        if not issubclass(kind, ctypes._CFuncPtr):
-            return False
+    if not issubclass(kind, (FunctionType, BuiltinFunctionType, type(itt.task), CFuncPtr)):
+        return False
     name = getattr(value, "__name__", "")
     modules = (itt, itt.omnitrace, itt.capi)
     return name not in _NOT_ANNOTATIONS and any(vars(one).get(name) is value for one in modules)
@@ -255,6 +254,8 @@ class _Methods:
     def call_method(self, tx: Any, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         if method := self.method(name):
             return method.call_function(tx, args, kwargs)
+        if name == "__setattr__":
+            raise _dynamo.exc.Unsupported("a change to a pyittbind object")
         return super().call_method(tx, name, args, kwargs)  # type: ignore[misc]
 
 
@@ -416,6 +417,10 @@ def adapt() -> None:
     rules._recompile_re()
     _Builder.__call__, function_variable.bind_args = build_variable, bind_args
     _dynamo.external_utils.wrap_inline = wrap_inline
+    # Older releases would trace this `__get__`, unless they take it for a function's own.
+    objects, get = _variables.user_defined, _runs.BindingCaller.__get__
+    if is_native := getattr(objects, "is_wrapper_or_member_descriptor", None):
+        objects.is_wrapper_or_member_descriptor = lambda value: value is get or is_native(value)
     # With these, torch.compile would take a decorated function for the compiled one inside it.
-    _decorating.hidden_prefixes += ("_torchdynamo_", "get_compiler_config")
+    _decorating.hidden_prefixes += ("_torchdynamo_orig", "_torchdynamo_wrap", "get_compiler_config")
     _arguments.concrete = _example

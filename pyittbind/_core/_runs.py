@@ -74,7 +74,7 @@ class BindingCaller(Caller):
 
 
 class _Run:
-    """The task of one generator or coroutine, `inner`, which a wrapper of its kind steps through."""
+    """The task of one generator or coroutine, `inner`, which a wrapper of its kind runs."""
 
     def __init__(self, block: Block, inner: Any) -> None:
         self.block = block

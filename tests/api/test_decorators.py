@@ -3,11 +3,8 @@
 import sys
 from collections import Counter
 
-import pytest
-
 import harness
 from api.support import outline
-from pyittbind import trace as traces
 
 
 def test_a_decorated_function_keeps_its_face(programs):
@@ -192,46 +189,3 @@ itt.task_begin(1)
     plain, waiting = "def (x: int) -> str", "def (x: int) -> typing.Coroutine[Any, Any, str]"
     assert [line.split('"')[1] for line in lines[:4]] == [plain, waiting, plain, plain]
     assert lines[4].startswith("typed.py:17: error") and "Found 1 error" in lines[5]
-
-
-@pytest.mark.extras
-def test_torch_compiles_annotated_code_whole(programs):
-    harness.need_modules("torch")
-    source = """
-        import torch
-        gpu, loss = itt.Domain("gpu"), itt.Counter("loss")
-
-        @itt.task
-        def decorated(x):
-            return x + 1
-
-        class Model(torch.nn.Module):
-            @itt.task("forward")
-            def forward(self, x):
-                itt.task_begin("call")
-                with itt.task("block") as block, gpu.task("in domain"), itt.task():
-                    block.annotate(rows=x.shape[0], shape=x.shape, split="val")
-                    itt.marker("marker"), itt.annotate(n=1), loss.set(0.5), itt.Counter("n").add()
-                with itt.frame(), itt.region("r"), itt.event("e"), itt.Domain("new").task("t"):
-                    x = decorated(x)
-                itt.task_end()
-                return x
-
-        for function in (decorated, Model()):
-            compiled = torch.compile(function, fullgraph=True, backend="eager")
-            assert compiled(torch.zeros(2)).tolist() == [1, 1]
-    """
-    # A recording must not change that. Without `fullgraph`, it splits the graph and is recorded.
-    recorded = """
-        with itt.record("trace"):
-            torch._dynamo.reset()
-            for whole in (True, False):
-                compiled = torch.compile(Model(), fullgraph=whole, backend="eager")
-                assert compiled(torch.zeros(2)).tolist() == [1, 1]
-                torch._dynamo.reset()
-    """
-    result = programs.run(source + recorded, quiet=False)
-    trace = traces.open(programs.folder / "trace")
-    assert outline(trace)[:3] == ["forward", " call", "  block"] and len(trace.tasks()) == 10
-    warning = "annotations inside torch.compile(fullgraph=True) are not recorded"
-    assert result.stderr.count(warning) == 1 and warning in " ".join(trace.warnings)

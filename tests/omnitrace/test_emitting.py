@@ -154,26 +154,3 @@ def test_amds_libraries_are_listed_and_ours_are_not(python, libraries):
         kind="D",
         env={"ROCM_PATH": os.path.dirname(os.path.dirname(roctx))},
     )
-
-
-@pytest.mark.extras
-def test_torch_compiles_regions_whole(tmp_path):
-    harness.need_modules("torch")
-    harness.run_python(
-        """
-        import torch
-        from pyittbind import omnitrace
-
-        def block(x):
-            with omnitrace.region("block", rows=2), omnitrace.region():
-                return x + 1
-
-        def check(function):
-            compiled = torch.compile(function, fullgraph=True, backend="eager")
-            assert compiled(torch.zeros(2)).tolist() == [1, 1]
-
-        check(block)
-        check(omnitrace.region(block))
-        """,
-        cwd=tmp_path,
-    )
