@@ -1,6 +1,7 @@
 """Loads the native libraries, and holds the one table of ctypes prototypes."""
 
 import ctypes
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
@@ -263,6 +264,7 @@ SHIM: Prototypes = {
     "pyittbind_find_current": (_TASK, POINTER(Place)),
     "pyittbind_find_owned": (_TASK, POINTER(Place), c_size_t, c_int),
     "pyittbind_find_by_id": (_TASK, c_int, _HANDLE, IttId),
+    "pyittbind_forget_runner": (None, c_size_t, ctypes.py_object),
     "pyittbind_is_open": (c_int, _TASK),
     "pyittbind_generate_id": (c_uint64,),
     "pyittbind_describe": (c_int, _TASK, POINTER(TaskFacts)),
@@ -395,6 +397,18 @@ def generator_of(frame: FrameType) -> object:
         return ctypes.py_object.from_address(id(frame) + offset).value
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
     return prototype(("PyFrame_GetGenerator", ctypes.pythonapi))(frame)
+
+
+def garbage_collector_flag() -> c_int:
+    """A number that is not 0 while a garbage collection runs, where that can be inside C code."""
+    if sys.version_info < (3, 12):
+        # The interpreter's state has it just before these two lists, and Python does not export it.
+        state = ctypes.PYFUNCTYPE(c_void_p)(("PyInterpreterState_Get", ctypes.pythonapi))()
+        words = list((c_size_t * 512).from_address(state))
+        for index in range(2, len(words)):
+            if words[index - 1 : index + 1] == [id(gc.garbage), id(gc.callbacks)]:
+                return c_int.from_address(state + (index - 2) * ctypes.sizeof(c_size_t))
+    return c_int(0)
 
 
 def absent(*arguments: object) -> int:

@@ -30,8 +30,11 @@ def inherit_speed(subclass: type, /) -> None:
 def configure(**objects: object) -> None:
     """Hands over the Python side. No shortcut may be called before this."""
 
-def attach(shim: int, has_collector: bool, is_ours: bool, /) -> None:
-    """Hands over the shim, as dlopen's handle."""
+def load(shim: int, collecting_garbage: int, /) -> None:
+    """Hands over dlopen's handle of the shim, and the address of that flag."""
+
+def attach(is_ours: bool, /) -> None:
+    """Says that the shim has been bound to a collector."""
 
 def here() -> tuple[Sequence[int], int, int, int]:
     """The caller's runners, greenlet, context, and innermost task by that context."""

@@ -103,7 +103,7 @@ static void end_for_other_thread_and_unlock(Task* task) {
 /* The innermost task that must end with `task`, which may be `task` itself. */
 static Task* next_to_end(Task* task) {
   if (task->kind == TASK_NESTED) return innermost_nested(task->thread, task->domain, task->detail);
-  if (task->kind != TASK_OVERLAPPED || !task->owner) return task;
+  if (task->kind != TASK_OVERLAPPED || !task->owner || task->is_orphan) return task;
   /* In a greenlet, `task_begin` makes overlapped tasks. */
   for (Task* inner = newest_with_key(task->key); inner != task; inner = older_with_key(inner))
     if (!inner->owner && !inner->by_id && inner->domain == task->domain) return inner;
@@ -185,6 +185,7 @@ __attribute__((noinline)) static void end_innermost(uintptr_t greenlet, const It
   lock_table();
   const Task* task = greenlet && !thread->track ? newest_with_key(greenlet) : NULL;
   for (; task && !found; task = older_with_key(task)) {
+    if (task->is_orphan) continue;
     if (task->kind == TASK_OVERLAPPED && task->domain == domain) found = task;
     if (!other && is_bare(task) && task->domain != domain) other = task;
   }

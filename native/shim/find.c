@@ -17,7 +17,7 @@ Task* innermost_flow(const Place* place, const ThreadTasks* thread) {
   for (size_t index = 0; open_flows && index <= place->runner_count; index++)
     for (Task* task = newest_with_key(key_at(place, thread, index)); task;
          task = older_with_key(task))
-      if (is_flow(task)) return task;
+      if (is_flow(task) && !task->is_orphan) return task;
   return NULL;
 }
 
@@ -29,9 +29,7 @@ Task* innermost_nested(const ThreadTasks* thread, const IttDomain* domain, uintp
 }
 
 static int lies_within(const Task* inner, const Task* outer) {
-  /* A program that forgets `task_end` piles up tasks, which must not slow every call. */
-  enum { FURTHEST = 1000 };
-  for (int step = 0; inner && inner != outer && step < FURTHEST; step++)
+  for (int step = 0; inner && inner != outer && step < FURTHEST_WALK; step++)
     inner = open_task(inner->parent);
   return inner == outer;
 }
@@ -70,7 +68,7 @@ static Task* owned_task(const Place* place, const ThreadTasks* thread, uintptr_t
     /* A function that a coroutine calls has the coroutine's key, and its task is the inner one. */
     if (thread->top && is_owned(thread->top, owner) && thread->top->key == key) return thread->top;
     for (Task* task = newest_with_key(key); task; task = older_with_key(task))
-      if (task->owner == owner) return task;
+      if (task->owner == owner && !task->is_orphan) return task;
   }
   for (Task* task = thread->top; task; task = task->older)
     if (is_owned(task, owner)) return task;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_BUCKETS = 64 };
+enum { FIRST_BUCKETS = 64, OWNER_BUCKETS = 4096 };
 
 __thread ThreadTasks thread_tasks;
 Task* slot_pages[(1 << SLOT_BITS) / SLOTS_PER_PAGE];
@@ -20,6 +20,10 @@ static Task* first_buckets[FIRST_BUCKETS];
 static Task** buckets = first_buckets;
 static size_t bucket_count = FIRST_BUCKETS, indexed;
 
+/* The same tasks by the block that owns them. */
+static Task* by_owner[OWNER_BUCKETS];
+static ThreadTasks* threads;
+
 /* Most callers hold the GIL as well, so the lock is nearly always free, and a flag is cheapest. */
 static char locked;
 static pthread_key_t exit_key;
@@ -31,9 +35,18 @@ void lock_table(void) {
 
 void unlock_table(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
 
-static void forget_thread(void* argument) {
-  ThreadTasks* thread = argument;
+static void make_orphans(uintptr_t key) {
+  for (Task* task = newest_with_key(key); task; task = older_with_key(task)) task->is_orphan = 1;
+}
+
+void pyittbind_forget_runner(uintptr_t runner, void* reference) {
+  (void)reference;
   lock_table();
+  make_orphans(runner);
+  unlock_table();
+}
+
+static void forget_thread(ThreadTasks* thread) {
   while (thread->top) {
     for (Value *value = remove_task(thread->top).values, *older; value; value = older) {
       older = value->older;
@@ -45,18 +58,36 @@ static void forget_thread(void* argument) {
     slot->older = spare;
     spare = slot;
   }
-  /* A later thread may get the same address, which is the key of this one's overlapped tasks. */
-  for (Task* task = newest_with_key((uintptr_t)thread); task; task = older_with_key(task)) {
-    open_flows -= is_flow(task);
-    task->by_id = 1;
-  }
+  make_orphans((uintptr_t)thread);
+  if (thread->link && (*thread->link = thread->next)) thread->next->link = thread->link;
   *thread = (ThreadTasks){0};
+}
+
+static void on_thread_exit(void* thread) {
+  lock_table();
+  forget_thread(thread);
+  unlock_table();
+}
+
+/* The C library will reuse the memory of the threads that a forked child does not inherit. */
+static void continue_in_child(void) {
+  for (ThreadTasks *thread = threads, *next; thread; thread = next) {
+    next = thread->next;
+    if (thread != this_thread()) forget_thread(thread);
+  }
   unlock_table();
 }
 
 __attribute__((constructor)) static void watch_threads_and_forks(void) {
-  has_exit_key = pthread_key_create(&exit_key, forget_thread) == 0;
-  pthread_atfork(lock_table, unlock_table, unlock_table);
+  has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+  pthread_atfork(lock_table, unlock_table, continue_in_child);
+}
+
+static void list_thread(ThreadTasks* thread) {
+  if (thread->link || !has_exit_key || pthread_setspecific(exit_key, thread)) return;
+  thread->link = &threads;
+  if ((thread->next = threads)) threads->link = &thread->next;
+  threads = thread;
 }
 
 static Task* take_slot(Task** list) {
@@ -75,9 +106,9 @@ static Task* take_slot(Task** list) {
   return slot;
 }
 
-static Task** bucket_of(uintptr_t key) {
-  return &buckets[key * UINT64_C(0x9E3779B97F4A7C15) >> 32 & (bucket_count - 1)];
-}
+static size_t hash(uintptr_t key) { return key * UINT64_C(0x9E3779B97F4A7C15) >> 32; }
+static Task** bucket_of(uintptr_t key) { return &buckets[hash(key) & (bucket_count - 1)]; }
+static Task** bucket_of_owner(uintptr_t owner) { return &by_owner[hash(owner) % OWNER_BUCKETS]; }
 
 static void link_as_newest(Task* task) {
   Task** bucket = bucket_of(task->key);
@@ -113,8 +144,7 @@ Task* add_task(const Task* task, ThreadTasks* thread) {
   *slot = *task;
   slot->handle = handle;
   slot->is_open = 1;
-  if (has_exit_key && (stacked || task->key == (uintptr_t)thread))
-    pthread_setspecific(exit_key, thread);
+  list_thread(thread);
   if (stacked) {
     slot->thread = thread;
     slot->older = thread->top;
@@ -125,6 +155,12 @@ Task* add_task(const Task* task, ThreadTasks* thread) {
   if (++indexed > bucket_count) grow_index();
   link_as_newest(slot);
   open_flows += is_flow(slot);
+  if (slot->owner > OWNED_BY_DECORATOR) {
+    Task** newest = bucket_of_owner(slot->owner);
+    slot->newer_owned = NULL;
+    if ((slot->older_owned = *newest)) slot->older_owned->newer_owned = slot;
+    *newest = slot;
+  }
   return slot;
 }
 
@@ -141,6 +177,11 @@ Task remove_task(Task* task) {
   } else {
     *(task->newer ? &task->newer->older : bucket_of(task->key)) = task->older;
     if (task->older) task->older->newer = task->newer;
+    if (task->owner > OWNED_BY_DECORATOR) {
+      Task* newer = task->newer_owned;
+      *(newer ? &newer->older_owned : bucket_of_owner(task->owner)) = task->older_owned;
+      if (task->older_owned) task->older_owned->newer_owned = newer;
+    }
     indexed--;
     open_flows -= is_flow(task);
   }
@@ -159,8 +200,14 @@ Task* older_with_key(const Task* task) { return first_with_key(task->older, task
 
 Task* any_task_of(uintptr_t owner, int only) {
   Task* found = NULL;
-  for (size_t page = 0; page < page_count; page++) {
-    for (Task* task = slot_pages[page]; task < slot_pages[page] + SLOTS_PER_PAGE; task++) {
+  for (Task* task = *bucket_of_owner(owner); task; task = task->older_owned) {
+    if (task->owner != owner) continue;
+    if (found) return only ? NULL : found;
+    found = task;
+  }
+  for (const ThreadTasks* thread = threads; thread; thread = thread->next) {
+    Task* task = thread->top;
+    for (int step = 0; task && step < FURTHEST_WALK; step++, task = task->older) {
       if (!task->is_open || task->owner != owner || task->ended_elsewhere) continue;
       if (found) return only ? NULL : found;
       found = task;

@@ -36,10 +36,12 @@ typedef struct Task {
   uint8_t is_open, kind, sent;
   /* The fields from here on are zero in a plain task, and in a free slot. */
   uint8_t by_id;
+  uint8_t is_orphan; /* Its runner, greenlet or thread is gone, so only a context leads to it. */
   uint8_t ended_elsewhere; /* Another thread has ended it, and its own has yet to remove it. */
   uintptr_t detail;        /* An event's number, or a nested task's or track's IttTrack. */
   IttId id;
-  Value* values; /* Newest first. */
+  Value* values;                          /* Newest first. */
+  struct Task *older_owned, *newer_owned; /* In the index by owner. */
 } Task;
 
 typedef struct ThreadTasks {
@@ -50,11 +52,14 @@ typedef struct ThreadTasks {
   uint32_t depth;
   /* How many of its tasks have values or were ended elsewhere. Other threads add to it. */
   uint32_t untidy;
+  struct ThreadTasks *next, **link; /* In the list of threads, and what points to it there. */
 } ThreadTasks;
 
 enum { SLOT_BITS = 22, SLOTS_PER_PAGE = 256 };
 /* Calls can leave any number of tasks open. Limiting those leaves slots for the blocks. */
 enum { MOST_NESTED = 1 << 20, MOST_BY_ID = 1 << 21 };
+/* A program that forgets `task_end` piles up tasks, which must not slow every search. */
+enum { FURTHEST_WALK = 1000 };
 
 #pragma GCC visibility push(hidden)
 
@@ -117,7 +122,7 @@ Task remove_task(Task* task);
 /* The newest task in the index that has this key, and then the next older one. */
 Task* newest_with_key(uintptr_t key);
 Task* older_with_key(const Task* task);
-/* Searches every slot. With `only`, it returns NULL if the owner has several. */
+/* Searches all threads. With `only`, it returns NULL if the owner has several. */
 Task* any_task_of(uintptr_t owner, int only);
 
 /* In find.c. */

@@ -134,6 +134,10 @@ PYITTBIND_EXPORT TaskHandle pyittbind_find_owned(const Place* place, uintptr_t o
    was generated is found by the null id. */
 PYITTBIND_EXPORT TaskHandle pyittbind_find_by_id(TaskKind kind, const IttDomain* domain, IttId id);
 
+/* Says that a runner or greenlet is gone, so that another at its address does not get the tasks
+   that it left open. It has the form of a weak reference's callback, and ignores `reference`. */
+PYITTBIND_EXPORT void pyittbind_forget_runner(uintptr_t runner, void* reference);
+
 PYITTBIND_EXPORT int pyittbind_is_open(TaskHandle task);
 
 /* The `d2` for a new id whose `d1` is PYITTBIND_GENERATED_ID. */

@@ -76,13 +76,26 @@ static int read_detail(PyObject* block, PyObject* name, uintptr_t* detail) {
   return 0;
 }
 
-/* A weak reference to the coroutine or async generator that holds a block. NULL if it has none. */
+static PyObject* forget_runner(PyObject* runner, PyObject* reference) {
+  shim.forget_runner((uintptr_t)PyLong_AsVoidPtr(runner), reference);
+  Py_RETURN_NONE;
+}
+
+/* A weak reference to the coroutine or async generator that holds a block, or NULL. */
 static PyObject* refer_to_coroutine(const Holder* holder) {
-  PyObject* runner =
-      holder->how == AWAITS && holder->frame ? PyFrame_GetGenerator(holder->frame) : NULL;
-  PyObject* reference = runner ? PyWeakref_NewRef(runner, NULL) : NULL;
-  if (runner && !reference) PyErr_Clear();
+  static PyMethodDef definition = {"forget_runner", forget_runner, METH_O, NULL};
+  PyObject* coroutine = holder->frame ? PyFrame_GetGenerator(holder->frame) : NULL;
+  if (!coroutine) return NULL;
+  _PyErr_StackItem* item = PyThreadState_Get()->exc_info;
+  for (size_t skipped = 0; skipped < holder->skipped && item->previous_item; skipped++)
+    item = item->previous_item;
+  PyObject* runner = PyLong_FromVoidPtr(item);
+  PyObject* callback = runner ? PyCFunction_New(&definition, runner) : NULL;
+  PyObject* reference = callback ? PyWeakref_NewRef(coroutine, callback) : NULL;
+  if (!reference) PyErr_Clear();
+  Py_XDECREF(callback);
   Py_XDECREF(runner);
+  Py_DECREF(coroutine);
   return reference;
 }
 

@@ -3,7 +3,13 @@
 struct View view;
 __thread char thread_introduced;
 
+/* A context may hold any number of suspended blocks and of variables, which must not slow each
+ * call. */
+enum { MOST_SUSPENDED = 32, MOST_NODES = 64 };
+
 static PyObject *variable, *greenlet_module_name;
+/* A weak reference to each greenlet that has made a call, by its address. */
+static PyObject* greenlets;
 
 static void open_blocks_dealloc(PyObject* self) {
   OpenBlocks* list = (OpenBlocks*)self;
@@ -12,17 +18,27 @@ static void open_blocks_dealloc(PyObject* self) {
   PyObject_Free(self);
 }
 
+/* Its tasks mean nothing in another process, so a pickled context has None in its place. */
+static PyObject* open_blocks_reduce(PyObject* Py_UNUSED(self), PyObject* Py_UNUSED(unused)) {
+  return Py_BuildValue("O()", Py_TYPE(Py_None));
+}
+
+static PyMethodDef open_blocks_methods[] = {{"__reduce__", open_blocks_reduce, METH_NOARGS, NULL},
+                                            {0}};
+
 static PyTypeObject open_blocks_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "pyittbind._speedups.OpenBlocks",
     .tp_basicsize = sizeof(OpenBlocks),
     .tp_dealloc = open_blocks_dealloc,
+    .tp_methods = open_blocks_methods,
 };
 
 int prepare_context(void) {
   variable = PyContextVar_New("pyittbind", NULL);
   greenlet_module_name = PyUnicode_InternFromString("greenlet._greenlet");
-  return variable && greenlet_module_name ? PyType_Ready(&open_blocks_type) : -1;
+  greenlets = PyDict_New();
+  return variable && greenlet_module_name && greenlets ? PyType_Ready(&open_blocks_type) : -1;
 }
 
 /* A borrowed reference, or NULL. */
@@ -38,6 +54,19 @@ static size_t inherited_count(const OpenBlocks* list, const PyThreadState* threa
   return list->context == thread->context ? list->inherited : list->count;
 }
 
+static void notice_new_greenlet(PyObject* greenlet) {
+  PyObject* address = PyLong_FromVoidPtr(greenlet);
+  PyObject* reference = address ? PyWeakref_NewRef(greenlet, NULL) : NULL;
+  /* An object has one plain weak reference, which everyone shares. */
+  if (reference && PyDict_GetItem(greenlets, address) != reference) {
+    shim.forget_runner((uintptr_t)greenlet, NULL);
+    PyDict_SetItem(greenlets, address, reference);
+  }
+  PyErr_Clear();
+  Py_XDECREF(reference);
+  Py_XDECREF(address);
+}
+
 static uintptr_t current_greenlet(void) {
   static PyObject* getcurrent;
   if (!getcurrent) {
@@ -50,6 +79,7 @@ static uintptr_t current_greenlet(void) {
   /* greenlet refuses to answer while Python exits. */
   if (!parent) PyErr_Clear();
   const uintptr_t greenlet = parent && parent != Py_None ? (uintptr_t)current : 0;
+  if (greenlet) notice_new_greenlet(current);
   Py_XDECREF(parent);
   Py_XDECREF(current);
   return greenlet;
@@ -62,7 +92,8 @@ void renew_view(PyThreadState* thread) {
                        !greenlet && !(list && inherited_count(list, thread))};
 }
 
-static int is_running(PyObject* reference) {
+/* A coroutine that is gone has left its block to its caller, by way of an ExitStack for example. */
+static int is_running_or_gone(PyObject* reference) {
   PyObject* runner = PyObject_CallNoArgs(reference);
   PyObject* running = NULL;
   if (runner && runner != Py_None)
@@ -71,7 +102,7 @@ static int is_running(PyObject* reference) {
   if (!running) PyErr_Clear();
   Py_XDECREF(runner);
   Py_XDECREF(running);
-  return running == Py_True;
+  return running == Py_True || runner == Py_None;
 }
 
 /* Whether a block of this very context lies around the caller, rather than being suspended. */
@@ -80,7 +111,7 @@ static int lies_around(const Entered* block, const Place* place) {
   if (!block->runner) return 0;
   for (size_t index = 0; index < place->runner_count; index++)
     if (place->runners[index] == block->runner) return 1;
-  return block->coroutine && is_running(block->coroutine);
+  return block->coroutine && is_running_or_gone(block->coroutine);
 }
 
 Place find_place(void) {
@@ -99,10 +130,12 @@ Place find_place(void) {
   }
   Place place = {runners, count, view.greenlet, (uintptr_t)thread->context, 0};
   const OpenBlocks* list = current_list();
-  for (size_t index = list ? list->count : 0; index-- > 0 && !place.context_task;) {
+  const size_t inherited = list ? inherited_count(list, thread) : 0;
+  for (size_t index = list ? list->count : 0; index > 0 && !place.context_task;) {
+    if (index > inherited && list->count - index == MOST_SUSPENDED) index = inherited;
+    if (!index--) break;
     const Entered* block = &list->blocks[index];
-    if ((index < inherited_count(list, thread) || lies_around(block, &place)) &&
-        shim.is_open(block->task))
+    if ((index < inherited || lies_around(block, &place)) && shim.is_open(block->task))
       place.context_task = block->task;
   }
   return place;
@@ -127,12 +160,19 @@ PyObject* here(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
    nodes, which its copies share. So that is while each node above the list has one reference. */
 enum { NOT_FOUND, UNSHARED, SHARED };
 
-static int find_sharing(PyObject* node, void* list) {
+typedef struct Search {
+  const void* list;
+  int nodes_left;
+} Search;
+
+static int find_sharing(PyObject* node, void* argument) {
+  Search* search = argument;
+  if (!search->nodes_left--) return SHARED;
   const char* type = Py_TYPE(node)->tp_name;
-  int found = node == list ? UNSHARED : NOT_FOUND;
+  int found = node == search->list ? UNSHARED : NOT_FOUND;
   if (!found && type[0] == 'h' && type[1] == 'a' && type[2] == 'm' && type[3] == 't' &&
       !PyType_HasFeature(Py_TYPE(node), Py_TPFLAGS_HEAPTYPE))
-    found = Py_TYPE(node)->tp_traverse(node, find_sharing, list);
+    found = Py_TYPE(node)->tp_traverse(node, find_sharing, search);
   return found && Py_REFCNT(node) > 1 ? SHARED : found;
 }
 
@@ -160,7 +200,9 @@ static int keep_open_blocks(OpenBlocks* to, const OpenBlocks* from, size_t inher
 
 static OpenBlocks* replace_list(const OpenBlocks* old, PyThreadState* thread) {
   OpenBlocks* list = (OpenBlocks*)PyType_GenericAlloc(&open_blocks_type, 0);
-  if (!list) return NULL;
+  /* A collection can start in the middle of setting a variable, and setting another from a
+     finalizer would then free the tree that is being read. */
+  if (!list || *collecting_garbage) return list;
   PyObject* token = keep_open_blocks(list, old, old ? inherited_count(old, thread) : 0) < 0
                         ? NULL
                         : PyContextVar_Set(variable, (PyObject*)list);
@@ -183,7 +225,8 @@ OpenBlocks* own_open_blocks(void) {
   PyThreadState* thread = PyThreadState_Get();
   OpenBlocks* list = current_list();
   if (!list || list->context != thread->context ||
-      PyContext_Type.tp_traverse(thread->context, find_sharing, list) != UNSHARED)
+      PyContext_Type.tp_traverse(thread->context, find_sharing, &(Search){list, MOST_NODES}) !=
+          UNSHARED)
     return replace_list(list, thread);
   while (list->count && !shim.is_open(list->blocks[list->count - 1].task))
     remove_block(list, list->count - 1);

@@ -53,7 +53,8 @@ typedef struct OpenBlocks {
   Entered* blocks;
 } OpenBlocks;
 
-/* A new reference to a list that only the current context can see, with room for one more block. */
+/* A new reference to a list that only the current context can see, with room for one more block.
+   It is a list without room if the context cannot be changed just now. */
 OpenBlocks* own_open_blocks(void);
 
 /* Takes over the references to `list` and to the coroutine. */

@@ -37,17 +37,40 @@ int check_stack(void) {
   return -1;
 }
 
-/* What kind of run `result` needs, given what the function was expected to return. */
-static inline Returns run_for(PyObject* result, Returns expected) {
+static int has_started(PyObject* generator) {
+#if PY_VERSION_HEX < 0x030B0000
+  const PyFrameObject* frame = ((PyGenObject*)generator)->gi_frame;
+  return !frame || frame->f_lasti >= 0;
+#else
+  PyObject* suspended = PyObject_GetAttr(generator, words.gi_suspended);
+  Py_XDECREF(suspended);
+  return suspended == Py_True;
+#endif
+}
+
+/* `types.coroutine` can make a generator function awaitable after it has been decorated. */
+static Returns kind_of_generator(PyObject* generator) {
+  PyObject* code = PyObject_GetAttr(generator, words.gi_code);
+  const int is_awaitable = code && ((PyCodeObject*)code)->co_flags & CO_ITERABLE_COROUTINE;
+  if (!code) PyErr_Clear();
+  Py_XDECREF(code);
+  return is_awaitable ? AWAITABLE_GENERATOR : GENERATOR;
+}
+
+/* What kind of run the function's result needs. */
+static inline Returns run_for(PyObject* result, const Caller* caller) {
   const PyTypeObject* type = Py_TYPE(result);
+  /* Whoever else has it would run it behind the run's back. */
+  if (caller->runs_at_call && Py_REFCNT(result) > 1) return VALUE;
   if (type == &PyCoro_Type || type == &run_types[COROUTINE]) return COROUTINE;
-  if (expected == VALUE) return VALUE;
-  if (type == &PyGen_Type) return expected == AWAITABLE_GENERATOR ? expected : GENERATOR;
-  if (type == &PyAsyncGen_Type || type == &run_types[expected])
-    return type == &PyAsyncGen_Type ? ASYNC_GENERATOR : expected;
+  if (caller->returns == VALUE) return VALUE;
+  if (type == &PyGen_Type)
+    return caller->runs_at_call && has_started(result) ? VALUE : kind_of_generator(result);
+  if (type == &PyAsyncGen_Type) return ASYNC_GENERATOR;
+  for (Returns returns = GENERATOR; returns <= ASYNC_GENERATOR; returns++)
+    if (type == &run_types[returns]) return returns;
   /* Cython has types of its own. */
-  return PyObject_HasAttr(result, expected == ASYNC_GENERATOR ? words.asend : words.send) ? expected
-                                                                                          : VALUE;
+  return caller->runs_at_call ? VALUE : caller->returns;
 }
 
 static inline PyObject* call_in_block(const Caller* caller, PyObject* const* args, size_t flags,
@@ -62,7 +85,7 @@ static inline PyObject* call_in_block(const Caller* caller, PyObject* const* arg
     if (task) end_failed_block(caller->block, caller->kind, task);
     return NULL;
   }
-  const Returns returns = run_for(result, caller->returns);
+  const Returns returns = run_for(result, caller);
   if (returns == VALUE && task && caller->kind == TASK_NESTED)
     return shim.end(task, NULL, 0), result;
   /* The blocks after TASK_EVENT cannot move to another runner, so the run begins them again. */

@@ -10,6 +10,7 @@ struct Words words;
 struct Shim shim;
 const volatile uint32_t* listening;
 int collector_is_ours;
+const volatile int* collecting_garbage;
 
 Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
 char domain_enabled[DOMAIN_SLOTS];
@@ -85,16 +86,20 @@ PyObject* configure(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(arguments),
   Py_RETURN_NONE;
 }
 
-PyObject* attach(PyObject* Py_UNUSED(module), PyObject* arguments) {
-  PyObject* address;
-  int has_collector, is_ours;
-  if (!PyArg_ParseTuple(arguments, "O!pp", &PyLong_Type, &address, &has_collector, &is_ours))
-    return NULL;
-  void* library = PyLong_AsVoidPtr(address);
+PyObject* load(PyObject* Py_UNUSED(module), PyObject* arguments) {
+  PyObject *handle, *flag;
+  if (!PyArg_ParseTuple(arguments, "O!O!", &PyLong_Type, &handle, &PyLong_Type, &flag)) return NULL;
+  void* library = PyLong_AsVoidPtr(handle);
+  collecting_garbage = PyLong_AsVoidPtr(flag);
 #define BIND(name)                                       \
   if (!(shim.name = dlsym(library, "pyittbind_" #name))) \
     return PyErr_Format(PyExc_OSError, "%s", dlerror());
   SHIM_FUNCTIONS(BIND)
-  if (has_collector) listening = shim.listening(), collector_is_ours = is_ours;
+  Py_RETURN_NONE;
+}
+
+PyObject* attach(PyObject* Py_UNUSED(module), PyObject* is_ours) {
+  listening = shim.listening();
+  collector_is_ours = is_ours == Py_True;
   Py_RETURN_NONE;
 }

@@ -87,7 +87,8 @@ static PyObject* as_builtin(PyObject* Py_UNUSED(module), PyObject* arguments) {
 
 static PyMethodDef functions[] = {
     {"as_builtin", as_builtin, METH_VARARGS, NULL},
-    {"attach", attach, METH_VARARGS, NULL},
+    {"attach", attach, METH_O, NULL},
+    {"load", load, METH_VARARGS, NULL},
     {"configure", (PyCFunction)(void (*)(void))configure, METH_VARARGS | METH_KEYWORDS, NULL},
     {"forget_domains", forget_domains, METH_NOARGS, NULL},
     {"here", here, METH_NOARGS, NULL},

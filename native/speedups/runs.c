@@ -298,6 +298,19 @@ static PyMethodDef methods[] = {{"send", run_send, METH_O, NULL},
                                 {"throw", run_throw, METH_VARARGS, NULL},
                                 {"close", run_close, METH_VARARGS, NULL},
                                 {0}};
+/* `__await__()` gives an iterator, which a coroutine itself is not. */
+static PyObject* run_iterator(PyObject* self, PyObject* Py_UNUSED(unused)) {
+  Run* iterator = (Run*)new_run(STEP, Py_NewRef(self), ((Run*)self)->block, 0);
+  if (iterator) iterator->state = DONE;
+  return (PyObject*)iterator;
+}
+
+static PyMethodDef coroutine_methods[] = {
+    {"send", run_send, METH_O, NULL},
+    {"throw", run_throw, METH_VARARGS, NULL},
+    {"close", run_close, METH_VARARGS, NULL},
+    {"__await__", run_iterator, METH_NOARGS | METH_COEXIST, NULL},
+    {0}};
 static PyMethodDef async_methods[] = {{"asend", run_asend, METH_VARARGS, NULL},
                                       {"athrow", run_athrow, METH_VARARGS, NULL},
                                       {"aclose", run_aclose, METH_VARARGS, NULL},
@@ -318,13 +331,13 @@ static PyAsyncMethods iterates = {.am_aiter = PyObject_SelfIter, .am_anext = run
    .tp_repr = run_repr,                                 \
    .tp_weaklistoffset = offsetof(Run, weak_references), \
    __VA_ARGS__}
-#define ITERATOR .tp_iter = PyObject_SelfIter, .tp_iternext = run_next, .tp_methods = methods
+#define ITERATOR(table) .tp_iter = PyObject_SelfIter, .tp_iternext = run_next, .tp_methods = table
 
 PyTypeObject run_types[] = {
-    [STEP] = RUN_TYPE("async_generator_asend", ITERATOR, .tp_as_async = &awaits),
-    [COROUTINE] = RUN_TYPE("coroutine", ITERATOR, .tp_as_async = &awaits),
-    [GENERATOR] = RUN_TYPE("generator", ITERATOR, .tp_as_async = &sends),
-    [AWAITABLE_GENERATOR] = RUN_TYPE("generator", ITERATOR, .tp_as_async = &awaits),
+    [STEP] = RUN_TYPE("async_generator_asend", ITERATOR(methods), .tp_as_async = &awaits),
+    [COROUTINE] = RUN_TYPE("coroutine", ITERATOR(coroutine_methods), .tp_as_async = &awaits),
+    [GENERATOR] = RUN_TYPE("generator", ITERATOR(methods), .tp_as_async = &sends),
+    [AWAITABLE_GENERATOR] = RUN_TYPE("generator", ITERATOR(methods), .tp_as_async = &awaits),
     [ASYNC_GENERATOR] = RUN_TYPE("async_generator", .tp_methods = async_methods,
                                  .tp_as_async = &iterates, .tp_finalize = finalize_async_generator),
 };

@@ -54,11 +54,11 @@ const ShortcutRow* find_shortcut(const char* name);
   X(domain) X(id) X(parent) X(timestamp) X(overlapped) X(__enter__) X(__exit__) X(__aenter__) \
   X(enter_context) X(enter_async_context) X(__class__) X(_detail) X(_steps) X(_failed) X(_create) \
   X(send) X(throw) X(close) X(asend) X(athrow) X(aclose) X(gi_frame) X(cr_frame) X(ag_frame) \
-  X(cr_await) X(cr_running) X(ag_running)
+  X(gi_code) X(gi_suspended) X(cr_await) X(cr_running) X(ag_running)
 #define SHIM_FUNCTIONS(X) \
   X(table) X(listening) X(marker) X(begin) X(begin_plain) X(end) X(end_plain) X(end_innermost) \
-  X(continue_in) X(find_current) X(find_owned) X(find_by_id) X(is_open) X(generate_id) X(annotate) \
-  X(count)
+  X(continue_in) X(find_current) X(find_owned) X(find_by_id) X(is_open) X(forget_runner) \
+  X(generate_id) X(annotate) X(count)
 /* clang-format on */
 
 #define OBJECT_FIELD(name) PyObject* name;
@@ -82,13 +82,15 @@ extern struct Shim {
 /* NULL until a collector is attached. Then it points to a number that is 0 while none records. */
 extern const volatile uint32_t* listening;
 extern int collector_is_ours;
+extern const volatile int* collecting_garbage;
 
 #define SLOT(object, type, name) (*(PyObject**)((char*)(object) + slots.type##name))
 #define TYPE(name) ((PyTypeObject*)python.name)
 
 /* The module's functions; pyittbind/_speedups.pyi describes them. */
 PyObject* configure(PyObject* module, PyObject* arguments, PyObject* keywords);
-PyObject* attach(PyObject* module, PyObject* arguments);
+PyObject* load(PyObject* module, PyObject* arguments);
+PyObject* attach(PyObject* module, PyObject* is_ours);
 PyObject* forget_domains(PyObject* module, PyObject* unused);
 PyObject* here(PyObject* module, PyObject* unused);
 PyObject* inherit_speed(PyObject* module, PyObject* type);

@@ -33,6 +33,7 @@ outcome: Outcome | None = None
 # These, and `lib`, exist once `attached` is true. Until then not even ctypes is imported.
 has_shim = False
 shim: ctypes.CDLL
+collecting_garbage: ctypes.c_int
 itt: SimpleNamespace
 listening: ctypes.c_uint32
 
@@ -103,13 +104,13 @@ def repeat_notes() -> None:
 
 def load_shim() -> None:
     """Makes `shim` and `lib` exist, with or without a collector."""
-    global has_shim, shim, lib
+    global has_shim, shim, lib, collecting_garbage
     if not has_shim:
         from pyittbind import _lib as lib
 
-        shim = lib.shim()
+        shim, collecting_garbage = lib.shim(), lib.garbage_collector_flag()
         if _accelerator.available:
-            _accelerator.native.attach(shim._handle, False, False)
+            _accelerator.native.load(shim._handle, lib.addressof(collecting_garbage))
         has_shim = True
 
 
@@ -126,7 +127,7 @@ def _use(result: Outcome) -> None:
     own = result.own is not None
     attached = True
     if _accelerator.available:
-        _accelerator.native.attach(shim._handle, True, own)
+        _accelerator.native.attach(own)
 
 
 def _renew_lock() -> None:

@@ -343,7 +343,7 @@ def _variable_for(builder: Any, value: Any) -> Any:
     if _is_decorated(value):
         block = value._pyittbind_block
         is_disabled = inspect.getattr_static(value.__wrapped__, "_torchdynamo_disable", False)
-        if _SPLITS and isinstance(value, FunctionType) and not is_disabled:
+        if _SPLITS and isinstance(value.__wrapped__, FunctionType) and not is_disabled:
             return None  # `bind_args` decides, since the call may be where no break is allowed.
         builder.install_guards(_Guard.TYPE_MATCH)
         if is_disabled or (_wants_split(tx, block) and _may_split(tx)):

@@ -78,18 +78,18 @@ def exit_method(function: Target) -> Target:
     return method  # type: ignore[no-any-return]
 
 
-def when_left(manager: object, *call: Any, lasts: bool = True) -> object:
+def when_left(manager: object, function: Any, *args: Any, lasts: bool = True) -> object:
     """Has a call made as the `with` statement that is entering `manager` is left, if any is.
 
-    `call` is a function and its arguments, to which a weak reference is added. It should be a C
-    function, since Python ignores what a signal's handler raises inside it. Unless the arrangement
-    `lasts`, it holds only for as long as the caller keeps the result.
+    `function` gets `args` and then a weak reference. It should be a C function, since Python ignores
+    what a signal's handler raises inside it. Unless the arrangement `lasts`, it holds only for as
+    long as the caller keeps the result.
     """
     bound = _statement.fetched and _statement.fetched()
     if not bound or bound.args[0] is not manager:
         return None
     _statement.fetched = None
-    watch = ref(bound, partial(*call))
+    watch = ref(bound, partial(function, *args))
     bound.watch = watch if lasts else None
     return watch
 

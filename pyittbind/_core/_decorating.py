@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import inspect
@@ -50,8 +51,6 @@ def decorate(block: Block, target: Any) -> Any:
         return target
     if issubclass(kind, functools.cached_property):
         return kind(decorate(block, target.func))
-    if kind is MethodType:
-        return MethodType(decorate(block, target.__func__), target.__self__)
     if not callable(target):
         raise TypeError(f"cannot decorate {kind.__name__} objects")
 
@@ -65,7 +64,12 @@ def decorate(block: Block, target: Any) -> Any:
         return _decorate_construction(block, target)
     returns = _declared_result(target) or _declared_result(function.__class__.__call__)
     expected = returns or _declared_result(_innermost(function))
-    return _class_for(kind)(block, target, expected, not returns)
+    decorated = _class_for(kind)(block, target, expected, not returns)
+    if kind is MethodType:
+        # It passes for a function, or tools would take it apart and call the original's parts.
+        with contextlib.suppress(ValueError):
+            decorated.__signature__ = inspect.signature(target)
+    return decorated
 
 
 def _decorate_construction(block: Block, target: Any) -> Any:
@@ -92,7 +96,6 @@ def _declared_result(function: Any) -> int:
     results = (
         (inspect.CO_COROUTINE, _runs.COROUTINE),
         (inspect.CO_ASYNC_GENERATOR, _runs.ASYNC_GENERATOR),
-        (inspect.CO_ITERABLE_COROUTINE, _runs.AWAITABLE_GENERATOR),
         (inspect.CO_GENERATOR, _runs.GENERATOR),
     )
     declared = (result for flag, result in results if type(flags) is int and flags & flag)
@@ -109,22 +112,38 @@ class Disguise:
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN_ATTRIBUTES:
             return object.__getattribute__(self, name)
+        if name == "__deepcopy__" and issubclass(type(self), _FunctionDisguise):
+            return object.__getattribute__(self, name)
         if name.startswith(hidden_prefixes):
             raise AttributeError(f"a decorated function has no attribute {name!r}")
         # Such a pickler would save a function's code, and lose the annotation.
         if name == "__class__" and _is_pickling_by_value():
             return type(self)
-        value = getattr(object.__getattribute__(self, "__wrapped__"), name)
+        target = object.__getattribute__(self, "__wrapped__")
+        if name in (refused := _refused_attributes(self)):
+            return refused[name]
+        if type(target) is MethodType and name in ("__class__", "__self__", "__func__"):
+            return getattr(decorate, name)
+        value = getattr(target, name)
         # `functools.wraps` copies this dictionary into another wrapper.
         if name == "__dict__" and any(key.startswith(hidden_prefixes) for key in value):
             return {key: value[key] for key in value if not key.startswith(hidden_prefixes)}
         return value
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(self.__wrapped__, name, value)
+        target = self.__wrapped__
+        if name == "__wrapped__" and value is target:
+            return
+        try:
+            setattr(target, name, value)
+        except AttributeError:
+            if not inspect.isroutine(target) or issubclass(type(self), BindingCaller):
+                raise
+            _refused_attributes(self)[name] = value
 
     def __delattr__(self, name: str) -> None:
-        delattr(self.__wrapped__, name)
+        if _refused_attributes(self).pop(name, self) is self:
+            delattr(self.__wrapped__, name)
 
     def __dir__(self) -> list[str]:
         return dir(self.__wrapped__)
@@ -142,6 +161,27 @@ class Disguise:
         return self._pyittbind_block, (self.__wrapped__,)
 
 
+class _FunctionDisguise(Disguise):
+    __slots__ = ()
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self
+
+    __deepcopy__ = __copy__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        # Python does this for a real function.
+        if name in ("__init_subclass__", "__class_getitem__", "__new__"):
+            kind: Any = staticmethod if name == "__new__" else classmethod
+            type.__setattr__(owner, name, kind(self))
+
+
+def _refused_attributes(decorated: Any) -> dict[str, Any]:
+    """The attributes that were set on a decorated built-in or bound method, which takes none."""
+    has_dictionary = not issubclass(type(decorated), BindingCaller)
+    return object.__getattribute__(decorated, "__dict__") if has_dictionary else {}
+
+
 def _is_pickling_by_value() -> bool:
     """Whether the method that calls this was called by a pickler of _BY_VALUE_PICKLERS."""
     frame = sys._getframe(1).f_back
@@ -155,6 +195,8 @@ def _class_for(kind: type) -> Any:
     """The class for decorating objects of `kind`, which has the special methods that they have."""
     if kind is FunctionType or issubclass(kind, BindingCaller):
         return _new_class(None)
+    if kind is MethodType:
+        return _new_class(frozenset())
     names = {name for base in kind.__mro__[:-1] for name in vars(base) if name.startswith("__")}
     special = {name for name in names - _NOT_PASSED_ON if inspect.isroutine(getattr(kind, name, 0))}
     return _new_class(frozenset(special | names & {"__get__"}))
@@ -162,16 +204,18 @@ def _class_for(kind: type) -> Any:
 
 @functools.cache
 def _new_class(special: frozenset[str] | None) -> type:
-    bases = (Disguise, BindingCaller if special is None else Caller)
-    methods = {name: _bind if name == "__get__" else _passing_on(name) for name in special or ()}
-    made = type("Decorated", bases, {"__slots__": (), **methods})
+    if special is None:
+        made = type("Decorated", (_FunctionDisguise, BindingCaller), {"__slots__": ()})
+    else:
+        methods = {name: _bind if name == "__get__" else _passing_on(name) for name in special}
+        made = type("Decorated", (Disguise, Caller), methods)
     if _accelerator.available:
         _accelerator.native.inherit_speed(made)
     return made
 
 
-def _passing_on(name: str) -> property:
-    return property(lambda self: getattr(self.__wrapped__, name))
+def _passing_on(name: str) -> Any:
+    return lambda self, /, *args, **kwargs: getattr(self.__wrapped__, name)(*args, **kwargs)
 
 
 def _bind(self: Any, instance: object, owner: type | None = None) -> Any:

@@ -20,6 +20,7 @@ from pyittbind._core import _handles
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from functools import partial
     from types import FrameType
     from typing import Any, TypeAlias
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     Holder: TypeAlias = "tuple[int, int, FrameType | None]"
     # A block's task, the context that entered it, its runner, and a weak reference to that.
     Entered: TypeAlias = "tuple[int, int, int, Callable[[], Any] | None]"
+else:
+    from _functools import partial
 
 # The code that holds a block is an ordinary function, one that awaits, or a generator. Or it is a
 # context manager's generator that the program has entered by a call, and may leave on any thread.
@@ -39,12 +42,22 @@ _GENERATOR, _COROUTINE, _ITERABLE_COROUTINE, _ASYNC_GENERATOR = 0x20, 0x80, 0x10
 _SUSPENDS = _GENERATOR | _COROUTINE | _ASYNC_GENERATOR
 _ENTERING = frozenset(("__enter__", "enter_context", "__aenter__", "enter_async_context"))
 _IN_WHOLE_CONTEXT = 1
+# A context may hold any number of suspended blocks, which must not slow each call.
+_MOST_SUSPENDED = 32
+
+# Each greenlet that has made a call, by its address.
+_greenlets: dict[int, Callable[[], Any]] = {}
 
 if not _accelerator.available:
     from contextvars import ContextVar
     from gc import get_referents
 
-    # Oldest first.
+    class _OpenBlocks(tuple["Entered", ...]):
+        """Oldest first. They mean nothing in another process, so they are not pickled."""
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return tuple, ()
+
     _open_blocks: ContextVar[tuple[Entered, ...]] = ContextVar("pyittbind", default=())
 
 
@@ -111,11 +124,17 @@ def _here() -> tuple[Sequence[int], int, int, int]:
             runners.append(id(frame))
         frame = frame.f_back
     greenlet, context = current_greenlet(), _current_context()
+    chances = _MOST_SUSPENDED
     for task, entered_in, runner, coroutine in reversed(_open_blocks.get()):
         # A block of this very context may be suspended. A greenlet can share its caller's context,
         # and while an exception is thrown into a coroutine, those that await it are off the stack.
-        lies_around = entered_in != context or greenlet or runner in (_IN_WHOLE_CONTEXT, *runners)
-        if (lies_around or _is_running(coroutine)) and _binding.shim.pyittbind_is_open(task):
+        if entered_in == context and not greenlet:
+            chances -= 1
+            if chances < 0 or not (
+                runner in (_IN_WHOLE_CONTEXT, *runners) or _is_running_or_gone(coroutine)
+            ):
+                continue
+        if _binding.shim.pyittbind_is_open(task):
             return runners, greenlet, context, task
     return runners, greenlet, context, 0
 
@@ -124,18 +143,33 @@ def current_greenlet() -> int:
     """The running greenlet's address, or 0 for a thread's main one."""
     module = sys.modules.get("greenlet._greenlet")
     current = module.getcurrent() if module and not sys.is_finalizing() else None
-    return id(current) if current is not None and current.parent is not None else 0
+    if current is None or current.parent is None:
+        return 0
+    if not _accelerator.available and _greenlets.get(id(current)) is not ref(current):
+        _binding.shim.pyittbind_forget_runner(id(current), None)
+        _greenlets[id(current)] = ref(current)
+    return id(current)
+
+
+def _set_open_blocks(blocks: tuple[Entered, ...]) -> None:
+    # A collection can start in the middle of setting a variable, and setting another from a
+    # finalizer would then free the memory that is being read.
+    if not _binding.collecting_garbage.value:
+        _open_blocks.set(_OpenBlocks(blocks))
 
 
 def _current_context() -> int:
     # Python has no function that returns the current context, but a token refers to it.
-    token = _open_blocks.set(_open_blocks.get())
-    return id(get_referents(token)[0])
+    token = not _binding.collecting_garbage.value and _open_blocks.set(_open_blocks.get())
+    return id(get_referents(token)[0]) if token else 0
 
 
-def _is_running(coroutine: Callable[[], Any] | None) -> bool:
-    runner = coroutine and coroutine()
-    return getattr(runner, "cr_running", False) or getattr(runner, "ag_running", False)
+def _is_running_or_gone(coroutine: Callable[[], Any] | None) -> bool:
+    """A coroutine that is gone has left its block to its caller, through an ExitStack perhaps."""
+    if coroutine is None:
+        return False
+    runner = coroutine()
+    return runner is None or any(getattr(runner, name, 0) for name in ("cr_running", "ag_running"))
 
 
 def enter_context(task: int, holder: Holder, runner: int) -> None:
@@ -144,15 +178,16 @@ def enter_context(task: int, holder: Holder, runner: int) -> None:
     # A generator shares its context with the code that reads it, which is not inside its blocks.
     if how == YIELDS or _accelerator.available:
         return
-    coroutine = ref(_binding.lib.generator_of(frame)) if how == AWAITS and frame else None
+    forget = partial(_binding.shim.pyittbind_forget_runner, runner)
+    coroutine = ref(_binding.lib.generator_of(frame), forget) if how == AWAITS and frame else None
     runner = {AWAITS: runner, BY_HAND: _IN_WHOLE_CONTEXT}.get(how, 0)
     blocks = _open_blocks.get()
     while blocks and not _binding.shim.pyittbind_is_open(blocks[-1][0]):
         blocks = blocks[:-1]
-    _open_blocks.set((*blocks, (task, _current_context(), runner, coroutine)))
+    _set_open_blocks((*blocks, (task, _current_context(), runner, coroutine)))
 
 
 def leave_context(task: int) -> None:
     """Undoes that for a task which is still open."""
     if not _accelerator.available:
-        _open_blocks.set(tuple(block for block in _open_blocks.get() if block[0] != task))
+        _set_open_blocks(tuple(block for block in _open_blocks.get() if block[0] != task))

@@ -6,6 +6,7 @@ need no frames of their own.
 
 from __future__ import annotations
 
+import inspect
 import sys
 import types
 import weakref
@@ -43,12 +44,18 @@ class Caller:
             if not block._wanted():
                 return function(*args, **kwargs)
             if not runs_at_call:
-                return _followed(block, function(*args, **kwargs), returns, 0)
+                result = function(*args, **kwargs)
+                return _followed(block, result, _kind_of(result) or returns, 0)
             beginning = _binding.lib.Beginning(owner=_table.OWNED_BY_DECORATOR)
             try:
                 block._start(beginning, _flow.NESTED)
-                result = function(*args, **kwargs)
-                followed = _followed(block, result, returns, beginning.task)
+                result, unshared = function(*args, **kwargs), object()
+                kind = _kind_of(result)
+                # Whoever else has it, or has started it, would run it behind the wrapper's back.
+                is_shared = sys.getrefcount(result) > sys.getrefcount(unshared)
+                if is_shared or not (kind == COROUTINE or (returns and _is_new(result))):
+                    kind = VALUE
+                followed = _followed(block, result, kind, beginning.task)
                 if followed is result or block._kind > _table.EVENT:
                     block._end(beginning.task, None)
                 return followed
@@ -113,13 +120,25 @@ def _give_up(block: Block, inner: Any, beginning: Any) -> None:
         inner.close()
 
 
-def _followed(block: Block, result: Any, expected: int, task: int) -> Any:
+def _kind_of(result: object) -> int:
+    if type(result) is types.GeneratorType:
+        return AWAITABLE_GENERATOR if inspect.isawaitable(result) else GENERATOR
+    kinds: dict[type, int] = {
+        types.CoroutineType: COROUTINE,
+        types.AsyncGeneratorType: ASYNC_GENERATOR,
+    }
+    return kinds.get(type(result), VALUE)
+
+
+def _is_new(result: Any) -> bool:
+    return not inspect.isgenerator(result) or inspect.getgeneratorstate(result) == "GEN_CREATED"
+
+
+def _followed(block: Block, result: Any, kind: int, task: int) -> Any:
     """`result` or, if that is still to run, a wrapper that goes on with `task` or begins one."""
-    if type(result) is types.CoroutineType:
-        expected = COROUTINE
-    elif not (expected and hasattr(result, "asend" if expected == ASYNC_GENERATOR else "send")):
+    if kind == VALUE:
         return result
-    wrap, prefix = _WRAPPERS[expected]
+    wrap, prefix = _WRAPPERS[kind]
     run = _Run(block, result)
     wrapper = wrap(run)
     for name in ("__name__", "__qualname__"):

@@ -31,7 +31,7 @@ class LiveDecoder:
         self._count = 0
 
     def batches(self, data: bytes) -> Iterator[list[Event]]:
-        """Decodes whole chunks, which at first follow the header. Exhaust it before the next call."""
+        """Decodes whole chunks, the first after the header. Exhaust it before the next call."""
         self._feed(data)
         events = chain.from_iterable(map(every_event, self._rows(finish=False)))
         while batch := list(islice(events, _BATCH_SIZE)):

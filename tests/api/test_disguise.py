@@ -150,6 +150,71 @@ def test_a_callable_object_keeps_its_methods_and_binds_only_if_it_did(programs):
     assert outline(trace) == ["Stack", "len", "cached", "Stack.method", "Stack", "Stack"]
 
 
+def test_what_python_does_for_real_functions_still_happens(programs):
+    both_ways(
+        programs,
+        """
+        import asyncio, contextlib, copy, functools, inspect, types
+
+        class Base:
+            @itt.task
+            def __new__(cls): return object.__new__(cls)
+            @itt.task
+            def __init_subclass__(cls): cls.seen = True
+            @itt.task
+            def __class_getitem__(cls, key): return cls, key
+            def __call__(self): ...
+            def __enter__(self): return "entered"
+            def __exit__(self, *exception): ...
+            def method(self, x): return x
+
+        class Derived(Base): ...
+        assert Derived.seen and Derived[1] == (Derived, 1) and Base().__new__(Base)
+        with contextlib.ExitStack() as stack:
+            assert stack.enter_context(itt.task(Base())) == "entered"
+
+        function = lambda x: x
+        decorated = functools.wraps(function)(itt.task(function))
+        assert copy.copy(decorated) is copy.deepcopy(decorated) is decorated
+        for one in (decorated, itt.task(Base().method), itt.task(abs)):
+            one.tag = 1
+            assert one.tag == one(1) == len(inspect.signature(one).parameters)
+        assert not hasattr(itt.task(Base().method), "__self__")
+
+        @types.coroutine
+        @itt.task
+        def old_style(): yield
+
+        @itt.task
+        async def main(): await old_style()
+
+        asyncio.run(main())
+        assert main().__await__().__next__() is None
+        """,
+    )
+
+
+def test_a_result_that_the_wrapper_has_started_or_kept_is_returned_as_it_is(programs):
+    both_ways(
+        programs,
+        """
+        import asyncio, functools
+
+        def echo(): yield (yield)
+
+        @itt.task
+        @functools.wraps(echo)
+        def primed():
+            next(running := echo())
+            return running
+
+        kept = []
+        itt.task(lambda work: kept.append(work) or work)(asyncio.sleep(0, "done"))
+        assert primed().send(1) == 1 and asyncio.run(kept.pop()) == "done"
+        """,
+    )
+
+
 def test_other_profilers_see_each_function_under_its_own_name(program):
     both_ways(
         program,

@@ -407,3 +407,68 @@ def test_a_plain_wrapper_is_measured_until_what_it_returns_has_finished(programs
     for name, task in tasks.items():
         assert covered(task, trace) == ([] if name in ("closed", "expression") else [name])
     assert tasks["fetch"].args == tasks["items"].args == {"logged": 1}
+
+
+def test_a_block_that_outlives_its_coroutine_belongs_to_the_caller_alone(programs):
+    _, found = tree(
+        programs,
+        """
+        import asyncio, contextlib
+
+        async def step(stack=None):
+            if stack:
+                stack.enter_context(itt.task("session"))
+            else:
+                itt.task("work")(len)("")
+
+        async def with_session():
+            with contextlib.ExitStack() as stack:
+                await step(stack)
+                await asyncio.sleep(0)
+                itt.task("query")(len)("")
+
+        async def unrelated():
+            # These get the address of the coroutine that entered the block.
+            for _ in range(5):
+                await step()
+
+        async def main():
+            await asyncio.gather(with_session(), unrelated())
+
+        asyncio.run(main())
+        """,
+    )
+    assert found == {"session", "session > query", "work"}
+
+
+def test_a_new_greenlet_does_not_get_what_a_dead_one_left_open(programs):
+    harness.need_modules("greenlet")
+    trace = programs.record("""
+        import greenlet
+        for _ in range(3):
+            greenlet.greenlet(lambda: itt.task_begin("left open")).switch()
+    """)
+    assert [task.depth for task in trace.tasks()] == [0, 0, 0]
+
+
+def test_a_finalizer_may_annotate_while_the_program_sets_a_context_variable(programs):
+    trace = programs.record("""
+        import contextvars, gc, pickle
+        variable = contextvars.ContextVar("v")
+
+        class Garbage:
+            def __init__(self): self.cycle = self
+            @itt.task("finalizer")
+            def __del__(self): pass
+
+        with itt.task("outer"):
+            for threshold in range(1, 40):
+                gc.collect(0), gc.set_threshold(threshold)
+                for number in range(10):
+                    copied = contextvars.copy_context()
+                    Garbage(), variable.set(number)
+                    assert variable.get() == number
+            gc.collect()
+            assert pickle.dumps(list(copied.values()))
+    """)
+    assert [task.depth for task in trace.tasks()] == [0, *[1] * 390]

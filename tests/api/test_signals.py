@@ -136,7 +136,9 @@ def test_a_handlers_exception_arrives_and_leaves_nothing_open(programs):
     trace = programs.record(INTERRUPTED)
     tasks = trace.tasks()
     probes = Counter((t.args["after"], t.depth, t.track) for t in tasks if t.name == "probe")
-    assert len(probes) == (23 if sys.version_info < (3, 11) else 27) and set(probes.values()) == {TURNS}
+    assert len(probes) == (23 if sys.version_info < (3, 11) else 27) and set(probes.values()) == {
+        TURNS
+    }
     assert {(depth, track) for _, depth, track in probes} == {(0, None)}
     assert [task for task in tasks if not task.finished] == []
 
