@@ -69,7 +69,7 @@ def test_short_records_decode_to_what_long_ones_give(packed, records):
     ("script", "size"),
     [
         ("start A x g5; finish A g5", 28),
-        ("region A x g5", 28),
+        ("region_begin A x g5; region_end A g5", 28),
         ("frame_begin A g5; frame_end A g5", 28),
         ("enter A x 1 g5 g1 outer; finish A g5", 36),
         ("enter A x 0 - g1 outer; end A", 20),
@@ -84,8 +84,9 @@ def test_short_records_decode_to_what_long_ones_give(packed, records):
 )
 def test_sizes_over_many_full_chunks(packed, records, script, size):
     packed.run(f"enter A outer 1 g1; begin A task; repeat 10000; {script}; done")
-    assert len(records(packed.out)) == 2 + 10_000 * (1 + ("end" in script or size >= 28))
-    assert bytes_in_use(packed.out) / 10_000 == pytest.approx(size, abs=1)
+    assert len(records(packed.out)) == 2 + 10_000 * len(script.split(";"))
+    # In a slow run, an age of more than 2 seconds takes one more word.
+    assert size - 1 < bytes_in_use(packed.out) / 10_000 < size + 5
 
 
 @pytest.mark.parametrize(("entry", "version"), [("-", 1), ("1", 1), ("2", 2), ("99", 2), ("x", 1)])
