@@ -34,6 +34,10 @@ class Track(NamedTuple):
 class Task(NamedTuple):
     """Anything with a begin and an end.
 
+    Its parent is the task that it lies within in the flow of work, which may be on another thread.
+    `depth` counts its ancestors, and `self_ns` leaves out the time that its children cover. The
+    field `parent` is only an ITT id, and many tasks that have a parent have none.
+
     If it is not `finished`, it lasts until its process's last event. If it `began_before_window`,
     its start is moved to the start of the selection, or of what a ring has kept.
     """

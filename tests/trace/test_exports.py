@@ -7,7 +7,6 @@ import os
 import random
 import re
 import struct
-from collections import defaultdict
 
 import pytest
 
@@ -15,8 +14,9 @@ import browser
 import harness
 from pyittbind import Error, trace
 from pyittbind.trace._export import layout
-from trace_files import fuzz, packed
+from trace_files import fuzz, packed, timelines
 from trace_files.packed import Packed
+from trace_files.timelines import perfetto_packets
 
 
 @pytest.fixture
@@ -30,25 +30,9 @@ def exported(opened, path):
     return path
 
 
-def perfetto_packets(path):
-    harness.need_modules("perfetto")
-    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
-
-    return Trace.FromString(path.read_bytes()).packet
-
-
 def perfetto_slices(path):
-    """(name, start, duration), matched as Perfetto does: by time, and then by place in the file."""
-    names, stacks, slices = {}, defaultdict(list), []
-    for packet in sorted(perfetto_packets(path), key=lambda packet: packet.timestamp):
-        names |= {entry.iid: entry.name for entry in packet.interned_data.event_names}
-        event = packet.track_event
-        if event.type == event.TYPE_SLICE_BEGIN:
-            stacks[event.track_uuid].append((names[event.name_iid], packet.timestamp))
-        elif event.type == event.TYPE_SLICE_END:
-            name, start = stacks[event.track_uuid].pop()
-            slices.append((name, start, packet.timestamp - start))
-    return sorted(slices + [(*begun, -1) for stack in stacks.values() for begun in stack])
+    """(name, start, duration) of each slice."""
+    return sorted(one[:3] for one in timelines.slices(path))
 
 
 def task_slices(opened):

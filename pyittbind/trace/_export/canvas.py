@@ -32,7 +32,13 @@ class Band(NamedTuple):
         A viewer stacks lanes that have the same title, which would make unrelated overlapped tasks
         look nested.
         """
-        return f"{self.name} {index + 1}" if self.kind == "overlapped" and index else self.name
+        is_numbered = self.kind == "overlapped" and index
+        return numbered(self.name, index + 1) if is_numbered else self.name
+
+
+def numbered(name: str, number: int) -> str:
+    # A viewer sorts titles as text, which would put 10 before 2.
+    return f"{name} {number:03}"
 
 
 class Canvas(Protocol[Extra]):

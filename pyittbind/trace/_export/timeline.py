@@ -12,7 +12,7 @@ from typing import Any, Generic
 import numpy as np
 
 from pyittbind.trace._export.arrows import Arrow, Arrows, FlowArrows
-from pyittbind.trace._export.canvas import Band, Canvas, Extra
+from pyittbind.trace._export.canvas import Band, Canvas, Extra, numbered
 from pyittbind.trace._export.layout import Layout
 from pyittbind.trace._kinds import task
 from pyittbind.trace._kinds.base import Anchor, Args, ArrowEnd, Interval
@@ -193,6 +193,10 @@ class _ProcessTimeline(Generic[Extra]):
         names = {"frame": "Frames", "event": "Events", "region": f"Regions: {site.domain}"}
         return self._layout.bands(Band("nested", names[site.kind]))
 
+    def _band_of_flow(self, lane: int) -> int:
+        # The scan has made sure that these tasks nest, so the band needs only its first lane.
+        return self._layout.bands(Band("nested", numbered("Flow", lane)))
+
     def _task_slices(self, batch: Batch) -> Array:
         tasks, sites = batch.tasks, batch.tasks["site"].astype(np.intp)
         slices = np.zeros(len(tasks), layouts.SLICE)
@@ -206,10 +210,7 @@ class _ProcessTimeline(Generic[Extra]):
         bands = self._site_bands.values[sites]
         on_flow = slices["flags"] & layouts.ON_FLOW_LANE != 0
         if on_flow.any():
-            bands[on_flow] = translated(
-                tasks["track"][on_flow],
-                lambda lane: self._layout.bands(Band("nested", f"Flow {lane}")),
-            )
+            bands[on_flow] = translated(tasks["track"][on_flow], self._band_of_flow)
             slices["nests"][on_flow] = True
         placed = ((bands == _ON_THREAD) | (tasks["track"] != 0)) & ~on_flow
         bands[placed] = translated(
