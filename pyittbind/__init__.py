@@ -127,4 +127,16 @@ if _accelerator.available:
         note_exception=_table.note_exception,
     )
 _binding.attach_named_collector()
-_public.adapt_to("torch._dynamo", "pyittbind._attach._compiling")
+
+
+def _adapt_to_dynamo() -> None:
+    try:
+        from pyittbind._auto import _compiling
+
+        _compiling.adapt()
+    except (AttributeError, TypeError) as error:
+        # PyTorch has changed. That must not keep the program from importing it.
+        _binding.warn(f"this release of torch.compile is not supported ({error})")
+
+
+_public.when_imported("torch._dynamo", _adapt_to_dynamo)

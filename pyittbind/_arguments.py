@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 U64_MAX = 2**64 - 1
 
-# Replaces a compiler's symbolic values by plain ones, once _attach/_compiling.py has set it.
+# Replaces a compiler's symbolic values by plain ones, once _auto/_compiling.py has set it.
 concrete: Callable[[Any], Any] = lambda value: value  # noqa: E731
 
 

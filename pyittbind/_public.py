@@ -52,32 +52,21 @@ class OldModuleFinder:
         return find_spec(name)
 
 
-def adapt_to(library: str, adapter: str) -> None:
-    """Imports our module `adapter` and calls its `adapt()`, once the program imports `library`."""
+def when_imported(library: str, callback: Callable[[], None]) -> None:
+    """Calls `callback` once the program has imported the module `library`."""
     if sys.modules.get(library):
         __import__(library)  # This waits, if another thread is still importing it.
-        _adapt(library, adapter)
+        callback()
     else:
-        sys.meta_path.insert(0, _ImportWatcher(library, adapter))
-
-
-def _adapt(library: str, adapter: str) -> None:
-    try:
-        __import__(adapter)
-        sys.modules[adapter].adapt()
-    except (AttributeError, TypeError) as error:
-        # The library has changed. That must not keep the program from importing it.
-        from pyittbind._attach import _binding
-
-        _binding.warn(f"this release of {library} is not supported ({error})")
+        sys.meta_path.insert(0, _ImportWatcher(library, callback))
 
 
 class _ImportWatcher:
-    """A finder that has the other finders find one module, and adapts to it after it has run."""
+    """A finder that has the other finders find one module, and calls back after it has run."""
 
-    def __init__(self, library: str, adapter: str) -> None:
+    def __init__(self, library: str, callback: Callable[[], None]) -> None:
         self._library = library
-        self._adapter = adapter
+        self._callback = callback
         self._is_searching = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -91,14 +80,14 @@ class _ImportWatcher:
         finally:
             self._is_searching = False
         if spec is not None:
-            spec.loader = _WatchedLoader(spec.loader, self._adapter)  # type: ignore[assignment]
+            spec.loader = _WatchedLoader(spec.loader, self._callback)  # type: ignore[assignment]
         return spec
 
 
 class _WatchedLoader:
-    def __init__(self, loader: Any, adapter: str) -> None:
+    def __init__(self, loader: Any, callback: Callable[[], None]) -> None:
         self._loader = loader
-        self._adapter = adapter
+        self._callback = callback
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -106,7 +95,7 @@ class _WatchedLoader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _adapt(module.__name__, self._adapter)
+        self._callback()
 
 
 def load_on_first_use(

@@ -81,9 +81,9 @@ def exit_method(function: Target) -> Target:
 def when_left(manager: object, function: Any, *args: Any, lasts: bool = True) -> object:
     """Has a call made as the `with` statement that is entering `manager` is left, if any is.
 
-    `function` gets `args` and then a weak reference. It should be a C function, since Python ignores
-    what a signal's handler raises inside it. Unless the arrangement `lasts`, it holds only for as
-    long as the caller keeps the result.
+    `function` gets `args` and then a weak reference. It should be a C function, since Python
+    ignores what a signal's handler raises inside it. Unless the arrangement `lasts`, it holds only
+    for as long as the caller keeps the result.
     """
     bound = _statement.fetched and _statement.fetched()
     if not bound or bound.args[0] is not manager:

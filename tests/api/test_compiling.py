@@ -33,7 +33,7 @@ def test_an_unknown_release_of_dynamo_still_imports(program):
     (package / "_dynamo.py").write_text("ran = True")
     source = """
         import sys
-        assert "torch" not in sys.modules and "pyittbind._attach._compiling" not in sys.modules
+        assert "torch" not in sys.modules and "pyittbind._auto._compiling" not in sys.modules
         import torch._dynamo
         assert torch._dynamo.ran and type(torch._dynamo.__loader__) is type(torch.__loader__)
     """

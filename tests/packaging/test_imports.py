@@ -7,7 +7,7 @@ from harness import ROOT, run_python
 PACKAGE = ROOT / "pyittbind"
 # A layer may import those before it. "" is the modules at the top of the package.
 LAYERS = [
-    *("", "_attach", "_core", "_annotations", "omnitrace", "_record"),
+    *("", "_attach", "_core", "_annotations", "omnitrace", "_auto", "_record"),
     *("trace.events", "trace._read", "trace._kinds", "trace._analysis", "trace._display"),
     *("trace._export", "trace", "cli"),
 ]

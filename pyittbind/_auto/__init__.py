@@ -1,0 +1,1 @@
+"""What the package does unasked, once the program uses another library such as PyTorch."""
