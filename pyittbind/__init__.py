@@ -136,7 +136,7 @@ def _adapt_to_dynamo() -> None:
         _compiling.adapt()
     except (AttributeError, TypeError) as error:
         # PyTorch has changed. That must not keep the program from importing it.
-        _binding.warn(f"this release of torch.compile is not supported ({error})")
+        _binding.warn(f"this release of torch._dynamo is not supported ({error})")
 
 
 _public.when_imported("torch._dynamo", _adapt_to_dynamo)

@@ -13,11 +13,8 @@ LAYERS = [
 ]
 # The package's face gathers every layer's names, and `python -m pyittbind` runs a command.
 FACES = {"pyittbind.__init__", "pyittbind.__main__"}
-# Inside functions, so that the reader is loaded only when they are called.
-LATE_IMPORTS = {
-    ("pyittbind._record._recording", "trace"),
-    ("pyittbind._record._subscription", "trace"),
-}
+# These run only when `Recording.open()` or `subscribe()` is called. The last test checks that.
+LATE_IMPORTS = {("pyittbind._record._recording", "trace"), ("pyittbind._record._delivery", "trace")}
 
 
 def layer(module):
@@ -25,30 +22,30 @@ def layer(module):
     return max((name for name in LAYERS if inner.startswith(f"{name}.")), key=len, default="")
 
 
-def imported(node, in_function=False):
-    """Each name that is imported at run time, and whether a function does it."""
+def imported(node):
+    """Each name that is imported at run time, inside functions too."""
     if isinstance(node, ast.Import):
-        yield from ((alias.name, in_function) for alias in node.names)
+        yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         assert not node.level, "imports are absolute"
-        yield from ((f"{node.module}.{alias.name}", in_function) for alias in node.names)
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
     only_for_types = isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)
     for child in node.orelse if only_for_types else ast.iter_child_nodes(node):
-        yield from imported(child, in_function or isinstance(node, ast.FunctionDef))
+        yield from imported(child)
 
 
 def imports():
     for file in PACKAGE.rglob("*.py"):
         user = ".".join(file.relative_to(ROOT).with_suffix("").parts)
-        for used, in_function in imported(ast.parse(file.read_text(encoding="utf-8"))):
+        for used in imported(ast.parse(file.read_text(encoding="utf-8"))):
             if used.startswith("pyittbind.") and user not in FACES:
-                yield user, used, in_function
+                yield user, used
 
 
 def test_no_module_imports_from_a_later_layer():
     upward = {
-        (user, layer(used).partition(".")[0] if in_function else used)
-        for user, used, in_function in imports()
+        (user, layer(used).partition(".")[0])
+        for user, used in imports()
         if LAYERS.index(layer(used)) > LAYERS.index(layer(user))
     }
     assert upward == LATE_IMPORTS
@@ -61,7 +58,7 @@ def test_every_folder_is_a_layer_and_says_its_job():
 
 
 def test_the_commands_use_only_the_public_face_of_trace():
-    used = {used for user, used, _ in imports() if layer(user) == "cli"}
+    used = {used for user, used in imports() if layer(user) == "cli"}
     assert any(layer(name) == "trace" for name in used)
     assert {name for name in used if name.startswith("pyittbind.trace._")} == set()
 
