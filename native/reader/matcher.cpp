@@ -46,14 +46,11 @@ void Matcher::add(const Record& record, std::string_view data) {
   pass(record, data);
 }
 
-OpenTasks& Matcher::thread(const Record& record) {
-  if (!current_thread_ || record.stream != current_stream_) {
-    auto [entry, added] = threads_.try_emplace(record.stream, spare_, true);
-    if (added) streams_[record.tid] = record.stream;
-    current_thread_ = &entry->second;
-    current_stream_ = record.stream;
-  }
-  return *current_thread_;
+void Matcher::switch_thread(const Record& record) {
+  auto [entry, added] = threads_.try_emplace(record.stream, spare_, true);
+  if (added) streams_[record.tid] = record.stream;
+  current_thread_ = &entry->second;
+  current_stream_ = record.stream;
 }
 
 OpenTasks& Matcher::home_of_span(const Record& record) {
@@ -92,8 +89,9 @@ void Matcher::attach_and_pass(Record record, std::string_view data) {
 void Matcher::begin_span(const Record& record, std::string_view data) {
   OpenTasks& home = home_of_span(record);
   if (!span_homes_.try_emplace(identity(record), &home).second) return;
-  if (!(record.fields.flags & packed::kContinues && continue_task(record)))
+  if (!(record.fields.flags & packed::kContinues && continue_task(record))) {
     begin(home, record, data);
+  }
 }
 
 void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data) {
@@ -141,8 +139,9 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
     row.depth =
         row.flags & kInFlow ? parent->depth + 1 : static_cast<uint32_t>(open.tasks.size() - 1);
   }
-  if (options_.depth == Depth::kCallTree)
+  if (options_.depth == Depth::kCallTree) {
     row.path = path_number(parent ? parent->path : 0, row.site);
+  }
   if (row.parent1 || row.parent2) {
     auto group = groups_.find({row.parent1, row.parent2});
     if (group != groups_.end()) row.group = group->second;
@@ -304,17 +303,15 @@ uint32_t Matcher::site_of(const Record& record) {
   } else if (!fields.name && fields.address) {
     site.name = fields.address, site.naming = kByAddress;
   }
-  return site_number(site);
+  auto& recent = recent_sites_[(site.name ^ site.name >> 8) % std::size(recent_sites_)];
+  if (!recent || !(recent->first == site)) recent = &number_site(site);
+  return recent->second;
 }
 
-uint32_t Matcher::site_number(const Site& site) {
-  auto& recent = recent_sites_[(site.name ^ site.name >> 8) % std::size(recent_sites_)];
-  if (!recent || !(recent->first == site)) {
-    auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
-    if (added) batch.sites.push_back(site);
-    recent = &*entry;
-  }
-  return recent->second;
+const std::pair<const Site, uint32_t>& Matcher::number_site(Site site) {
+  auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
+  if (added) batch.sites.push_back(site);
+  return *entry;
 }
 
 uint32_t Matcher::path_number(uint32_t parent, uint32_t site) {

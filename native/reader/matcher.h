@@ -50,7 +50,12 @@ class Matcher {
     }
   };
 
-  OpenTasks& thread(const Record& record);
+  // Rare work is kept out of line, so that the code which runs for every task stays short.
+  OpenTasks& thread(const Record& record) {
+    if (!current_thread_ || record.stream != current_stream_) switch_thread(record);
+    return *current_thread_;
+  }
+  [[gnu::noinline]] void switch_thread(const Record& record);
   OpenTasks& home_of_span(const Record& record);
   TaskLink find_span(uint64_t began);
   TaskLink find_nested(OpenTasks& stack, uint64_t began);
@@ -66,7 +71,7 @@ class Matcher {
   void pass(const Record& record, std::string_view data);
   void append(std::vector<Record>& rows, const Record& record, std::string_view data);
   uint32_t site_of(const Record& record);
-  uint32_t site_number(const Site& site);
+  [[gnu::noinline]] const std::pair<const Site, uint32_t>& number_site(Site site);
   uint32_t path_number(uint32_t parent, uint32_t site);
   int64_t shifted(int64_t time) const { return bounded(time) + options_.offset; }
 

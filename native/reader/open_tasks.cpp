@@ -24,7 +24,7 @@ void Cover::clear() {
 
 void Cover::add(int64_t start, int64_t end, int64_t from, int64_t to) {
   if (recent_.size() == kRecentChildren) {
-    if (entered_) recent_.emplace_back(std::min(entered_since_, start), end);
+    if (entered_) recent_.push_back({std::min(entered_since_, start), end});
     settle(from, to);
   }
   recent_.emplace_back(start, end);
@@ -40,7 +40,7 @@ void Cover::leave(int64_t end, int64_t from, int64_t to) {
 }
 
 int64_t Cover::total(int64_t from, int64_t to) {
-  if (entered_) recent_.emplace_back(entered_since_, to);
+  if (entered_) recent_.push_back({entered_since_, to});
   if (!recent_.empty()) settle(from, to);
   return settled_;
 }
