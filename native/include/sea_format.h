@@ -47,4 +47,6 @@ struct SeaFormat {
   // An id with this d2 is not the program's. Our collector made it up to tie a task's metadata and
   // end to its begin.
   static constexpr uint64_t kMadeUpId = UINT64_MAX;
+  // Our collector adds an id's d2, multiplied by this, to its d1.
+  static constexpr uint64_t kIdMixer = 0x9E3779B97F4A7C15;
 };

@@ -35,6 +35,8 @@ class Matcher {
   // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
   void start_batch();
+  // The `began` of the innermost task that the record's thread has open, or 0.
+  uint64_t innermost(const Record& record) { return thread(record).innermost(); }
   void plan_flows(SortedTasks outliving, SortedTasks continued) {
     flow_lanes_.emplace(outliving, continued, options_.from);
   }

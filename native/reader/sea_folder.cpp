@@ -21,6 +21,11 @@ uint64_t position(std::string_view word, const char* const (&words)[kCount]) {
   return static_cast<uint64_t>(std::find(words, words + kCount, word) - words);
 }
 
+// Gives a generated id back the `d1` that it had before our collector mixed `d2` into it.
+uint64_t first_half(uint64_t d1, uint64_t d2) {
+  return d1 - d2 * SeaFormat::kIdMixer == PYITTBIND_GENERATED_ID ? PYITTBIND_GENERATED_ID : d1;
+}
+
 class SeaFolder : public Source {
  public:
   SeaFolder(const SeaFileName* files, size_t count, Matcher& matcher);
@@ -39,7 +44,7 @@ class SeaFolder : public Source {
   void translate(const SeaFile& file);
   void note_cut(const SeaFile& file);
   uint64_t track_number(const SeaRecord& sea);
-  void find_flow_parent(const SeaRecord& sea, Record& record);
+  void find_flow_parent(Record& record);
   void begin_task(const SeaRecord& sea, Record& record);
   void end_task(Record& record);
   void begin_span(const SeaRecord& sea, Record& record);
@@ -113,8 +118,9 @@ void SeaFolder::translate(const SeaFile& file) {
   record.stream = record.tid = file.tid;
   Fields& fields = record.fields;
   fields.domain = file.domain, fields.name = sea.name, fields.address = sea.function;
-  if (sea.id2 != SeaRecord::kMadeUpId) fields.id1 = sea.id1, fields.id2 = sea.id2;
-  fields.other1 = sea.parent1, fields.other2 = sea.parent2;
+  if (sea.id2 != SeaRecord::kMadeUpId)
+    fields.id1 = first_half(sea.id1, sea.id2), fields.id2 = sea.id2;
+  fields.other1 = first_half(sea.parent1, sea.parent2), fields.other2 = sea.parent2;
   fields.track = track_number(sea);
   if (sea.data.size() > kMaxData) fields.flags = kTruncated;
   if (file.repeats_begins) fields.flags |= kCarried;
@@ -196,14 +202,21 @@ void SeaFolder::mark_begin_lost(Record& record) {
 }
 
 // SEA has no `within`, so the package gives the generated id of that task as ITT's parent.
-void SeaFolder::find_flow_parent(const SeaRecord& sea, Record& record) {
-  if (sea.parent1 != PYITTBIND_GENERATED_ID || record.fields.track) return;
-  auto parent = generated_.find(sea.parent2);
-  if (parent != generated_.end()) record.fields.within = parent->second;
+void SeaFolder::find_flow_parent(Record& record) {
+  Fields& fields = record.fields;
+  if (fields.track) return;
+  if (fields.other1 == PYITTBIND_GENERATED_ID) {
+    auto parent = generated_.find(fields.other2);
+    if (parent != generated_.end()) fields.within = parent->second;
+  } else if (fields.type == kOverlapped && fields.id1 == PYITTBIND_GENERATED_ID) {
+    // A parent on a thread's stack has no id. Nearly always it is the innermost on this thread.
+    fields.within = matcher_.innermost(record);
+    fields.within_tid = fields.within ? record.tid : 0;
+  }
 }
 
 void SeaFolder::begin_task(const SeaRecord& sea, Record& record) {
-  find_flow_parent(sea, record);
+  find_flow_parent(record);
   record.fields.began = ++last_began_;
   tasks_[nest_of(record)].push_back({last_began_, sea.id1, sea.id2, sea.time});
   mark_if_out_of_order(record, true);
@@ -234,8 +247,8 @@ void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
   const SpanKey key{sea.type, record.fields.domain, sea.id1, sea.id2};
   record.fields.began = ++last_began_;
   if (record.fields.type == kOverlapped) {
-    find_flow_parent(sea, record);
-    if (sea.id1 == PYITTBIND_GENERATED_ID) generated_[sea.id2] = last_began_;
+    find_flow_parent(record);
+    if (record.fields.id1 == PYITTBIND_GENERATED_ID) generated_[sea.id2] = last_began_;
   }
   add(record, Kind::kSpanBegin, sea.data);
   // With callers' own timestamps, an end on another thread can be met before its begin.
@@ -251,7 +264,7 @@ void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
 
 void SeaFolder::end_span(const SeaRecord& sea, Record& record) {
   const SpanKey key{sea.type - 1, record.fields.domain, sea.id1, sea.id2};
-  if (sea.id1 == PYITTBIND_GENERATED_ID) generated_.erase(sea.id2);
+  if (record.fields.id1 == PYITTBIND_GENERATED_ID) generated_.erase(sea.id2);
   auto open = spans_.find(key);
   if (open == spans_.end()) return void(early_ends_.emplace(key, record));
   record.fields.began = open->second.back().began;

@@ -1,5 +1,8 @@
 """The flow of work in hand-made files, and in what real asyncio programs record."""
 
+import sys
+import textwrap
+
 import pytest
 
 import browser
@@ -229,6 +232,16 @@ def test_a_service_has_its_tree(service):
         (3, "render", 40),
         (4, "escape", 40),
     ]
+
+
+def test_a_recorded_sea_folder_has_the_flow_of_work(tmp_path):
+    source = SERVICE.replace("def handler", "async def handler").replace(
+        "return work", "await work"
+    )
+    (tmp_path / "script.py").write_text(textwrap.dedent(source))
+    harness.run_cli("run", "--sea", "sea/run", "--", sys.executable, "script.py", cwd=tmp_path)
+    names = tree(trace.open(tmp_path / "sea"))
+    assert sorted(names) == ["    escape", "   query", "   render", "  handler", " request", "main"]
 
 
 @pytest.mark.extras

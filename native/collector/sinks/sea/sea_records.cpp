@@ -19,7 +19,7 @@ constexpr __int128_t kLargestExactInteger = __int128_t{1} << 53;
 // into d1, and the result is never 0.
 Id with_unique_d1(Id id) {
   if (!id) return id;
-  return {std::max<uint64_t>(id.d1 + id.d2 * 0x9E3779B97F4A7C15, 1), id.d2};
+  return {std::max<uint64_t>(id.d1 + id.d2 * Record::kIdMixer, 1), id.d2};
 }
 
 // Metadata and ends find their task by its id, so a task that has none gets a made-up one. Its d2
