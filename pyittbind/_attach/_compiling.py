@@ -36,6 +36,10 @@ _ObjectVariable: Any = _variables.UserDefinedObjectVariable
 _ClassVariable: Any = _variables.UserDefinedClassVariable
 _ContextVariable: Any = _variables.ctx_manager.ContextWrappingVariable
 _constant = _variables.ConstantVariable.create
+_SYMBOLIC_TENSORS = (
+    _torch._subclasses.fake_tensor.FakeTensor,
+    _torch._subclasses.functional_tensor.FunctionalTensor,
+)
 # PyTorch 2.14 renamed this method.
 _GET_ATTRIBUTE = getattr(_Variable, "var_getattr", None) or _Variable.tp_getattro_impl
 
@@ -380,7 +384,7 @@ def _example(value: Any) -> Any:
     """
     if isinstance(value, (_torch.SymInt, _torch.SymFloat, _torch.SymBool)):
         return value.node.hint or 0
-    if isinstance(value, _torch.Tensor) and _torch._subclasses.fake_tensor.is_fake(value):
+    if isinstance(value, _SYMBOLIC_TENSORS):
         return [0] * math.prod(map(_example, value.shape)) if value.ndim else 0
     return value
 
@@ -389,10 +393,15 @@ def adapt() -> None:
     """Puts our variables into Dynamo. It has no public way to do that."""
     function_variable = _variables.UserFunctionVariable
     build, bind = _Builder.__call__, function_variable.bind_args
-    wrap = _dynamo.external_utils.wrap_inline
+    initialize, wrap = function_variable.__init__, _dynamo.external_utils.wrap_inline
 
     def build_variable(builder: Any, value: object) -> Any:
         return _variable_for(builder, value) or build(builder, value)
+
+    def initialize_function(function: Any, fn: Any, *args: Any, **options: Any) -> None:
+        # Older releases look for this mark of a compiled method without going through getattr.
+        inner = getattr(fn, "_torchdynamo_inline", fn) if _is_decorated(fn) else fn
+        initialize(function, inner, *args, **options)
 
     def bind_args(function: Any, tx: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         # Dynamo takes methods straight from their class, and a decorated one passes for a function.
@@ -416,6 +425,7 @@ def adapt() -> None:
     rules.SKIP_DIRS.extend((os.path.join(os.path.dirname(itt.__file__), ""), _runs.FILE_NAME))
     rules._recompile_re()
     _Builder.__call__, function_variable.bind_args = build_variable, bind_args
+    function_variable.__init__ = initialize_function
     _dynamo.external_utils.wrap_inline = wrap_inline
     # Older releases would trace this `__get__`, unless they take it for a function's own.
     objects, get = _variables.user_defined, _runs.BindingCaller.__get__
