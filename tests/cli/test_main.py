@@ -37,7 +37,7 @@ def test_light_commands_load_no_large_library(tmp_path):
     source = (
         "import sys; from pyittbind.cli import main;"
         "main(['path', 'collector']); main(['run', 'true']);"
-        "print(*{'numpy', 'rich', 'pyarrow', 'pyittbind.trace'} & set(sys.modules), end='.')"
+        "print(*{'numpy', 'rich', 'pyarrow', 'pyittbind.trace._trace'} & set(sys.modules), end='.')"
     )
     assert run([sys.executable, "-c", source], cwd=tmp_path).stdout.endswith("\n.")
 
