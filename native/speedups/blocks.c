@@ -86,6 +86,14 @@ static PyObject* refer_to_coroutine(const Holder* holder) {
   static PyMethodDef definition = {"forget_runner", forget_runner, METH_O, NULL};
   PyObject* coroutine = holder->frame ? PyFrame_GetGenerator(holder->frame) : NULL;
   if (!coroutine) return NULL;
+  /* A coroutine often enters several blocks in a row. */
+  static PyObject* latest;
+  PyObject* known = latest ? PyObject_CallNoArgs(latest) : NULL;
+  Py_XDECREF(known);
+  if (known == coroutine) {
+    Py_DECREF(coroutine);
+    return Py_NewRef(latest);
+  }
   _PyErr_StackItem* item = PyThreadState_Get()->exc_info;
   for (size_t skipped = 0; skipped < holder->skipped && item->previous_item; skipped++)
     item = item->previous_item;
@@ -93,6 +101,7 @@ static PyObject* refer_to_coroutine(const Holder* holder) {
   PyObject* callback = runner ? PyCFunction_New(&definition, runner) : NULL;
   PyObject* reference = callback ? PyWeakref_NewRef(coroutine, callback) : NULL;
   if (!reference) PyErr_Clear();
+  Py_XSETREF(latest, Py_XNewRef(reference));
   Py_XDECREF(callback);
   Py_XDECREF(runner);
   Py_DECREF(coroutine);

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from collector.driving import SANITIZER, finished, only, shell, unfinished
-from harness import ROOT, compile_native, need_program, run, unavailable
+from harness import COLLECTOR, ROOT, compile_native, need_program, recording_to, run, unavailable
 from pyittbind import trace
 from pyittbind.trace.events import Allocation
 
@@ -90,6 +90,16 @@ def test_forks_while_other_threads_record(driver):
 
 def test_a_child_that_records_nothing_leaves_nothing(driver):
     assert len(driver.record("task A x; fork; done; wait").processes) == 1
+
+
+@pytest.mark.unsanitized
+def test_a_fork_handler_that_runs_before_ours_may_annotate(tmp_path):
+    source = ROOT / "tests/collector/early_fork_handler.c"
+    program = compile_native(source, tmp_path / "program")
+    run([program, COLLECTOR], cwd=tmp_path, env=recording_to(tmp_path / "t"))
+    first, child, last = trace.open(tmp_path / "t").tasks()
+    assert (first.name, child.name, last.name) == ("parent", "child", "parent")
+    assert first.pid == last.pid != child.pid
 
 
 def test_a_fork_does_not_start_a_collector_that_was_only_loaded(packed):

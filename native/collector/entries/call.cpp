@@ -3,6 +3,7 @@
 #include "entries/call.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -20,7 +21,30 @@ void finish_at_exit() {
   guarded(finish_recordings_at_exit);
 }
 
+void before_fork() {
+  Lock::acquire();
+  forking_process = getpid();
+  // The fast path would let an earlier fork handler write into the parent's file from the child.
+  if (this_thread.thread) this_thread.thread->fast_path.epoch = 0;
+}
+
+void continue_in_parent() {
+  forking_process = 0;
+  Lock::release();
+}
+
+// This runs when the library is loaded, before anything can take the Lock. A fork that found the
+// Lock held with no handlers registered would leave it locked in the child for good.
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork(before_fork, continue_in_parent, continue_in_child);
+}
+
+}  // namespace
+
 void continue_in_child() {
+  const int parent = forking_process;
+  if (!parent || parent == getpid()) return;
+  forking_process = 0;
   Lock::reset_in_child();
   if (!collector_started) return;
   guarded([] {
@@ -32,14 +56,6 @@ void continue_in_child() {
     restart_recordings_in_child();
   });
 }
-
-// This runs when the library is loaded, before anything can take the Lock. A fork that found the
-// Lock held with no handlers registered would leave it locked in the child for good.
-[[gnu::constructor]] void watch_forks() {
-  pthread_atfork(Lock::acquire, Lock::release, continue_in_child);
-}
-
-}  // namespace
 
 void start_collector() {
   Lock lock;

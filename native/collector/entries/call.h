@@ -14,6 +14,13 @@ namespace collector {
 
 inline std::atomic<bool> collector_started{false};
 
+// The parent's pid while a fork is under way, and otherwise 0.
+inline std::atomic<int> forking_process{0};
+
+// Makes the collector fit for use in a forked child. Anywhere else, or a second time, it does
+// nothing.
+void continue_in_child();
+
 // Starts what the environment asks for, and arranges to finish it at exit. Later calls do nothing.
 void start_collector();
 
@@ -21,6 +28,8 @@ void start_collector();
 // first use.
 template <class Body>
 void guarded(Body&& body) {
+  // A library that was loaded before ours has its fork handler run first, and OpenMP's calls us.
+  if (forking_process.load(std::memory_order_relaxed)) continue_in_child();
   struct Scope {
     int error = errno;
     Scope() { ++this_thread.depth; }
@@ -50,7 +59,8 @@ void with_thread(Body&& body) {
     body(thread);
     thread.after_handshake = false;
     if (autocut_due.load(std::memory_order_relaxed)) cut_automatically();
-    if (!thread.fast_path.epoch) thread.open_fast_path();
+    if (!thread.fast_path.epoch && !forking_process.load(std::memory_order_relaxed))
+      thread.open_fast_path();
   });
 }
 
