@@ -31,7 +31,7 @@ def samples(trace, name):
 
 @check
 def coroutines(trace, printed):
-    assert Counter(outline(trace)) == {"~pages": 1, "~fetch": 3, "~connect": 3}
+    assert Counter(outline(trace)) == {"~pages": 1, " ~fetch": 3, "  ~connect": 3}
     assert {task.args["page"] for task in trace.select(name="fetch").tasks()} == {1, 2, 3}
     assert sorted(marker.name for marker in trace.markers()) == ["page 1", "page 2", "page 3"]
 
