@@ -18,11 +18,15 @@ def work(mode="sync"):
     if mode == "sync":
         results += [model(batch)[0][0, 0] for batch in batches]
     else:
-        queue = openvino.AsyncInferQueue(model, 3)
-        queue.set_callback(lambda done, _: results.append(done.get_output_tensor().data[0, 0]))
-        for batch in batches:
-            queue.start_async(batch)
-        queue.wait_all()
+        # With a Python callback, OpenVINO can deadlock as it frees the model: it holds the GIL
+        # while it joins a thread that needs the GIL to drop the callback.
+        requests = [model.create_infer_request() for _ in range(3)]
+        for first in range(0, len(batches), len(requests)):
+            for request, batch in zip(requests, batches[first:], strict=False):
+                request.start_async(batch)
+            for request in requests:
+                request.wait()
+                results.append(request.get_output_tensor().data[0, 0])
     assert sorted(results) == [64 * number for number in range(9)]
 
 
