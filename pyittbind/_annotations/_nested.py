@@ -27,9 +27,14 @@ def task_begin(
     clock: ClockDomain | None = None,
 ) -> None:
     """Begins a task on this thread, which `task_end` in the same domain ends."""
-    name, domain = _handles.checked_name(name), _handles.checked_domain(domain)
-    id, parent = _ids.checked(id), _ids.checked(parent, "parent")
-    when = _clocks.checked(timestamp, clock)
+    if type(name) is not str:
+        name = _handles.checked_name(name)
+    if domain is not None:
+        domain = _handles.checked_domain(domain)
+    when = None
+    if not (id is None and parent is None and timestamp is None and clock is None):
+        id, parent = _ids.checked(id), _ids.checked(parent, "parent")
+        when = _clocks.checked(timestamp, clock)
     if _binding.attached:
         beginning = _binding.lib.Beginning(_table.NESTED, _table.MAY_OVERLAP)
         _table.fill(beginning, name, domain, id, parent, when)
@@ -66,7 +71,9 @@ def task_end(
     *, domain: DomainName = None, timestamp: int | None = None, clock: ClockDomain | None = None
 ) -> None:
     """Ends the domain's innermost task on this thread, if `task_begin` began it."""
-    domain, when = _handles.checked_domain(domain), _clocks.checked(timestamp, clock)
+    if domain is not None:
+        domain = _handles.checked_domain(domain)
+    when = None if timestamp is None and clock is None else _clocks.checked(timestamp, clock)
     if _binding.attached:
         _handles.leave_room()
         greenlet, handle = _flow.current_greenlet(), _handles.domain_state(domain)[0]

@@ -67,6 +67,8 @@ class _WatchedExit:
     def __get__(self, manager: object, owner: type | None = None) -> Any:
         if manager is None:
             return self.__wrapped__
+        if not _binding.has_shim and isinstance(manager, Block):
+            return self.__wrapped__.__get__(manager)  # Nothing can be open, so nothing is watched.
         bound = partial(self.__wrapped__, manager)
         _statement.fetched = ref(bound)
         return bound
