@@ -88,9 +88,7 @@ static PyObject* refer_to_coroutine(const Holder* holder) {
   if (!coroutine) return NULL;
   /* A coroutine often enters several blocks in a row. */
   static PyObject* latest;
-  PyObject* known = latest ? PyObject_CallNoArgs(latest) : NULL;
-  Py_XDECREF(known);
-  if (known == coroutine) {
+  if (latest && referent(latest) == coroutine) {
     Py_DECREF(coroutine);
     return Py_NewRef(latest);
   }

@@ -94,15 +94,13 @@ void renew_view(PyThreadState* thread) {
 
 /* A coroutine that is gone has left its block to its caller, by way of an ExitStack for example. */
 static int is_running_or_gone(PyObject* reference) {
-  PyObject* runner = PyObject_CallNoArgs(reference);
-  PyObject* running = NULL;
-  if (runner && runner != Py_None)
-    running =
-        PyObject_GetAttr(runner, PyCoro_CheckExact(runner) ? words.cr_running : words.ag_running);
+  PyObject* runner = referent(reference);
+  if (!runner) return 1;
+  PyObject* running =
+      PyObject_GetAttr(runner, PyCoro_CheckExact(runner) ? words.cr_running : words.ag_running);
   if (!running) PyErr_Clear();
-  Py_XDECREF(runner);
   Py_XDECREF(running);
-  return running == Py_True || runner == Py_None;
+  return running == Py_True;
 }
 
 /* Whether a block of this very context lies around the caller, rather than being suspended. */

@@ -35,6 +35,19 @@ static inline int has_runners(const PyThreadState* thread) {
 /* Valid until Python code next runs. */
 Place find_place(void);
 
+/* What a weak reference leads to, as a borrowed reference, or NULL. Calling it would do the same,
+   but can fail at the recursion limit. */
+static inline PyObject* referent(PyObject* reference) {
+#if PY_VERSION_HEX < 0x030D0000
+  PyObject* object = PyWeakref_GET_OBJECT(reference);
+  return object == Py_None ? NULL : object;
+#else
+  PyObject* object = NULL;
+  if (PyWeakref_GetRef(reference, &object) > 0) Py_DECREF(object);
+  return object;
+#endif
+}
+
 /* One block that was entered in a context. */
 typedef struct Entered {
   TaskHandle task;
