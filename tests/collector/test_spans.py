@@ -143,6 +143,7 @@ def test_a_child_ends_none_of_its_parents_spans(packed):
     assert [type(event).__name__ for event in recorded.events()].count("Metadata") == 0
 
 
+@pytest.mark.unsanitized  # A sanitizer's allocator can deadlock in such a child.
 def test_a_fork_while_other_threads_use_spans_and_counters(packed):
     # Ending a span that is not open visits every thread's part of the table.
     busy = "start A x g1; add A n 1; frame A named; finish A g1; finish A g2"
