@@ -1,4 +1,6 @@
 // Reads one process's packed file, which may be growing, cut short, or being overwritten by a ring.
+#include <set>
+
 #include "file.h"
 #include "merge.h"
 #include "sources.h"
@@ -40,6 +42,8 @@ class PackedFile : public Source {
  private:
   void read_header();
   void find_chunks(bool definitions);
+  template <class Visit>
+  size_t visit_chunks(Visit visit);
   void add_chunk(uint64_t offset, const ChunkHeader& header);
   void find_ring_start();
   bool read_chunk(const Chunk& chunk, std::string& bytes);
@@ -81,6 +85,8 @@ PackedFile::PackedFile(const char* path, Matcher& matcher)
       return one.header.sequence < other.header.sequence;
     });
     if (chunks.empty()) continue;
+    // The writer filled such a chunk, and began the next, after we had copied it.
+    for (size_t index = 0; index + 1 < chunks.size(); ++index) chunks[index].copy.clear();
     if (chunks[0].header.sequence && !header_.evicted_until) ++status_.damaged;
     if (number == kDefinitionStream) {
       definitions_ = &stream;
@@ -96,7 +102,10 @@ void PackedFile::read_header() {
   if (bytes.size() == sizeof header_) header_ = load<FileHeader>(bytes.data());
 }
 
-void PackedFile::find_chunks(bool definitions) {
+// Returns the number of damaged places.
+template <class Visit>
+size_t PackedFile::visit_chunks(Visit visit) {
+  size_t damaged = 0;
   constexpr size_t kGapStride = 64 << 10;
   const uint64_t size = file_.size();
   std::string bytes;
@@ -105,20 +114,47 @@ void PackedFile::find_chunks(bool definitions) {
   for (uint64_t offset = sizeof(FileHeader); offset + sizeof(ChunkHeader) <= size;) {
     if (offset + sizeof(ChunkHeader) > bytes_offset + bytes.size()) {
       file_.read(bytes_offset = offset, in_gap ? kGapStride : sizeof(ChunkHeader), bytes);
-      if (bytes.size() < sizeof(ChunkHeader)) return;
+      if (bytes.size() < sizeof(ChunkHeader)) break;
     }
     const auto header = load<ChunkHeader>(&bytes[offset - bytes_offset]);
     in_gap = !is_chunk(header);
     if (in_gap) {
       // Keep searching: a killed writer can leave a chunk with no magic number before valid ones.
-      if (header.magic && !in_damage && !definitions) in_damage = ++status_.damaged;
+      if (header.magic && !in_damage) in_damage = ++damaged;
       offset += kChunkAlignment;
       continue;
     }
     in_damage = false;
-    if ((header.stream == kDefinitionStream) == definitions) add_chunk(offset, header);
+    visit(offset, header);
     offset += (header.size + kChunkAlignment - 1) / kChunkAlignment * kChunkAlignment;
   }
+  return damaged;
+}
+
+void PackedFile::find_chunks(bool definitions) {
+  struct Found {
+    uint64_t count = 0, newest = 0;
+  };
+  std::map<uint32_t, Found> found;
+  const size_t damaged = visit_chunks([&](uint64_t offset, const ChunkHeader& header) {
+    if ((header.stream == kDefinitionStream) != definitions) return;
+    add_chunk(offset, header);
+    Found& stream = found[header.stream];
+    stream = {stream.count + 1, std::max(stream.newest, header.sequence)};
+  });
+  if (!definitions) status_.damaged += damaged;
+
+  // A writer may have begun a chunk in a place that we had passed, and then one that we did find.
+  auto has_gap = [](const auto& stream) { return stream.second.count <= stream.second.newest; };
+  if (header_.evicted_until || std::none_of(found.begin(), found.end(), has_gap)) return;
+  std::set<uint64_t> known;
+  for (const auto& [number, stream] : streams_)
+    for (const Chunk& chunk : stream.chunks) known.insert(chunk.offset);
+  visit_chunks([&](uint64_t offset, const ChunkHeader& header) {
+    auto stream = found.find(header.stream);
+    if (stream != found.end() && header.sequence < stream->second.newest && !known.count(offset))
+      add_chunk(offset, header);
+  });
 }
 
 void PackedFile::add_chunk(uint64_t offset, const ChunkHeader& header) {
