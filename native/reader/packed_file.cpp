@@ -109,7 +109,7 @@ size_t PackedFile::visit_chunks(Visit visit) {
   constexpr size_t kGapStride = 64 << 10;
   const uint64_t size = file_.size();
   std::string bytes;
-  uint64_t bytes_offset = 0;
+  uint64_t bytes_offset = 0, gap_start = 0, rechecked = 0;
   bool in_gap = false, in_damage = false;
   for (uint64_t offset = sizeof(FileHeader); offset + sizeof(ChunkHeader) <= size;) {
     if (offset + sizeof(ChunkHeader) > bytes_offset + bytes.size()) {
@@ -117,7 +117,15 @@ size_t PackedFile::visit_chunks(Visit visit) {
       if (bytes.size() < sizeof(ChunkHeader)) break;
     }
     const auto header = load<ChunkHeader>(&bytes[offset - bytes_offset]);
+    if (!in_gap) gap_start = offset;
     in_gap = !is_chunk(header);
+    if (in_gap && header.magic && offset > gap_start && rechecked != gap_start) {
+      // These may be the records of a chunk that a writer began just after we had passed its
+      // header.
+      offset = rechecked = gap_start;
+      bytes.clear(), bytes_offset = offset;
+      continue;
+    }
     if (in_gap) {
       // Keep searching: a killed writer can leave a chunk with no magic number before valid ones.
       if (header.magic && !in_damage) in_damage = ++damaged;
