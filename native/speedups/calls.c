@@ -169,8 +169,8 @@ static __attribute__((noinline)) SHORTCUT(end_any_task) {
 SHORTCUT(task_end) {
   PyObject* domain = plain_call_domain(self, args, flags, keywords, 0);
   if (domain && !listening) Py_RETURN_NONE;
-  const Cached* cached = &cached_domains[slot_of((uintptr_t)domain, DOMAIN_SLOTS)];
-  if (domain && cached->key == domain && shim.end_plain(0, cached->handle)) Py_RETURN_NONE;
+  IttDomain* handle;
+  if (domain && recall_domain(domain, &handle) >= 0 && shim.end_plain(0, handle)) Py_RETURN_NONE;
   return end_any_task(self, args, flags, keywords);
 }
 

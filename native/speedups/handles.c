@@ -8,17 +8,27 @@ struct Python python;
 struct Slots slots;
 struct Words words;
 struct Shim shim;
-const volatile uint32_t* listening;
+const volatile uint32_t* ATOMIC listening;
 int collector_is_ours;
 const volatile int* collecting_garbage;
 
 Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
-char domain_enabled[DOMAIN_SLOTS];
-static uint64_t domain_changes;
+static ATOMIC uint64_t domain_changes;
+static SpinLock writing;
 
-static void remember(Cached* cached, PyObject* key, void* handle) {
+/* Is called with the lock `writing`, and releases it. A NULL key empties the slot. */
+static void remember_and_unlock(Cached* cached, PyObject* key, uintptr_t handle) {
+  PyObject* old = cached->key;
+#ifdef Py_GIL_DISABLED
+  cached->version++;
+#endif
   cached->handle = handle;
-  Py_XSETREF(cached->key, Py_NewRef(key));
+  cached->key = Py_XNewRef(key);
+#ifdef Py_GIL_DISABLED
+  cached->version++;
+#endif
+  unlock(&writing);
+  Py_XDECREF(old);
 }
 
 int look_up_domain(PyObject* domain, IttDomain** handle) {
@@ -28,12 +38,11 @@ int look_up_domain(PyObject* domain, IttDomain** handle) {
   *handle = PyLong_AsVoidPtr(PyTuple_GET_ITEM(state, 0));
   const int enabled = PyTuple_GET_ITEM(state, 1) == Py_True;
   Py_DECREF(state);
+  lock(&writing);
   /* Another thread may have set `Domain.enabled` while Python ran, which makes the result stale. */
-  if (changes == domain_changes) {
-    const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
-    domain_enabled[slot] = (char)enabled;
-    remember(&cached_domains[slot], domain, *handle);
-  }
+  remember_and_unlock(&cached_domains[slot_of((uintptr_t)domain, DOMAIN_SLOTS)],
+                      changes == domain_changes ? domain : NULL,
+                      (uintptr_t)*handle | (enabled ? ENABLED : 0));
   return enabled;
 }
 
@@ -42,7 +51,9 @@ int look_up_name(PyObject* name, IttString** handle) {
   if (!address) return -1;
   *handle = PyLong_AsVoidPtr(address);
   Py_DECREF(address);
-  remember(&cached_names[slot_of((uintptr_t)name, NAME_SLOTS)], name, *handle);
+  lock(&writing);
+  remember_and_unlock(&cached_names[slot_of((uintptr_t)name, NAME_SLOTS)], name,
+                      (uintptr_t)*handle);
   return 0;
 }
 
@@ -57,7 +68,10 @@ int introduce_thread(void) {
 
 PyObject* forget_domains(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
   domain_changes++;
-  for (size_t slot = 0; slot < DOMAIN_SLOTS; slot++) Py_CLEAR(cached_domains[slot].key);
+  for (size_t slot = 0; slot < DOMAIN_SLOTS; slot++) {
+    lock(&writing);
+    remember_and_unlock(&cached_domains[slot], NULL, 0);
+  }
   Py_RETURN_NONE;
 }
 
@@ -99,7 +113,7 @@ PyObject* load(PyObject* Py_UNUSED(module), PyObject* arguments) {
 }
 
 PyObject* attach(PyObject* Py_UNUSED(module), PyObject* is_ours) {
-  listening = shim.listening();
   collector_is_ours = is_ours == Py_True;
+  listening = shim.listening(); /* Last, since other threads act on it at once. */
   Py_RETURN_NONE;
 }

@@ -11,11 +11,14 @@ enum { NAME_SLOTS = 4096, DOMAIN_SLOTS = 64 };
 
 /* A cache keeps its keys alive, so that their addresses cannot be reused. */
 typedef struct Cached {
-  PyObject* key;
-  void* handle;
+  PyObject* ATOMIC key;
+  ATOMIC uintptr_t handle; /* A domain's has the bit ENABLED added, if it is enabled. */
+#ifdef Py_GIL_DISABLED
+  ATOMIC uint64_t version; /* Odd while the slot is being changed. Readers take no lock. */
+#endif
 } Cached;
+enum { ENABLED = 1 };
 extern Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
-extern char domain_enabled[DOMAIN_SLOTS];
 
 int look_up_domain(PyObject* domain, IttDomain** handle);
 int look_up_name(PyObject* name, IttString** handle);
@@ -25,19 +28,42 @@ static inline size_t slot_of(uintptr_t key, size_t count) {
   return (key * UINT64_C(0x9E3779B97F4A7C15) >> 40) % count;
 }
 
+/* Returns whether the slot holds `key`. */
+static inline int recall(const Cached* cached, PyObject* key, uintptr_t* handle) {
+#ifdef Py_GIL_DISABLED
+  const uint64_t version = cached->version;
+  *handle = cached->handle;
+  return cached->key == key && version % 2 == 0 && cached->version == version;
+#else
+  *handle = cached->handle;
+  return cached->key == key;
+#endif
+}
+
+/* Returns whether the domain is enabled, or -1, with no exception, if it is not in the cache. */
+static inline int recall_domain(PyObject* domain, IttDomain** handle) {
+  uintptr_t found;
+  if (!recall(&cached_domains[slot_of((uintptr_t)domain, DOMAIN_SLOTS)], domain, &found)) return -1;
+  *handle = (IttDomain*)(found & ~(uintptr_t)ENABLED);
+  return found & ENABLED;
+}
+
+/* Returns whether the name is in the cache. */
+static inline int recall_name(PyObject* name, IttString** handle) {
+  uintptr_t found;
+  if (!recall(&cached_names[slot_of((uintptr_t)name, NAME_SLOTS)], name, &found)) return 0;
+  *handle = (IttString*)found;
+  return 1;
+}
+
 /* Returns whether the domain is enabled. */
 static inline int resolve_domain(PyObject* domain, IttDomain** handle) {
-  const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
-  if (cached_domains[slot].key != domain) return look_up_domain(domain, handle);
-  *handle = cached_domains[slot].handle;
-  return domain_enabled[slot];
+  const int enabled = recall_domain(domain, handle);
+  return enabled < 0 ? look_up_domain(domain, handle) : enabled;
 }
 
 static inline int resolve_name(PyObject* name, IttString** handle) {
-  const Cached* cached = &cached_names[slot_of((uintptr_t)name, NAME_SLOTS)];
-  if (cached->key != name) return look_up_name(name, handle);
-  *handle = cached->handle;
-  return 0;
+  return recall_name(name, handle) ? 0 : look_up_name(name, handle);
 }
 
 /* Tells the collector about the calling thread, before its first event. */
@@ -59,13 +85,12 @@ static inline int resolve(PyObject* name, PyObject* domain, IttString** text, It
    around it. That is nearly always. Otherwise it returns 0. Something must be recording. */
 static inline TaskHandle begin_at_once(PyObject* name, PyObject* domain, uintptr_t owner) {
   const PyThreadState* thread = look_around();
-  const size_t slot = slot_of((uintptr_t)domain, DOMAIN_SLOTS);
-  const Cached* text = &cached_names[slot_of((uintptr_t)name, NAME_SLOTS)];
-  if (text->key != name || cached_domains[slot].key != domain || !domain_enabled[slot] ||
-      !view.introduced || !view.is_plain)
+  IttString* text;
+  IttDomain* handle;
+  if (!recall_name(name, &text) || recall_domain(domain, &handle) <= 0 || !view.introduced ||
+      !view.is_plain)
     return 0;
-  return shim.begin_plain(cached_domains[slot].handle, text->handle, owner,
-                          (uintptr_t)thread->context);
+  return shim.begin_plain(handle, text, owner, (uintptr_t)thread->context);
 }
 
 /* `id` is None, an Id, or an integer that has been checked, which counts within the domain. */

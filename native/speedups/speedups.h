@@ -6,8 +6,8 @@
 #ifndef PYITTBIND_SPEEDUPS_H
 #define PYITTBIND_SPEEDUPS_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "sharing.h"
+/* Python.h, which that includes, must come first. */
 #include <frameobject.h>
 
 #include "shim.h"
@@ -80,7 +80,7 @@ extern struct Shim {
 } shim;
 
 /* NULL until a collector is attached. Then it points to a number that is 0 while none records. */
-extern const volatile uint32_t* listening;
+extern const volatile uint32_t* ATOMIC listening;
 extern int collector_is_ours;
 extern const volatile int* collecting_garbage;
 
