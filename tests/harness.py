@@ -15,6 +15,8 @@ from pyittbind import _paths
 
 ROOT = Path(__file__).resolve().parent.parent
 COLLECTOR = _paths.collector()
+FREE_THREADED = "t" in sys.abiflags
+_NEED_THE_GIL = ("duckdb", "gevent", "ittapi", "polars")
 _OUR_VARIABLES = ("INTEL_", "PYITTBIND_")
 
 
@@ -27,6 +29,8 @@ def unavailable(reason):
 
 def need_modules(*names):
     for name in names:
+        if FREE_THREADED and name in _NEED_THE_GIL:
+            pytest.skip(f"{name} has no wheel for a free-threaded CPython")
         if importlib.util.find_spec(name) is None:
             unavailable(f"needs the Python package {name}")
 

@@ -47,8 +47,11 @@ static TaskRef send_begin(const CollectorBegin* call) {
 
 static void send_and_remember(const CollectorBegin* call, TaskHandle handle) {
   const TaskRef ref = send_begin(call);
+  ThreadTasks* thread = this_thread();
+  lock_stack(thread);
   Task* task = open_task(handle);
   if (task) task->ref = ref;
+  unlock_stack(thread);
 }
 
 /* A nested task whose begin the collector cannot take must get no end, which would close another.
@@ -110,6 +113,7 @@ void pyittbind_begin(const Place* place, Beginning* beginning) {
       .detail = call.kind == TASK_NESTED ? (uintptr_t)thread->track : beginning->detail,
       .id = call.id};
   if (task.by_id) task.key = id_key(call.kind, call.domain, call.id);
+  if (task.by_id) task.detail = (uintptr_t)thread;
 
   lock_table();
   if (call.kind <= TASK_OVERLAPPED) {
@@ -142,7 +146,9 @@ TaskHandle pyittbind_begin_plain(const IttDomain* domain, IttString* name, uintp
                                  uintptr_t context) {
   ThreadTasks* thread = this_thread();
   Task *task = thread->spare, *top = thread->top;
-  if (!task || open_flows || thread->track || thread->refused || is_untidy(thread)) return 0;
+  if (!task || thread->track || thread->refused) return 0;
+  lock_stack(thread);
+  if (open_flows || is_untidy(thread)) return unlock_stack(thread), 0;
   const int sent = name && itt_domain_on(domain) && bound_table.task_begin;
   const TaskHandle handle = task->handle;
   thread->spare = task->older;
@@ -162,9 +168,12 @@ TaskHandle pyittbind_begin_plain(const IttDomain* domain, IttString* name, uintp
   task->is_open = 1;
   task->kind = TASK_NESTED;
   task->sent = sent;
+  unlock_stack(thread);
   if (sent && own_collector.begin_plain) {
     const TaskRef ref = own_collector.begin_plain(domain, name);
+    lock_stack(thread);
     if (task->handle == handle) task->ref = ref;
+    unlock_stack(thread);
   } else if (sent) {
     bound_table.task_begin(domain, NO_ID, NO_ID, name);
   }

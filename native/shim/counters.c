@@ -3,6 +3,7 @@
 
 #include "binding.h"
 #include "itt_calls.h"
+#include "locks.h"
 #include "shim.h"
 
 typedef __int128_t Whole;
@@ -75,9 +76,8 @@ static void send_value(SharedCounter* counter, Whole whole, int v3, const TimeGi
   }
 }
 
-void pyittbind_count(SharedCounter* counter, int flags, int64_t high, uint64_t low, double real,
-                     const TimeGiven* when) {
-  Whole whole = (Whole)((__uint128_t)high << 64 | low);
+static inline void count(SharedCounter* counter, int flags, Whole whole, double real,
+                         const TimeGiven* when) {
   const int v3 = !!(flags & COUNT_V3),
             is_on = flags & COUNT_ENABLED && itt_domain_on(counter->domain);
   int is_real = !!(flags & COUNT_IS_REAL);
@@ -103,7 +103,20 @@ void pyittbind_count(SharedCounter* counter, int flags, int64_t high, uint64_t l
   if (is_on && is_wanted) send_value(counter, whole, v3, when);
 }
 
+static Turn* turn_of(const SharedCounter* counter) {
+  static Turn turns[31];
+  return &turns[(uintptr_t)counter % (sizeof turns / sizeof *turns)];
+}
+
+void pyittbind_count(SharedCounter* counter, int flags, int64_t high, uint64_t low, double real,
+                     const TimeGiven* when) {
+  Turn* taken = take_turn(turn_of(counter));
+  count(counter, flags, (Whole)((__uint128_t)high << 64 | low), real, when);
+  end_turn(taken);
+}
+
 void pyittbind_counter_destroy(SharedCounter* counter) {
+  Turn* taken = take_turn(turn_of(counter));
   const SharedCounter old = *counter;
   memset(&counter->is_real, 0, sizeof *counter - offsetof(SharedCounter, is_real));
   for (int type = 0; type <= ITT_TYPE_DOUBLE; type++) {
@@ -111,4 +124,5 @@ void pyittbind_counter_destroy(SharedCounter* counter) {
     if (plain) ITT_CALL(&bound_table, counter_destroy, plain);
     if (v3 && v3 != plain) ITT_CALL(&bound_table, counter_destroy, v3);
   }
+  end_turn(taken);
 }

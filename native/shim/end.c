@@ -69,7 +69,7 @@ static int tidy_one(ThreadTasks* thread) {
     if (task->values->type != SHIM_TYPE_WORDS && task->detail == (uintptr_t)thread->track) {
       const Task copy = *task;
       task->values = NULL;
-      thread->untidy--;
+      add_untidy(thread, -1);
       unlock_table();
       send_values(&copy, copy.values);
       return 1;
@@ -90,7 +90,7 @@ static void end_for_other_thread_and_unlock(Task* task) {
   const int is_continued = task->ref.began && task->name;
   task->ended_elsewhere = 1;
   if (is_continued) task->values = NULL;
-  task->thread->untidy += !(is_continued && copy.values);
+  add_untidy(task->thread, !(is_continued && copy.values));
   unlock_table();
   if (!is_continued) return;
   const TaskHandle rest = begin_rest_of(&copy, OWNED_BY_DECORATOR);
@@ -130,25 +130,36 @@ __attribute__((noinline)) static void end_any(TaskHandle handle, IttClockDomain*
   unlock_table();
 }
 
-static inline int is_plain(const Task* top, const ThreadTasks* thread) {
-  return top && top->kind == TASK_NESTED && !top->detail && !has_id(top->id) && !thread->track &&
-         !thread->refused && !is_untidy(thread);
-}
-
-static inline void close_plain(Task* top, ThreadTasks* thread) {
+/* Ends the thread's innermost task if that is simple to do, and returns whether it did. */
+static inline int close_plain(ThreadTasks* thread, int unless_in_flow) {
+  Task* top = thread->top;
+  if (top->kind != TASK_NESTED || top->detail || has_id(top->id) || thread->track ||
+      thread->refused)
+    return 0;
+  lock_stack(thread);
+  if (is_untidy(thread) || (unless_in_flow && open_flows)) return unlock_stack(thread), 0;
   thread->top = top->older;
   thread->depth--;
   free_slot(top, &thread->spare);
+  unlock_stack(thread);
   if (top->sent) ITT_CALL(&bound_table, task_end, top->domain);
+  return 1;
 }
 
 void pyittbind_end(TaskHandle handle, IttClockDomain* clock, uint64_t timestamp) {
   ThreadTasks* thread = this_thread();
-  if (!clock && !timestamp && is_plain(thread->top, thread) && thread->top->handle == handle) {
-    close_plain(thread->top, thread);
-  } else {
-    end_any(handle, clock, timestamp);
-  }
+  const int is_top = thread->top && thread->top->handle == handle;
+  if (clock || timestamp || !is_top || !close_plain(thread, 0)) end_any(handle, clock, timestamp);
+}
+
+void pyittbind_end_by_id(TaskKind kind, const IttDomain* domain, IttId id, IttClockDomain* clock,
+                         uint64_t timestamp) {
+  ThreadTasks* thread = this_thread();
+  lock_table();
+  Task* task = find_by_id(kind, domain, id, thread);
+  if (!task) return unlock_table();
+  close_and_unlock(task, thread, clock, timestamp);
+  if (is_untidy(thread)) tidy(thread);
 }
 
 void pyittbind_abandon(const Beginning* beginning, void* reference) {
@@ -158,11 +169,8 @@ void pyittbind_abandon(const Beginning* beginning, void* reference) {
 
 int pyittbind_end_plain(uintptr_t owner, const IttDomain* domain) {
   ThreadTasks* thread = this_thread();
-  Task* top = thread->top;
-  if (open_flows || !is_plain(top, thread) || top->owner != owner) return 0;
-  if (!owner && top->domain != domain) return 0;
-  close_plain(top, thread);
-  return 1;
+  const Task* top = thread->top;
+  return top && top->owner == owner && (owner || top->domain == domain) && close_plain(thread, 1);
 }
 
 static int is_bare(const Task* task) {
@@ -212,13 +220,10 @@ __attribute__((noinline)) static void end_innermost(uintptr_t greenlet, const It
 void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain, IttClockDomain* clock,
                              uint64_t timestamp) {
   ThreadTasks* thread = this_thread();
-  Task* top = thread->top;
-  if (!greenlet && !clock && !timestamp && is_plain(top, thread) && !top->owner &&
-      top->domain == domain) {
-    close_plain(top, thread);
-  } else {
+  const Task* top = thread->top;
+  const int is_top = !greenlet && top && !top->owner && top->domain == domain;
+  if (clock || timestamp || !is_top || !close_plain(thread, 0))
     end_innermost(greenlet, domain, clock, timestamp);
-  }
 }
 
 void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {

@@ -95,19 +95,27 @@ uintptr_t id_key(TaskKind kind, const IttDomain* domain, IttId id) {
   return ((((uintptr_t)domain * 31 + id.d1) * 1000003 + id.d2) * 8 + kind) << 1 | 1;
 }
 
-TaskHandle pyittbind_find_by_id(TaskKind kind, const IttDomain* domain, IttId id) {
-  lock_table();
-  const Task* task = newest_with_key(id_key(kind, domain, id));
-  for (; task; task = older_with_key(task)) {
+Task* find_by_id(TaskKind kind, const IttDomain* domain, IttId id, const ThreadTasks* thread) {
+  Task *latest = NULL, *task = newest_with_key(id_key(kind, domain, id));
+  for (int others = 0; task && others < FURTHEST_WALK; task = older_with_key(task)) {
     const IttId given = id_as_given(kind, task->id);
-    if (task->kind == kind && task->domain == domain && given.d1 == id.d1 && given.d2 == id.d2 &&
-        given.d3 == id.d3)
-      break;
+    if (task->kind != kind || task->domain != domain || given.d1 != id.d1 || given.d2 != id.d2 ||
+        given.d3 != id.d3)
+      continue;
+    if (task->detail == (uintptr_t)thread) return task;
+    if (!others++) latest = task;
   }
-  return handle_and_unlock(task);
+  return latest;
 }
 
-int pyittbind_is_open(TaskHandle task) { return open_task(task) != NULL; }
+int pyittbind_is_open(TaskHandle task) {
+  if (!has_no_gil) return open_task(task) != NULL;
+  ThreadTasks* thread = this_thread();
+  lock_stack(thread);
+  const int is_open = open_task(task) != NULL;
+  unlock_stack(thread);
+  return is_open;
+}
 
 int pyittbind_describe(TaskHandle handle, TaskFacts* facts) {
   lock_table();

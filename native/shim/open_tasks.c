@@ -24,16 +24,31 @@ static size_t bucket_count = FIRST_BUCKETS, indexed;
 static Task* by_owner[OWNER_BUCKETS];
 static ThreadTasks* threads;
 
-/* Most callers hold the GIL as well, so the lock is nearly always free, and a flag is cheapest. */
+/* The lock is held only for moments, and under a GIL it is always free. So a flag is cheapest. */
 static char locked;
 static pthread_key_t exit_key;
 static int has_exit_key;
 
 void lock_table(void) {
-  while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE)) sched_yield();
+  while (__atomic_exchange_n(&locked, 1, __ATOMIC_SEQ_CST)) sched_yield();
+  if (!has_no_gil) return;
+  for (const ThreadTasks* thread = threads; thread; thread = thread->next)
+    while (__atomic_load_n(&thread->holds_stack, __ATOMIC_SEQ_CST)) sched_yield();
 }
 
-void unlock_table(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
+void unlock_table(void) { __atomic_store_n(&locked, 0, __ATOMIC_RELEASE); }
+
+/* This and lock_table each set their own flag before they read the other's, so one of the two sees
+   the other. Threads that only use their stacks thus write to no shared memory. */
+void lock_stack_without_gil(ThreadTasks* thread) {
+  if (!thread->is_listed) return lock_table();
+  for (;;) {
+    __atomic_store_n(&thread->holds_stack, 1, __ATOMIC_SEQ_CST);
+    if (!__atomic_load_n(&locked, __ATOMIC_SEQ_CST)) return;
+    __atomic_store_n(&thread->holds_stack, 0, __ATOMIC_RELEASE);
+    while (__atomic_load_n(&locked, __ATOMIC_RELAXED)) sched_yield();
+  }
+}
 
 static void make_orphans(uintptr_t key) {
   for (Task* task = newest_with_key(key); task; task = older_with_key(task)) task->is_orphan = 1;
@@ -84,7 +99,8 @@ __attribute__((constructor)) static void watch_threads_and_forks(void) {
 }
 
 static void list_thread(ThreadTasks* thread) {
-  if (thread->link || !has_exit_key || pthread_setspecific(exit_key, thread)) return;
+  if (thread->is_listed || !has_exit_key || pthread_setspecific(exit_key, thread)) return;
+  thread->is_listed = 1;
   thread->link = &threads;
   if ((thread->next = threads)) threads->link = &thread->next;
   threads = thread;
@@ -140,9 +156,8 @@ Task* add_task(const Task* task, ThreadTasks* thread) {
   if (task->by_id && indexed >= MOST_BY_ID) return NULL;
   Task* slot = take_slot(stacked ? &thread->spare : &spare);
   if (!slot) return NULL;
-  const TaskHandle handle = slot->handle;
-  *slot = *task;
-  slot->handle = handle;
+  /* The slot keeps its handle, which other threads may be reading. */
+  memcpy(&slot->older, &task->older, sizeof *task - offsetof(Task, older));
   slot->is_open = 1;
   list_thread(thread);
   if (stacked) {
@@ -173,7 +188,7 @@ Task remove_task(Task* task) {
     *link = task->older;
     /* Whatever was refused lay inside this task. */
     if (--thread->depth < MOST_NESTED) thread->refused = 0;
-    thread->untidy -= !!task->values + task->ended_elsewhere;
+    add_untidy(thread, -(!!task->values + task->ended_elsewhere));
   } else {
     *(task->newer ? &task->newer->older : bucket_of(task->key)) = task->older;
     if (task->older) task->older->newer = task->newer;

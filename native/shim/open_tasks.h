@@ -1,7 +1,8 @@
 /* The table of open tasks, for the shim's own files.
 
-   A nested task or a track is on its thread's stack, which only that thread changes, without a
-   lock. Every other task may end on any thread, and is in an index that the table's lock guards.
+   A nested task or a track is on its thread's stack, which only that thread changes. Every other
+   task may end on any thread, and is in an index. The table's lock guards all of that. The most
+   frequent calls touch only their own stack, and need only `lock_stack`.
 
    A call to the collector can run Python, by way of an omnitrace callback, and so come back into
    the shim. So the table is always brought up to date first, and the collector is then called with
@@ -10,6 +11,7 @@
 #define PYITTBIND_OPEN_TASKS_H
 
 #include "binding.h"
+#include "locks.h"
 #include "shim.h"
 
 /* A value that cannot be sent yet. */
@@ -28,7 +30,7 @@ typedef struct Task {
   const IttDomain* domain;
   IttString* name;
   uintptr_t owner;
-  uintptr_t key; /* Its runner or greenlet, or what pyittbind_find_by_id looks for. */
+  uintptr_t key; /* Its runner or greenlet, or what find_by_id looks for. */
   uintptr_t context;
   TaskHandle parent;
   TaskHandle flow; /* The innermost flow around it when it began. */
@@ -38,7 +40,8 @@ typedef struct Task {
   uint8_t by_id;
   uint8_t is_orphan; /* Its runner, greenlet or thread is gone, so only a context leads to it. */
   uint8_t ended_elsewhere; /* Another thread has ended it, and its own has yet to remove it. */
-  uintptr_t detail;        /* An event's number, or a nested task's or track's IttTrack. */
+  /* An event's number, a nested task's or track's IttTrack, or the thread that began it by id. */
+  uintptr_t detail;
   IttId id;
   Value* values;                          /* Newest first. */
   struct Task *older_owned, *newer_owned; /* In the index by owner. */
@@ -52,6 +55,7 @@ typedef struct ThreadTasks {
   uint32_t depth;
   /* How many of its tasks have values or were ended elsewhere. Other threads add to it. */
   uint32_t untidy;
+  uint8_t is_listed, holds_stack;
   struct ThreadTasks *next, **link; /* In the list of threads, and what points to it there. */
 } ThreadTasks;
 
@@ -83,11 +87,13 @@ static inline Task* open_task(TaskHandle handle) {
   if (!handle) return NULL;
   const size_t slot = handle & ((1 << SLOT_BITS) - 1);
   Task* task = &slot_pages[slot / SLOTS_PER_PAGE][slot % SLOTS_PER_PAGE];
-  return task->handle == handle && !task->ended_elsewhere ? task : NULL;
+  return __atomic_load_n(&task->handle, __ATOMIC_RELAXED) == handle && !task->ended_elsewhere
+             ? task
+             : NULL;
 }
 
 static inline void free_slot(Task* task, Task** spare) {
-  task->handle += (TaskHandle)1 << SLOT_BITS;
+  __atomic_store_n(&task->handle, task->handle + ((TaskHandle)1 << SLOT_BITS), __ATOMIC_RELAXED);
   task->is_open = 0;
   task->older = *spare;
   *spare = task;
@@ -95,6 +101,11 @@ static inline void free_slot(Task* task, Task** spare) {
 
 static inline int is_untidy(const ThreadTasks* thread) {
   return __atomic_load_n(&thread->untidy, __ATOMIC_RELAXED) != 0;
+}
+
+/* Needs the table's lock. */
+static inline void add_untidy(ThreadTasks* thread, int change) {
+  __atomic_store_n(&thread->untidy, thread->untidy + change, __ATOMIC_RELAXED);
 }
 
 static inline int has_id(IttId id) { return id.d1 || id.d2; }
@@ -112,6 +123,17 @@ static inline uintptr_t outermost_key(uintptr_t greenlet, const ThreadTasks* thr
 void lock_table(void);
 void unlock_table(void);
 
+/* Keeps out whoever would lock the table, but lets other threads go on with their own stacks. The
+   holder may change its stack, and call `open_task`. With a GIL this costs nothing. */
+void lock_stack_without_gil(ThreadTasks* thread);
+static inline void lock_stack(ThreadTasks* thread) {
+  if (has_no_gil) lock_stack_without_gil(thread);
+}
+static inline void unlock_stack(ThreadTasks* thread) {
+  if (has_no_gil && !thread->is_listed) unlock_table();
+  __atomic_store_n(&thread->holds_stack, 0, __ATOMIC_RELEASE);
+}
+
 /* These need the lock. */
 
 /* Copies `task` into a slot, on the thread's stack or else in the index. NULL if there is no room.
@@ -127,6 +149,7 @@ Task* any_task_of(uintptr_t owner, int only);
 
 /* In find.c. */
 uintptr_t id_key(TaskKind kind, const IttDomain* domain, IttId id);
+Task* find_by_id(TaskKind kind, const IttDomain* domain, IttId id, const ThreadTasks* thread);
 Task* innermost_flow(const Place* place, const ThreadTasks* thread);
 Task* current_task(const Place* place, const ThreadTasks* thread, Task* flow);
 /* Nested tasks nest separately in each domain and on each track. */

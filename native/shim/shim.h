@@ -35,6 +35,9 @@ PYITTBIND_EXPORT void pyittbind_copy_table(void* collector, IttTable* copy);
 /* Fills the shim's table straight from a usable collector, with no static part. */
 PYITTBIND_EXPORT void pyittbind_bind_directly(void* collector);
 
+/* Says that no GIL keeps the calls below apart. It must come before any of them. */
+PYITTBIND_EXPORT void pyittbind_expect_no_gil(void);
+
 /* The table's address never changes, so it may be asked for before the binding. */
 PYITTBIND_EXPORT const IttTable* pyittbind_table(void);
 
@@ -74,7 +77,7 @@ typedef struct Place {
 enum BeginFlag {
   BEGIN_SEND = 1,        /* The domain is enabled, and something is recording. */
   BEGIN_MAY_OVERLAP = 2, /* Make a nested task an overlapped one, if it is in a greenlet. */
-  BEGIN_BY_ID = 4,       /* A call such as `region_begin` began it; see pyittbind_find_by_id. */
+  BEGIN_BY_ID = 4,       /* A call such as `region_begin` began it; see pyittbind_end_by_id. */
 };
 
 typedef struct Beginning {
@@ -119,6 +122,11 @@ PYITTBIND_EXPORT int pyittbind_end_plain(uintptr_t owner, const IttDomain* domai
 PYITTBIND_EXPORT void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain,
                                               IttClockDomain* clock, uint64_t timestamp);
 
+/* Ends the latest task with this kind, domain and id that was begun with BEGIN_BY_ID: the calling
+   thread's, if it has one. A frame whose id was generated is found by the null id. */
+PYITTBIND_EXPORT void pyittbind_end_by_id(TaskKind kind, const IttDomain* domain, IttId id,
+                                          IttClockDomain* clock, uint64_t timestamp);
+
 /* Replaces a task by one that goes on in the generator or coroutine `rest->runner`, and leaves the
    new one in `rest->task`. */
 PYITTBIND_EXPORT void pyittbind_continue_in(TaskHandle task, Beginning* rest);
@@ -129,10 +137,6 @@ PYITTBIND_EXPORT TaskHandle pyittbind_find_current(const Place* place);
 /* The innermost of a block's tasks around a place. If there is none, it is one of the block's tasks
    anywhere: for `__exit__` any of them, and otherwise only one that no other could be taken for. */
 PYITTBIND_EXPORT TaskHandle pyittbind_find_owned(const Place* place, uintptr_t owner, int exits);
-
-/* The latest task with this kind, domain and id that was begun with BEGIN_BY_ID. A frame whose id
-   was generated is found by the null id. */
-PYITTBIND_EXPORT TaskHandle pyittbind_find_by_id(TaskKind kind, const IttDomain* domain, IttId id);
 
 /* Says that a runner or greenlet is gone, so that another at its address does not get the tasks
    that it left open. It has the form of a weak reference's callback, and ignores `reference`. */
@@ -188,7 +192,7 @@ typedef struct TimeGiven {
 enum CountFlag { COUNT_ADDS = 1, COUNT_IS_REAL = 2, COUNT_V3 = 4, COUNT_ENABLED = 8 };
 
 /* Sets a counter, or adds to it. The number is `real`, or else `high` * 2^64 + `low`. `when` is
-   NULL for now. Calls for one counter must not overlap. */
+   NULL for now. */
 PYITTBIND_EXPORT void pyittbind_count(SharedCounter* counter, int flags, int64_t high, uint64_t low,
                                       double real, const TimeGiven* when);
 

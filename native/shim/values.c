@@ -70,7 +70,7 @@ void send_values(const Task* task, Value* values) {
 
 /* Words replace earlier ones with the same key, and no more are kept than can fit in a line. */
 static void keep(Task* task, Value* value) {
-  if (task->thread && !task->values) task->thread->untidy++;
+  if (task->thread && !task->values) add_untidy(task->thread, 1);
   size_t kept = 0;
   for (Value** link = &task->values; *link && value->type == SHIM_TYPE_WORDS; kept++) {
     Value* earlier = *link;
@@ -95,16 +95,18 @@ static inline int can_reach(const Task* task, const ThreadTasks* thread) {
 
 void pyittbind_annotate(TaskHandle handle, IttString* key, int type, size_t count, const char* data,
                         size_t size) {
-  const ThreadTasks* thread = this_thread();
+  ThreadTasks* thread = this_thread();
+  const int is_top = thread->top && thread->top->handle == handle;
+  is_top ? lock_stack(thread) : lock_table();
   const Task* seen = open_task(handle);
-  if (!seen || !seen->sent) return;
-  if (type != SHIM_TYPE_WORDS && can_reach(seen, thread)) {
-    const IttDomain* domain = seen->domain;
-    const IttId id = seen->id;
-    /* Checked again, since without a GIL another thread may have ended it meanwhile. */
-    if (open_task(handle)) send_value(domain, id, key, type, count, data);
-    return;
-  }
+  const int is_wanted = seen && seen->sent;
+  const int sends_now = is_wanted && type != SHIM_TYPE_WORDS && can_reach(seen, thread);
+  const IttDomain* domain = sends_now ? seen->domain : NULL;
+  const IttId id = sends_now ? seen->id : (IttId){0, 0, 0};
+  is_top ? unlock_stack(thread) : unlock_table();
+  if (sends_now) send_value(domain, id, key, type, count, data);
+  if (sends_now || !is_wanted) return;
+
   Value* value = calloc(1, sizeof(Value) + size + 1);
   if (!value) {
     WARN_ONCE("out of memory: some values are not recorded");

@@ -1,8 +1,8 @@
 find_package(Python COMPONENTS Interpreter Development.Module QUIET)
 
-if(PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-[0-9]+t")
-  # Its caches rely on the GIL, and importing it would turn the GIL back on.
-  message(STATUS "No accelerator: this Python is free-threaded")
+if(PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-313t")
+  # That version has no safe way to ask whether an object has only one reference.
+  message(STATUS "No accelerator: a free-threaded CPython must be 3.14 or later")
   return()
 elseif(NOT Python_FOUND OR NOT PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-")
   if(PYITTBIND_STRICT AND PYITTBIND_EXTENSION_SUFFIX)

@@ -53,18 +53,24 @@ static PyObject* call_site(PyFrameObject* frame) {
   static struct {
     PyObject *code, *name;
     int instruction;
+    SpinLock in_use;
   } sites[CALL_SITE_SLOTS];
   if (!frame) return PyObject_CallOneArg(python.call_site, Py_None);
   PyObject* code = (PyObject*)PyFrame_GetCode(frame);
   Py_DECREF(code);
   const int instruction = PyFrame_GetLasti(frame);
   __auto_type site = &sites[slot_of((uintptr_t)code + instruction, CALL_SITE_SLOTS)];
-  if (site->code == code && site->instruction == instruction) return Py_NewRef(site->name);
-  PyObject* name = PyObject_CallOneArg(python.call_site, (PyObject*)frame);
-  if (!name) return NULL;
-  site->instruction = instruction;
-  Py_XSETREF(site->name, Py_NewRef(name));
-  Py_XSETREF(site->code, Py_NewRef(code));
+  lock(&site->in_use);
+  const int is_known = site->code == code && site->instruction == instruction;
+  PyObject* name = is_known ? Py_NewRef(site->name) : NULL;
+  unlock(&site->in_use);
+  if (is_known || !(name = PyObject_CallOneArg(python.call_site, (PyObject*)frame))) return name;
+  lock(&site->in_use);
+  PyObject *old_code = site->code, *old_name = site->name;
+  site->code = Py_NewRef(code), site->name = Py_NewRef(name), site->instruction = instruction;
+  unlock(&site->in_use);
+  Py_XDECREF(old_code);
+  Py_XDECREF(old_name);
   return name;
 }
 
@@ -86,9 +92,11 @@ static PyObject* refer_to_coroutine(const Holder* holder) {
   static PyMethodDef definition = {"forget_runner", forget_runner, METH_O, NULL};
   PyObject* coroutine = holder->frame ? PyFrame_GetGenerator(holder->frame) : NULL;
   if (!coroutine) return NULL;
-  /* A coroutine often enters several blocks in a row. */
+  /* A coroutine often enters several blocks in a row. Only with a GIL is the latest remembered. */
   static PyObject* latest;
-  if (latest && referent(latest) == coroutine) {
+  PyObject* known = latest ? referent(latest) : NULL;
+  Py_XDECREF(known);
+  if (known == coroutine) {
     Py_DECREF(coroutine);
     return Py_NewRef(latest);
   }
@@ -99,7 +107,7 @@ static PyObject* refer_to_coroutine(const Holder* holder) {
   PyObject* callback = runner ? PyCFunction_New(&definition, runner) : NULL;
   PyObject* reference = callback ? PyWeakref_NewRef(coroutine, callback) : NULL;
   if (!reference) PyErr_Clear();
-  Py_XSETREF(latest, Py_XNewRef(reference));
+  if (HAS_GIL) Py_XSETREF(latest, Py_XNewRef(reference));
   Py_XDECREF(callback);
   Py_XDECREF(runner);
   Py_DECREF(coroutine);
@@ -134,8 +142,8 @@ static int begin_steps(PyObject* block, PyObject* name, uintptr_t owner, const H
 
 static int end_steps(PyObject* block, TaskHandle task, PyObject* error) {
   PyObject* key = PyLong_FromUnsignedLongLong(task);
-  PyObject* steps = key ? Py_XNewRef(PyDict_GetItem(python.open_steps, key)) : NULL;
-  if (steps) PyDict_DelItem(python.open_steps, key);
+  PyObject* steps = NULL;
+  if (key) PyDict_Pop(python.open_steps, key, &steps);
   Py_XDECREF(key);
   shim.end(task, NULL, 0);
   if (!steps) return key ? 0 : -1;
@@ -297,7 +305,9 @@ SHORTCUT(holding_enter) {
     PyObject* number = PyObject_CallMethodNoArgs(SLOT(args[0], Holding, _sync), words._create);
     if (!number) return NULL;
     address = PyLong_AsVoidPtr(number);
+    Py_BEGIN_CRITICAL_SECTION(args[0]);
     Py_SETREF(SLOT(args[0], Holding, _address), number);
+    Py_END_CRITICAL_SECTION();
     ITT_CALL(shim.table(), sync_prepare, address);
   }
   PyObject* result = PyObject_CallMethodNoArgs(SLOT(args[0], Holding, _lock), words.__enter__);
@@ -308,7 +318,10 @@ SHORTCUT(holding_enter) {
 
 SHORTCUT(holding_exit) {
   if (COUNT != 4 || keywords || !is_holding(args[0])) return DEFER();
-  void* address = PyLong_AsVoidPtr(SLOT(args[0], Holding, _address));
+  void* address;
+  Py_BEGIN_CRITICAL_SECTION(args[0]);
+  address = PyLong_AsVoidPtr(SLOT(args[0], Holding, _address));
+  Py_END_CRITICAL_SECTION();
   if (address) ITT_CALL(shim.table(), sync_releasing, address);
   PyObject* const arguments[] = {SLOT(args[0], Holding, _lock), args[1], args[2], args[3]};
   return PyObject_VectorcallMethod(words.__exit__, arguments, 4, NULL);

@@ -66,26 +66,35 @@ static inline PyObject* plain_call_domain(PyObject* self, PyObject* const* args,
   return !is_method ? Py_None : Py_IS_TYPE(args[0], TYPE(Domain)) ? args[0] : NULL;
 }
 
+static PyObject* empty_block(TaskKind kind) {
+  PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
+                       : kind == TASK_REGION ? TYPE(Region)
+                       : kind == TASK_FRAME  ? TYPE(Frame)
+                                             : TYPE(Event);
+  PyObject* block = type->tp_alloc(type, 0);
+  if (block) SLOT(block, Block, _kind) = PyLong_FromLong(kind);
+  return block;
+}
+
 /* Creating and freeing a block costs as much as recording its task. A block keeps no state, so one
-   that the program has dropped is as good as a new one. */
-static PyObject* new_block(TaskKind kind, PyObject* name, PyObject* domain, PyObject* details) {
+   that the program has dropped is as good as a new one. This needs the GIL. */
+static inline PyObject* unused_block(TaskKind kind) {
   enum { KEPT = 8 };
   static PyObject* kept[TASK_EVENT + 1][KEPT];
   PyObject **slot = kept[kind], **last = slot + KEPT - 1;
   while (slot < last && *slot && Py_REFCNT(*slot) > 1) slot++;
-  PyObject* block = *slot && Py_REFCNT(*slot) == 1 ? Py_NewRef(*slot) : NULL;
-  if (!block) {
-    PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
-                         : kind == TASK_REGION ? TYPE(Region)
-                         : kind == TASK_FRAME  ? TYPE(Frame)
-                                               : TYPE(Event);
-    if (!(block = type->tp_alloc(type, 0))) return NULL;
-    SLOT(block, Block, _kind) = PyLong_FromLong(kind);
-    /* If all are in use they are replaced in turn, since decorators keep their blocks for good. */
-    static unsigned turn;
-    if (*slot) slot = &kept[kind][turn++ % KEPT];
-    Py_XSETREF(*slot, Py_NewRef(block));
-  }
+  if (*slot && Py_REFCNT(*slot) == 1) return Py_NewRef(*slot);
+  PyObject* block = empty_block(kind);
+  /* If all are in use they are replaced in turn, since decorators keep their blocks for good. */
+  static unsigned turn;
+  if (*slot) slot = &kept[kind][turn++ % KEPT];
+  if (block) Py_XSETREF(*slot, Py_NewRef(block));
+  return block;
+}
+
+static PyObject* new_block(TaskKind kind, PyObject* name, PyObject* domain, PyObject* details) {
+  PyObject* block = HAS_GIL ? unused_block(kind) : empty_block(kind);
+  if (!block) return NULL;
   Py_XSETREF(SLOT(block, Block, _name), Py_NewRef(name));
   Py_XSETREF(SLOT(block, Block, _domain), Py_NewRef(domain));
   Py_XSETREF(SLOT(block, Block, _details), Py_NewRef(details));
@@ -175,9 +184,10 @@ SHORTCUT(task_end) {
 }
 
 static PyObject* generated_id(void) {
-  static uint64_t made_without_shim;
-  const uint64_t parts[] = {listening ? PYITTBIND_GENERATED_ID : (uintptr_t)&made_without_shim,
-                            listening ? shim.generate_id() : ++made_without_shim, 0};
+  static ATOMIC uint64_t made_without_shim;
+  const int has_shim = listening != NULL;
+  const uint64_t parts[] = {has_shim ? PYITTBIND_GENERATED_ID : (uintptr_t)&made_without_shim,
+                            has_shim ? shim.generate_id() : ++made_without_shim, 0};
   PyObject* id = TYPE(Id)->tp_alloc(TYPE(Id), 3);
   for (int index = 0; id && index < 3; index++) {
     PyTuple_SET_ITEM(id, index, PyLong_FromUnsignedLongLong(parts[index]));
@@ -202,7 +212,8 @@ SHORTCUT(span_begin) {
   if (PyTuple_Check(given.id) && !chosen.d1 && !chosen.d2) return DEFER();
   IttString* name = NULL;
   IttDomain* domain = NULL;
-  const int sends = listening ? resolve(given.first, given.domain, &name, &domain) : 0;
+  const int is_attached = listening != NULL;
+  const int sends = is_attached ? resolve(given.first, given.domain, &name, &domain) : 0;
   if (sends < 0) return NULL;
 
   PyTypeObject* type = kind == TASK_OVERLAPPED ? TYPE(OverlappedTask) : TYPE(Span);
@@ -213,7 +224,7 @@ SHORTCUT(span_begin) {
                                .flags = BEGIN_BY_ID | (sends ? BEGIN_SEND : 0),
                                .domain = domain,
                                .name = name};
-  const TaskHandle task = given.id && listening ? begin_call(&given, beginning) : 0;
+  const TaskHandle task = given.id && is_attached ? begin_call(&given, beginning) : 0;
   if (!given.id || !(SLOT(span, Span, _task) = PyLong_FromUnsignedLongLong(task))) Py_CLEAR(span);
   return span;
 }
@@ -240,8 +251,7 @@ SHORTCUT(end_by_id) {
   if (!listening) Py_RETURN_NONE;
   IttDomain* domain;
   if (resolve_domain(given.domain, &domain) < 0) return NULL;
-  shim.end(shim.find_by_id(KIND, domain, native_id(given.id, domain, 0)), NULL,
-           timestamp_of(&given));
+  shim.end_by_id(KIND, domain, native_id(given.id, domain, 0), NULL, timestamp_of(&given));
   Py_RETURN_NONE;
 }
 

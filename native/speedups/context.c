@@ -1,6 +1,8 @@
 #include "context.h"
 
-struct View view;
+#include <pthread.h>
+
+PER_THREAD struct View view;
 __thread char thread_introduced;
 
 /* A context may hold any number of suspended blocks and of variables, which must not slow each
@@ -10,6 +12,16 @@ enum { MOST_SUSPENDED = 32, MOST_NODES = 64 };
 static PyObject *variable, *greenlet_module_name;
 /* A weak reference to each greenlet that has made a call, by its address. */
 static PyObject* greenlets;
+
+/* The array that the latest Place points to. Without a GIL each thread has one, until it ends. */
+static PER_THREAD uintptr_t* runners;
+static PER_THREAD size_t runner_room;
+static pthread_key_t runners_key;
+
+static void free_runners(void* array) {
+  free(array);
+  runners = NULL, runner_room = 0;
+}
 
 static void open_blocks_dealloc(PyObject* self) {
   OpenBlocks* list = (OpenBlocks*)self;
@@ -35,6 +47,8 @@ static PyTypeObject open_blocks_type = {
 };
 
 int prepare_context(void) {
+  if (!HAS_GIL && (errno = pthread_key_create(&runners_key, free_runners)))
+    return PyErr_SetFromErrno(PyExc_ImportError), -1;
   variable = PyContextVar_New("pyittbind", NULL);
   greenlet_module_name = PyUnicode_InternFromString("greenlet._greenlet");
   greenlets = PyDict_New();
@@ -68,11 +82,13 @@ static void notice_new_greenlet(PyObject* greenlet) {
 }
 
 static uintptr_t current_greenlet(void) {
-  static PyObject* getcurrent;
+  static PyObject* ATOMIC getcurrent;
   if (!getcurrent) {
-    PyObject* module = PyDict_GetItem(python.modules, greenlet_module_name);
-    if (!module) return 0;
-    getcurrent = PyObject_GetAttrString(module, "getcurrent");
+    PyObject* module;
+    if (PyDict_GetItemRef(python.modules, greenlet_module_name, &module) <= 0) return 0;
+    PyObject* function = PyObject_GetAttrString(module, "getcurrent");
+    if (function) getcurrent = function;
+    Py_DECREF(module);
   }
   PyObject* current = getcurrent ? PyObject_CallNoArgs(getcurrent) : NULL;
   PyObject* parent = current ? PyObject_GetAttr(current, words.parent) : NULL;
@@ -100,43 +116,53 @@ static int is_running_or_gone(PyObject* reference) {
       PyObject_GetAttr(runner, PyCoro_CheckExact(runner) ? words.cr_running : words.ag_running);
   if (!running) PyErr_Clear();
   Py_XDECREF(running);
+  Py_DECREF(runner);
   return running == Py_True;
 }
 
 /* Whether a block of this very context lies around the caller, rather than being suspended. */
-static int lies_around(const Entered* block, const Place* place) {
-  if (place->greenlet || block->runner == IN_WHOLE_CONTEXT) return 1;
+static int lies_around(const Entered* block, const PyThreadState* thread) {
+  if (view.greenlet || block->runner == IN_WHOLE_CONTEXT) return 1;
   if (!block->runner) return 0;
-  for (size_t index = 0; index < place->runner_count; index++)
-    if (place->runners[index] == block->runner) return 1;
+  for (const _PyErr_StackItem* item = thread->exc_info; item; item = item->previous_item)
+    if ((uintptr_t)item == block->runner) return 1;
   return block->coroutine && is_running_or_gone(block->coroutine);
 }
 
-Place find_place(void) {
-  static uintptr_t* runners;
-  static size_t capacity;
-  const PyThreadState* thread = look_around();
-  size_t count = 0;
-  for (const _PyErr_StackItem* item = thread->exc_info; item->previous_item;
-       item = item->previous_item) {
-    if (count == capacity) {
-      uintptr_t* grown = PyMem_Realloc(runners, (2 * capacity + 64) * sizeof *runners);
-      if (!grown) break;
-      runners = grown, capacity = 2 * capacity + 64;
-    }
-    runners[count++] = (uintptr_t)item;
-  }
-  Place place = {runners, count, view.greenlet, (uintptr_t)thread->context, 0};
-  const OpenBlocks* list = current_list();
-  const size_t inherited = list ? inherited_count(list, thread) : 0;
-  for (size_t index = list ? list->count : 0; index > 0 && !place.context_task;) {
+/* Without a GIL, looking at a coroutine can leave us its last reference, and its finalizer can
+   annotate. Our reference to the list keeps such a call from changing that in place. */
+static TaskHandle context_task(const PyThreadState* thread) {
+  OpenBlocks* list = current_list();
+  if (!list) return 0;
+  Py_INCREF(list);
+  const size_t inherited = inherited_count(list, thread);
+  TaskHandle task = 0;
+  for (size_t index = list->count; index > 0 && !task;) {
     if (index > inherited && list->count - index == MOST_SUSPENDED) index = inherited;
     if (!index--) break;
     const Entered* block = &list->blocks[index];
-    if ((index < inherited || lies_around(block, &place)) && shim.is_open(block->task))
-      place.context_task = block->task;
+    if ((index < inherited || lies_around(block, thread)) && shim.is_open(block->task))
+      task = block->task;
   }
-  return place;
+  Py_DECREF(list);
+  return task;
+}
+
+Place find_place(void) {
+  const PyThreadState* thread = look_around();
+  const TaskHandle task = context_task(thread);
+  size_t count = 0;
+  for (const _PyErr_StackItem* item = thread->exc_info; item->previous_item;
+       item = item->previous_item) {
+    if (count == runner_room) {
+      uintptr_t* grown = realloc(runners, (2 * runner_room + 64) * sizeof *runners);
+      if (!grown) break;
+      runners = grown, runner_room = 2 * runner_room + 64;
+      if (!HAS_GIL) pthread_setspecific(runners_key, runners);
+    }
+    runners[count++] = (uintptr_t)item;
+  }
+  return (Place){runners, count, view.greenlet, (uintptr_t)thread->context, task};
 }
 
 PyObject* here(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
@@ -146,10 +172,10 @@ PyObject* here(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(unused)) {
   PyObject* copy =
       PyBytes_FromStringAndSize((const char*)place.runners, place.runner_count * sizeof(uintptr_t));
   PyObject* bytes = copy ? PyMemoryView_FromObject(copy) : NULL;
-  PyObject* runners = bytes ? PyObject_CallMethod(bytes, "cast", "s", "P") : NULL;
+  PyObject* array = bytes ? PyObject_CallMethod(bytes, "cast", "s", "P") : NULL;
   Py_XDECREF(copy);
   Py_XDECREF(bytes);
-  return Py_BuildValue("NKKK", runners, (unsigned long long)place.greenlet,
+  return Py_BuildValue("NKKK", array, (unsigned long long)place.greenlet,
                        (unsigned long long)place.context, (unsigned long long)place.context_task);
 }
 
@@ -171,7 +197,7 @@ static int find_sharing(PyObject* node, void* argument) {
   if (!found && type[0] == 'h' && type[1] == 'a' && type[2] == 'm' && type[3] == 't' &&
       !PyType_HasFeature(Py_TYPE(node), Py_TPFLAGS_HEAPTYPE))
     found = Py_TYPE(node)->tp_traverse(node, find_sharing, search);
-  return found && Py_REFCNT(node) > 1 ? SHARED : found;
+  return found && !has_one_reference(node) ? SHARED : found;
 }
 
 /* Moves or copies the blocks that are still open from one list to another, which may be the same.

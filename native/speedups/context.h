@@ -7,9 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* What is known of the calling thread. It holds until another thread calls, or this one changes its
-   context. CPython counts those changes, and a switch of greenlets is one. */
-extern struct View {
+/* What is known of the calling thread. It holds until that changes its context or, with a GIL,
+   another thread calls. CPython counts the changes of context, and a switch of greenlets is one. */
+extern PER_THREAD struct View {
   uint64_t thread_id, context_version;
   uintptr_t greenlet;
   int introduced;
@@ -35,15 +35,15 @@ static inline int has_runners(const PyThreadState* thread) {
 /* Valid until Python code next runs. */
 Place find_place(void);
 
-/* What a weak reference leads to, as a borrowed reference, or NULL. Calling it would do the same,
+/* What a weak reference leads to, as a new reference, or NULL. Calling it would do the same,
    but can fail at the recursion limit. */
 static inline PyObject* referent(PyObject* reference) {
 #if PY_VERSION_HEX < 0x030D0000
   PyObject* object = PyWeakref_GET_OBJECT(reference);
-  return object == Py_None ? NULL : object;
+  return object == Py_None ? NULL : Py_NewRef(object);
 #else
   PyObject* object = NULL;
-  if (PyWeakref_GetRef(reference, &object) > 0) Py_DECREF(object);
+  PyWeakref_GetRef(reference, &object);
   return object;
 #endif
 }

@@ -17,7 +17,7 @@ typedef struct Caller {
   int runs_at_call;
 } Caller;
 
-int nested_calls;
+PER_THREAD int nested_calls;
 
 int check_stack(void) {
   enum { RESERVE = 128 << 10 };
@@ -61,7 +61,7 @@ static Returns kind_of_generator(PyObject* generator) {
 static inline Returns run_for(PyObject* result, const Caller* caller) {
   const PyTypeObject* type = Py_TYPE(result);
   /* Whoever else has it would run it behind the run's back. */
-  if (caller->runs_at_call && Py_REFCNT(result) > 1) return VALUE;
+  if (caller->runs_at_call && !has_one_reference(result)) return VALUE;
   if (type == &PyCoro_Type || type == &run_types[COROUTINE]) return COROUTINE;
   if (caller->returns == VALUE) return VALUE;
   if (type == &PyGen_Type)

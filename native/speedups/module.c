@@ -102,11 +102,14 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyittb
 PyMODINIT_FUNC PyInit__speedups(void) {
   /* The module's state is in C globals, which only one interpreter can own. A second import, as in
      a subinterpreter, fails, and the package then uses ctypes. */
-  static int imported;
+  static ATOMIC int imported;
   if (imported++) return PyErr_Format(PyExc_ImportError, "the accelerator is already in use");
   PyObject* module = PyModule_Create(&definition);
   if (module && (PyModule_AddType(module, &shortcut_type) < 0 || add_caller_types(module) < 0 ||
                  prepare_run_types() < 0 || prepare_context() < 0))
     Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED
+  if (module) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
   return module;
 }

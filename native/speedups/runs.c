@@ -12,11 +12,11 @@ typedef struct Run {
   TaskHandle task;
   enum { NEW, OPEN, DONE } state;
   Returns returns;
-  char is_running;
-  char is_hooked;    /* The event loop has been told of this async generator. */
-  char withdraws;    /* Its task leaves the context whenever it yields an item. */
-  char is_withdrawn; /* Its task must enter the context at the next step. */
-  char sends;        /* This step is one of `asend`, and so can start the async generator. */
+  SpinLock is_running; /* Taken for each step, and never waited for. */
+  char is_hooked;      /* The event loop has been told of this async generator. */
+  char withdraws;      /* Its task leaves the context whenever it yields an item. */
+  char is_withdrawn;   /* Its task must enter the context at the next step. */
+  char sends;          /* This step is one of `asend`, and so can start the async generator. */
   /* Linked into the thread's list during each step, which makes the run a runner. */
   _PyErr_StackItem runner;
 } Run;
@@ -27,12 +27,10 @@ static inline void link_runner(Run* run) {
   PyThreadState* thread = PyThreadState_Get();
   run->runner.previous_item = thread->exc_info;
   thread->exc_info = &run->runner;
-  run->is_running = 1;
 }
 
 static inline void unlink_runner(Run* run) {
   PyThreadState_Get()->exc_info = run->runner.previous_item;
-  run->is_running = 0;
   Py_CLEAR(run->runner.exc_value);
 #if PY_VERSION_HEX < 0x030B0000
   Py_CLEAR(run->runner.exc_type);
@@ -115,9 +113,10 @@ static inline PySendResult pass_on(Run* self, PyObject* method, PyObject* value,
   return !*result ? PYGEN_ERROR : method == words.close ? PYGEN_RETURN : PYGEN_NEXT;
 }
 
-static inline PySendResult resume(Run* self, PyObject* method, PyObject* value, PyObject** result) {
-  Run* run = self->whole ? self->whole : self;
-  if (run->is_running || run->state == DONE) return pass_on(self, method, value, result);
+/* `self` is `run`, or one of its steps. */
+static inline PySendResult resume_in_task(Run* self, Run* run, PyObject* method, PyObject* value,
+                                          PyObject** result) {
+  if (run->state == DONE) return pass_on(self, method, value, result);
   *result = NULL;
   if (enter_nested_call() < 0) return PYGEN_ERROR;
   link_runner(run);
@@ -141,6 +140,14 @@ static inline PySendResult resume(Run* self, PyObject* method, PyObject* value, 
   if (!failed) return outcome;
   Py_CLEAR(*result);
   return PYGEN_ERROR;
+}
+
+static inline PySendResult resume(Run* self, PyObject* method, PyObject* value, PyObject** result) {
+  Run* run = self->whole ? self->whole : self;
+  if (!try_lock(&run->is_running)) return pass_on(self, method, value, result);
+  const PySendResult outcome = resume_in_task(self, run, method, value, result);
+  unlock(&run->is_running);
+  return outcome;
 }
 
 static PySendResult run_am_send(PyObject* self, PyObject* value, PyObject** result) {

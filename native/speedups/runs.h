@@ -21,7 +21,7 @@ int check_stack(void);
 
 /* Python's own calls need no C stack, but those through us do. Nearly all nest too little to
    matter, so they are only counted. */
-extern int nested_calls;
+extern PER_THREAD int nested_calls;
 static inline int enter_nested_call(void) {
   if (nested_calls > 64 && check_stack() < 0) return -1;
   return nested_calls++, 0;

@@ -43,4 +43,17 @@ static inline void lock(SpinLock* Py_UNUSED(flag)) {}
 static inline int has_one_reference(PyObject* object) { return Py_REFCNT(object) == 1; }
 
 #endif
+
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+
+static inline int PyDict_GetItemRef(PyObject* dict, PyObject* key, PyObject** value) {
+  return (*value = Py_XNewRef(PyDict_GetItem(dict, key))) != NULL;
+}
+
+static inline int PyDict_Pop(PyObject* dict, PyObject* key, PyObject** value) {
+  return PyDict_GetItemRef(dict, key, value) && PyDict_DelItem(dict, key) == 0;
+}
+#endif
 #endif

@@ -57,7 +57,7 @@ const ShortcutRow* find_shortcut(const char* name);
   X(gi_code) X(gi_suspended) X(cr_await) X(cr_running) X(ag_running)
 #define SHIM_FUNCTIONS(X) \
   X(table) X(listening) X(marker) X(begin) X(begin_plain) X(end) X(end_plain) X(end_innermost) \
-  X(continue_in) X(find_current) X(find_owned) X(find_by_id) X(is_open) X(forget_runner) \
+  X(continue_in) X(find_current) X(find_owned) X(end_by_id) X(is_open) X(forget_runner) \
   X(generate_id) X(annotate) X(count)
 /* clang-format on */
 

@@ -104,7 +104,10 @@ class Counter:
         if not self._address:
             texts = _arguments.encode(self.name), _arguments.encode(self._key[0])
             made = lib.SharedCounter(domain, _handles.string(self.name), *texts, self._code or 0)
-            self._address = lib.addressof(_shared.setdefault(self._key, made))
+            address = lib.addressof(_shared.setdefault(self._key, made))
+            # The accelerator reads the number without a reference, so it must never be replaced.
+            with _binding.lock():
+                self._address = self._address or address
         if is_on:
             _handles.introduce_thread()
         flags |= _V3 * self._v3 | _ENABLED * is_on
@@ -114,9 +117,7 @@ class Counter:
         else:
             flags, real = flags | _IS_REAL, _numbers.as_float(number)
         given = when and lib.TimeGiven(*_clocks.native(when))
-        # The GIL is enough to keep two calls apart, but Python may run without one.
-        with _binding.lock():
-            _binding.shim.pyittbind_count(self._address, flags, high, low, real, given)
+        _binding.shim.pyittbind_count(self._address, flags, high, low, real, given)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "domain": self._domain, "type": self._key[2], "v3": self._v3}

@@ -109,6 +109,8 @@ def load_shim() -> None:
         from pyittbind import _lib as lib
 
         shim, collecting_garbage = lib.shim(), lib.garbage_collector_flag()
+        if "t" in sys.abiflags:
+            shim.pyittbind_expect_no_gil()
         if _accelerator.available:
             _accelerator.native.load(shim._handle, lib.addressof(collecting_garbage))
         has_shim = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyittbind._attach import _binding
 from pyittbind._attach._accelerator import shortcut
-from pyittbind._core import _flow, _handles, _ids, _table, _values
+from pyittbind._core import _clocks, _flow, _handles, _ids, _table, _values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,9 +70,9 @@ def _generated_id() -> _ids.Id:
 
 
 def end_latest(kind: int, domain: DomainName, id: AnyId | None, when: When = None) -> None:
-    """Ends the latest open span of this kind, domain and id, if there is one."""
+    """Ends the latest open span of this kind, domain and id: this thread's, if it has one."""
     if _binding.attached:
         _handles.leave_room()
         handle = _handles.domain_state(domain)[0]
         native = _ids.native(id, handle, zero_is_none=False)
-        _table.end(_binding.shim.pyittbind_find_by_id(kind, handle, native), when)
+        _binding.shim.pyittbind_end_by_id(kind, handle, native, *_clocks.native(when))
