@@ -16,6 +16,8 @@ from pyittbind import _paths
 ROOT = Path(__file__).resolve().parent.parent
 COLLECTOR = _paths.collector()
 FREE_THREADED = "t" in sys.abiflags
+# The package that brings Intel's static part to this Python.
+ITT_WHEEL = "pyitt" if FREE_THREADED else "ittapi"
 _NEED_THE_GIL = ("duckdb", "gevent", "ittapi", "polars")
 _OUR_VARIABLES = ("INTEL_", "PYITTBIND_")
 

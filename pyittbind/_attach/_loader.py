@@ -16,7 +16,9 @@ from typing import Literal, NamedTuple
 from pyittbind import _lib, _paths
 from pyittbind._errors import Error
 
-Route = Literal["built", "ittapi", "direct"]
+Route = Literal["built", "ittapi", "pyitt", "direct"]
+# The packages whose extension module `native` has a static part.
+_WHEELS: tuple[Route, ...] = ("ittapi", "pyitt")
 
 
 class StaticPart(NamedTuple):
@@ -38,19 +40,31 @@ _DIRECT = StaticPart("direct", None)
 
 
 def find_static_part() -> StaticPart:
-    """The static part that was built with the package, else that of Intel's wheel, else none."""
+    """The static part that was built with the package, else that of a wheel, else none."""
     chosen = os.environ.get("PYITTBIND_STATIC_PART")
     if chosen == "none":
         return _DIRECT
     built = _paths.built("lib", "libpyittbind-ittnotify.so")
-    if chosen != "ittapi" and (chosen or os.path.exists(built)):
+    if chosen not in _WHEELS and (chosen or os.path.exists(built)):
         return StaticPart("built", chosen or built)
-    # Its extension module is opened as a plain library, since importing ittapi is slow, and makes
-    # it free handles at exit.
-    package = importlib.util.find_spec("ittapi")
-    folders = package.submodule_search_locations if package else None
-    native = importlib.machinery.PathFinder.find_spec("ittapi.native", folders) if folders else None
-    return StaticPart("ittapi", native.origin) if native and native.origin else _DIRECT
+    return find_in_wheels(chosen) or _DIRECT
+
+
+def find_in_wheels(only: str | None = None) -> StaticPart | None:
+    # The extension module is opened as a plain library, since importing its package is slow, and
+    # makes it free handles at exit.
+    for name in _WHEELS:
+        package = None if only and only != name else importlib.util.find_spec(name)
+        if package and (folders := package.submodule_search_locations):
+            native = importlib.machinery.PathFinder.find_spec(f"{name}.native", folders)
+            if native and native.origin:
+                return StaticPart(name, native.origin)
+    return None
+
+
+def how_to_get_static_part() -> str:
+    wheel = "pyitt" if "t" in sys.abiflags else "ittapi"
+    return f"pip install {wheel} if this Python has that wheel, or build with Intel's SDK"
 
 
 def bind_named(named: str) -> Outcome:
@@ -105,7 +119,7 @@ def _bind_named(named: str, static_part: StaticPart) -> Outcome:
 
 def _shake_hands(shim: ctypes.CDLL, static_part: StaticPart) -> str:
     if static_part.path is None:
-        raise Error("there is no static part to load it; install ittapi, or build with Intel's SDK")
+        raise Error(f"there is no static part to load it; {how_to_get_static_part()}")
     library = _open(shim, static_part.path, f"the static part {static_part.path}")
     collector = shim.pyittbind_bind_static_part(library)
     if not collector:
@@ -113,8 +127,8 @@ def _shake_hands(shim: ctypes.CDLL, static_part: StaticPart) -> str:
             f"it gave the static part {static_part.path} no entry points; "
             "set the variable before Python starts"
         )
-    if static_part.route == "ittapi":
-        atexit.register(_keep_ittapi_alive)
+    if static_part.route in _WHEELS:
+        atexit.register(_keep_alive, f"{static_part.route}.native")
     return os.fsdecode(collector)
 
 
@@ -125,10 +139,10 @@ def _bind_directly(named: str | None, static_part: StaticPart, path: str) -> Out
     return Outcome(named, static_part, path, collector)
 
 
-def _keep_ittapi_alive() -> None:
-    """Stops Python from tearing down Intel's module, which would free handles that are in use."""
-    if "ittapi.native" in sys.modules:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(sys.modules["ittapi.native"]))
+def _keep_alive(module: str) -> None:
+    """Stops Python from tearing down a wheel's module, which would free handles that are in use."""
+    if module in sys.modules:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(sys.modules[module]))
 
 
 def _open(shim: ctypes.CDLL, path: str, what: str) -> int:

@@ -25,7 +25,7 @@ class Status:
     own_collector: bool
     """Whether that is pyittbind's, rather than VTune's or another."""
     route: Route
-    """Where Intel's static part comes from: "built" with us, "ittapi", or none, "direct"."""
+    """Where Intel's static part comes from: "built" with us, "ittapi", "pyitt", or "direct"."""
     static_part: str | None
     reason: str | None
     """Why no collector is attached."""

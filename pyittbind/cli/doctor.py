@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pyittbind
 from pyittbind import _lib, _paths
-from pyittbind._attach import _binding
+from pyittbind._attach import _binding, _loader
 from pyittbind._errors import Error
 from pyittbind._record import _settings
 from pyittbind._text import printable
@@ -66,11 +66,11 @@ def execute(args: argparse.Namespace) -> int:
 def _static_part(status: pyittbind.Status) -> _Finding:
     if status.route == "built":
         return _Finding(f"Intel's, built from its SDK: {status.static_part}")
-    if status.route == "ittapi":
-        return _Finding(f"Intel's, from the ittapi wheel: {status.static_part}")
+    if status.route != "direct":
+        return _Finding(f"Intel's, from the {status.route} wheel: {status.static_part}")
     return _Finding(
         "none; our own collector is called directly",
-        "to reach VTune, which runs on x86-64 only: pip install ittapi",
+        f"to reach VTune, which runs on x86-64 only: {_loader.how_to_get_static_part()}",
     )
 
 
@@ -96,7 +96,7 @@ def _accelerator(status: pyittbind.Status) -> _Finding:
         return _Finding("switched off, so calls are slower", "unset PYITTBIND_NO_SPEEDUPS")
     return _Finding(
         "not built for this Python, so calls are slower",
-        f"it needs CPython with the GIL, and its headers (python3-dev); then {_REINSTALL}",
+        f"it needs CPython's headers (python3-dev), and 3.14 if free-threaded; then {_REINSTALL}",
     )
 
 

@@ -34,7 +34,7 @@ class Programs:
     def foreign(self, source, env=None, lacks=(), keep=()):
         """The calls that the foreign collector received, but for thread names and ids."""
         if _loader.find_static_part().route != "built":
-            harness.need_modules("ittapi")
+            harness.need_modules(harness.ITT_WHEEL)
         log = self.folder / "calls.log"
         variables = {
             "INTEL_LIBITTNOTIFY64": self.foreign_collector,

@@ -50,16 +50,18 @@ def test_a_bad_collector_warns_once_and_the_program_runs(program, named, cause):
 
 
 @pytest.mark.extras
-def test_the_wheel_carries_calls_to_a_foreign_collector(programs):
+@pytest.mark.parametrize("wheel", ["ittapi", "pyitt"])
+def test_a_wheel_carries_calls_to_a_foreign_collector(programs, wheel):
+    harness.need_modules(wheel)
     check = f"""
         import sys
         with itt.task("a"):
             status = itt.status()
-        assert (status.route, status.own_collector) == ("ittapi", False), status
+        assert (status.route, status.own_collector) == ({wheel!r}, False), status
         assert status.collector == {str(programs.foreign_collector)!r}
-        assert "ittapi" in status.static_part and "ittapi" not in sys.modules
+        assert {wheel!r} in status.static_part and {wheel!r} not in sys.modules
     """
-    assert programs.foreign(check, env={"PYITTBIND_STATIC_PART": "ittapi"}) == CALLS
+    assert programs.foreign(check, env={"PYITTBIND_STATIC_PART": wheel}) == CALLS
 
 
 @pytest.mark.parametrize("found_as", ["package", "sdk"])
@@ -112,26 +114,28 @@ def test_recording_under_a_foreign_collector_is_refused(program):
 
 
 @pytest.mark.extras
-def test_the_static_part_is_shared_with_ittapi_until_the_very_end(programs):
-    source = """
+@pytest.mark.parametrize("wheel", ["ittapi", "pyitt"])
+def test_the_static_part_is_shared_with_its_wheel_until_the_very_end(programs, wheel):
+    harness.need_modules(wheel)
+    source = f"""
         import sys
-        import ittapi
+        import {wheel}
 
         class Late:
             def __del__(self, task=itt.task):
                 with task("a"):
                     pass
 
-        with ittapi.task("theirs"), itt.task("ours"):
+        with {wheel}.task("theirs"), itt.task("ours"):
             pass
 
         # A module that outlives `sys.modules` is emptied after the unreferenced ones are gone.
         sys.survivor = sys.modules["survivor"] = type(sys)("survivor")
         sys.survivor.late = Late()
-        del ittapi
+        del {wheel}
     """
-    calls = programs.foreign(source, env={"PYITTBIND_STATIC_PART": "ittapi"})
-    assert calls[-2:] == CALLS and "task_begin ittapi theirs 0 0" in calls
+    calls = programs.foreign(source, env={"PYITTBIND_STATIC_PART": wheel})
+    assert calls[-2:] == CALLS and f"task_begin {wheel} theirs 0 0" in calls
 
 
 def test_importing_loads_nothing_heavy(programs):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import COLLECTOR, compile_native, run_cli
+from harness import COLLECTOR, ITT_WHEEL, compile_native, run_cli
 from pyittbind.cli import main
 
 
@@ -63,7 +63,7 @@ def test_doctor_with_everything_set(tmp_path):
         ROCM_PATH=tmp_path / "rocm",
     )
     assert found["Collector"] == f"pyittbind's: {COLLECTOR}"
-    assert "pip install ittapi" in found["Static part"]
+    assert f"pip install {ITT_WHEEL}" in found["Static part"]
     assert "unset PYITTBIND_NO_SPEEDUPS" in found["Accelerator"]
     assert found["VTune"].startswith(f"found in {tmp_path}/vtune")
     assert f"{tmp_path}/rocm/lib/libroctx64.so.4" in found["ROCm"]
