@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stddef.h>
 #include <structmember.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
 
 typedef struct Caller {
   PyObject ob_base;
@@ -19,15 +21,32 @@ typedef struct Caller {
 
 PER_THREAD int nested_calls;
 
+/* Returns how large the calling thread's stack can become, or 0 if that is not known. */
+static size_t measure_stack(char** lowest) {
+  pthread_attr_t attributes;
+  size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes)) return 0;
+  pthread_attr_getstack(&attributes, (void**)lowest, &size);
+  pthread_attr_destroy(&attributes);
+#ifndef __GLIBC__
+  /* For the first thread's stack, musl reports only how far it has grown yet. The kernel puts
+     AT_RANDOM's bytes just above the part that musl reports, and AT_EXECFN's at the very top. */
+  struct rlimit most;
+  const int is_first = getauxval(AT_RANDOM) - (uintptr_t)*lowest < size + getauxval(AT_PAGESZ);
+  if (is_first && getrlimit(RLIMIT_STACK, &most) == 0) {
+    size = most.rlim_cur < getauxval(AT_EXECFN) ? most.rlim_cur : 0;
+    *lowest = (char*)getauxval(AT_EXECFN) - size;
+  }
+#endif
+  return size;
+}
+
 int check_stack(void) {
   enum { RESERVE = 128 << 10 };
   static __thread char *lowest, *limit;
   if (!lowest) {
-    pthread_attr_t attributes;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes)) return 0;
-    pthread_attr_getstack(&attributes, (void**)&lowest, &size);
-    pthread_attr_destroy(&attributes);
+    const size_t size = measure_stack(&lowest);
+    if (!size) return 0;
     limit = lowest + (size / 4 < RESERVE ? size / 4 : RESERVE);
   }
   const char* position = __builtin_frame_address(0);

@@ -1,6 +1,8 @@
 // The collector's only thread-local variable.
 #pragma once
 
+#include <features.h>
+
 namespace collector {
 
 struct Thread;
@@ -12,8 +14,12 @@ struct ThreadSlot {
   unsigned depth;
 };
 
-// Every other TLS model allocates memory on a thread's first access. A malloc that reports to ITT
-// would then call the collector again, before `depth` could stop the recursion.
-[[gnu::tls_model("initial-exec")]] inline thread_local ThreadSlot this_thread;
+// With glibc, every other TLS model allocates memory on a thread's first access. A malloc that
+// reports to ITT would then call the collector again, before `depth` could stop the recursion.
+// musl allocates nothing then, and refuses to open a library that uses this model.
+#ifdef __GLIBC__
+[[gnu::tls_model("initial-exec")]]
+#endif
+inline thread_local ThreadSlot this_thread;
 
 }  // namespace collector
