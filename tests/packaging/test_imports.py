@@ -9,7 +9,7 @@ PACKAGE = ROOT / "pyittbind"
 LAYERS = [
     *("", "_attach", "_core", "_annotations", "omnitrace", "_auto", "_record"),
     *("trace.events", "trace._read", "trace._kinds", "trace._analysis", "trace._display"),
-    *("trace._export", "trace", "cli"),
+    *("trace._export", "trace", "cli", "_pyinstaller"),
 ]
 # The package's face gathers every layer's names, and `python -m pyittbind` runs a command.
 FACES = {"pyittbind.__init__", "pyittbind.__main__"}

@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, need_modules, need_program, run, unavailable
+from harness import ITT_WHEEL, ROOT, compile_native, need_modules, need_program, run, unavailable
+from pyittbind import trace
 
 pytestmark = pytest.mark.slow
 
-# Unoptimised, since that compiles faster.
-BUILDING = {"env": {"CMAKE_ARGS": "-DCMAKE_BUILD_TYPE=None", "PYTHONPATH": ""}, "timeout": 900}
+# Unoptimised, since that compiles faster. With CI's own settings, its ccache has it all already.
+CMAKE_ARGS = os.environ.get("CMAKE_ARGS", "-DCMAKE_BUILD_TYPE=None")
+BUILDING = {"env": {"CMAKE_ARGS": CMAKE_ARGS, "PYTHONPATH": ""}, "timeout": 900}
 PIP = [sys.executable, "-m", "pip"]
 
 
@@ -52,7 +54,8 @@ def wheel(repository, tmp_path_factory):
 def install(folder, *requirement):
     """Installs into a new environment, and returns the folder of its commands."""
     venv.create(folder / "env", symlinks=True)
-    run([*PIP, "--python", "env/bin/python", "install", *requirement], cwd=folder, **BUILDING)
+    command = [*PIP, "--python", "env/bin/python", "install", "--no-compile", *requirement]
+    run(command, cwd=folder, **BUILDING)
     return folder / "env" / "bin"
 
 
@@ -91,6 +94,51 @@ def test_audited_wheel(wheel, tmp_path):
     # auditwheel would put there any library of this machine that the wheel depends on.
     assert not [name for name in zipfile.ZipFile(audited).namelist() if ".libs/lib" in name]
     check_records(install(tmp_path, audited), tmp_path)
+
+
+FROZEN = """
+import sys
+import pyittbind as itt
+
+@itt.task("frozen")
+def work():
+    with itt.omnitrace.region("region"):
+        itt.Counter("n").set(1)
+
+if "by-itself" in sys.argv:
+    with itt.record("own") as recording:
+        work()
+    recording.open().export("own.pftrace")
+    print(*[task.name for task in recording.open().tasks()])
+else:
+    work()
+    print(itt.status().route, itt.status().accelerator)
+"""
+
+
+def test_a_program_frozen_by_pyinstaller(wheel, tmp_path):
+    commands = install(tmp_path, wheel, "pyinstaller")
+    # A program that does not import PyTorch must not be given it.
+    [packages] = commands.parent.glob("lib/*/site-packages")
+    (packages / "torch.py").touch()
+    (tmp_path / "app.py").write_text(FROZEN)
+    variables = {"PYTHONPATH": "", "PYINSTALLER_CONFIG_DIR": tmp_path / "config"}
+    run([commands / "pyinstaller", "app.py"], cwd=tmp_path, env=variables, timeout=900)
+    assert "torch.py" not in (tmp_path / "build/app/Analysis-00.toc").read_text()
+    app = tmp_path / "dist/app/app"
+
+    run([commands / "pyittbind", "run", "-o", "trace", "--", app], cwd=tmp_path, env=variables)
+    assert [task.name for task in trace.open(tmp_path / "trace").tasks()] == ["frozen", "region"]
+
+    shutil.rmtree(commands.parent)
+    result = run([app, "by-itself"], cwd=tmp_path)
+    assert (result.stdout, result.stderr) == ("frozen region\n", "")
+
+    source = ROOT / "tests/api/foreign_collector.c"
+    foreign = compile_native(source, tmp_path / "libforeign.so", "-shared", "-fPIC")
+    result = run([app], cwd=tmp_path, env={"INTEL_LIBITTNOTIFY64": foreign, "FOREIGN_LOG": "log"})
+    assert result.stdout in (f"{ITT_WHEEL} True\n", "built True\n")
+    assert "task_begin\tpython\tfrozen" in (tmp_path / "log").read_text()
 
 
 def test_git_url(repository, tmp_path):

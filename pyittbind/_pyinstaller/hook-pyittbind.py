@@ -1,0 +1,20 @@
+"""Lists what the package opens by path or imports by name, which PyInstaller cannot see."""
+
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_submodules
+
+from pyittbind import _paths
+from pyittbind._attach import _loader
+
+_LIBRARIES = Path(_paths.built("lib"))
+
+binaries = [
+    (str(file), str("pyittbind/lib" / file.parent.relative_to(_LIBRARIES)))
+    for file in _LIBRARIES.rglob("*.so*")
+]
+hiddenimports = collect_submodules("pyittbind.trace")
+if wheel := _loader.find_in_wheels():
+    hiddenimports.append(f"{wheel.route}.native")
+# The package uses PyTorch only after the program has imported it, and it would add gigabytes.
+excludedimports = ["torch"]
