@@ -157,7 +157,7 @@ def test_suspended_work_is_not_around_its_driver_and_may_move_between_threads(pr
     trace, found = tree(
         programs,
         """
-        import threading, types
+        import contextvars, threading, types
 
         @types.coroutine
         def pause():
@@ -196,7 +196,7 @@ def test_suspended_work_is_not_around_its_driver_and_may_move_between_threads(pr
         with itt.task("driver"):
             finish(started.pop())
         for running in started:
-            thread = threading.Thread(target=finish, args=[running])
+            thread = threading.Thread(target=contextvars.Context().run, args=[finish, running])
             thread.start(), thread.join()
         """,
     )

@@ -1,12 +1,13 @@
 """Many threads annotating at once. On a free-threaded CPython they do so in parallel."""
 
+import sys
 import textwrap
 from collections import Counter
 
 import pytest
 
 import harness
-from api.support import by_name
+from api.support import by_name, paths
 
 THREADS, ROUNDS = 4, 600
 IN_THREADS = f"""
@@ -38,6 +39,19 @@ def test_the_gil_stays_off(programs):
         print(sys._is_gil_enabled(), "pyittbind._speedups" in sys.modules)
     """)
     assert result.stdout == f"False {not programs.variables}\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs threads that inherit a context")
+@pytest.mark.parametrize(("inherits", "path"), [(0, "inner"), (1, "outer > inner")])
+def test_a_new_thread_lies_within_a_task_if_it_inherits_the_context(programs, inherits, path):
+    source = """
+        import threading
+        with itt.task("outer"):
+            thread = threading.Thread(target=itt.task("inner")(lambda: None))
+            thread.start(), thread.join()
+    """
+    trace = programs.record(source, env={"PYTHON_THREAD_INHERIT_CONTEXT": inherits})
+    assert paths(trace, programs.folder) == {"outer", path}
 
 
 def test_each_task_keeps_its_name_domain_and_arguments(programs):

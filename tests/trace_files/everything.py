@@ -1,5 +1,6 @@
 """A program that sends every kind of event. It also recorded the version-N.itt.gz files."""
 
+import contextvars
 import math
 import threading
 
@@ -27,7 +28,7 @@ with itt.task("outer"):
         pool.allocate(0x1000, 100)
         pool.allocate(0x2000, 50)
         pool.free(0x1000)
-    worker = threading.Thread(target=work)
+    worker = threading.Thread(target=contextvars.Context().run, args=[work])
     worker.start()
     worker.join()
 
