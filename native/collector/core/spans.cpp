@@ -68,24 +68,26 @@ bool make_room(SpanTable& table, const SpanKey& key) {
 
 // Locks and returns the shard with the latest span that has this key, or returns null.
 [[gnu::noinline]] Shard* lock_shard_with_latest(const SpanKey& key, Entry*& entry) {
-  auto latest_in = [&](Shard& shard) {
-    return shard.table.latest(key, 0, [](const Span&) { return true; });
-  };
-  for (;;) {
-    Shard* best = nullptr;
-    uint64_t began = 0;
-    for (Shard& shard : shards()) {
-      if (!shard.table.size()) continue;
-      std::lock_guard guard(shard.lock);
-      if (Entry* found = latest_in(shard); found && found->span.began > began)
-        best = &shard, began = found->span.began;
+  Shard* best = nullptr;
+  // The shards are locked in order, so two searches cannot deadlock.
+  auto search = [&](bool locks_all) {
+    uint32_t locked = 0;
+    for (unsigned number = 0; number < kShards; ++number) {
+      Shard& shard = shards()[number];
+      if (!locks_all && !shard.table.size()) continue;
+      shard.lock.lock();
+      locked |= 1u << number;
+      Entry* found = shard.table.latest(key, 0, [](const Span&) { return true; });
+      if (found && (!best || found->span.began > entry->span.began)) best = &shard, entry = found;
     }
-    if (!best) return nullptr;
-    best->lock.lock();
-    if ((entry = latest_in(*best))) return best;
-    // Another thread has ended that span in the meantime.
-    best->lock.unlock();
-  }
+    for (; locked; locked &= locked - 1)
+      if (Shard& shard = shards()[__builtin_ctz(locked)]; &shard != best) shard.lock.unlock();
+  };
+  search(false);
+  // Skipping the empty shards is quick, but can miss. While it goes on, one thread may begin such a
+  // span in a shard that was skipped, and another may end the one that lay ahead.
+  if (!best) search(true);
+  return best;
 }
 
 // An open span whose shard is locked.
