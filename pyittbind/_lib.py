@@ -302,7 +302,8 @@ INSTALLED_COLLECTOR: Prototypes = {
 
 # native/reader/api.h
 READER: Prototypes = {
-    "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
+    "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p, c_int64),
+    "pyittbind_reader_ring_start": (c_int64, c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
     "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),

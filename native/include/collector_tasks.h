@@ -14,6 +14,10 @@ extern "C" {
 /* The `d1` of the ids that the package makes up for its tasks. Their `d2` counts from 1. */
 #define PYITTBIND_GENERATED_ID UINT64_C(0x646e696274746970)
 
+/* The `tag` of an IttString that the package has made for a single call, because its text may never
+   come again. Whoever needs such a passing name for longer makes a copy. */
+enum { PYITTBIND_PASSING_NAME = 0x70617373 };
+
 /* How a trace refers to a task. */
 typedef struct TaskRef {
   uint64_t began; /* The time of its begin record, or 0 if it was not recorded. */

@@ -5,16 +5,27 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "checksum.h"
+
 namespace packed {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 inline constexpr char kMagic[8] = {'\x89', 'I', 'T', 'T', '\r', '\n', '\x1a', '\n'};
-// Version 2 adds the records that have a Form, and is otherwise the same as version 1.
+// Version 2 adds the records that have a Form, the checksums, and some fields of the header.
 inline constexpr uint32_t kFirstVersion = 1, kVersion = 2;
 inline constexpr uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
 inline constexpr uint32_t kChunkAlignment = 256;
+// The stream that belongs to no thread. It holds the cuts, and may hold other definitions.
 inline constexpr uint32_t kDefinitionStream = 0;
+// The `found_closed` of a file that its writer could not lock, so that nobody can tell.
+inline constexpr uint64_t kNeverFoundClosed = UINT64_MAX;
+
+// An index with this bit is a hash of the name's text, and not a number that counts from 1.
+inline constexpr uint64_t kHashedIndex = uint64_t{1} << 63;
+// A code address has its module's generation in the bits from here up. See docs/format.md.
+inline constexpr unsigned kGenerationShift = 48;
+inline constexpr uint64_t kNoModuleGeneration = 0x7fff;
 
 inline constexpr size_t kMaxData = 16 << 20;
 inline constexpr size_t kMaxDepth = 100'000;
@@ -33,11 +44,29 @@ struct FileHeader {
   uint64_t evicted_until;
   uint64_t size;
   char boot_id[48];
-  char host[128];
+  char host[88];
+  // The fields from here to `command` are zero in version 1.
+  uint64_t ring_size;
+  uint64_t removed_until;
+  uint64_t found_closed;
+  uint32_t chunks_placed;
+  uint32_t chunks_evicted;
+  uint64_t checksum;
   char command[1792];
   char notes[2048];
 };
 static_assert(sizeof(FileHeader) == 4096 && offsetof(FileHeader, notes) == 2048);
+
+// It leaves out the fields that change too often, or that another process writes. It is never 0.
+inline uint64_t checksum_of(const FileHeader& header) {
+  auto add = [&](uint32_t sum, size_t from, size_t to) {
+    return checksum({reinterpret_cast<const char*>(&header) + from, to - from}, sum);
+  };
+  uint32_t sum = add(0, 0, offsetof(FileHeader, dropped));
+  sum = add(sum, offsetof(FileHeader, ring_ns), offsetof(FileHeader, size));
+  sum = add(sum, offsetof(FileHeader, boot_id), offsetof(FileHeader, found_closed));
+  return uint64_t{1} << 32 | add(sum, offsetof(FileHeader, command), offsetof(FileHeader, notes));
+}
 
 struct ChunkHeader {
   uint32_t magic;
@@ -50,6 +79,18 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 40);
 
+// In version 2 a chunk's header is followed by its seal, which is 0 or the result of `seal_of`.
+inline constexpr size_t records_offset(uint32_t version) {
+  return sizeof(ChunkHeader) + (version > kFirstVersion ? sizeof(uint64_t) : 0);
+}
+
+// Returns the seal of a chunk whose records end at the offset `used`.
+inline uint64_t seal_of(const char* chunk, uint32_t used) {
+  constexpr size_t kRecords = records_offset(kVersion);
+  uint32_t sum = checksum({chunk, offsetof(ChunkHeader, retired)});
+  return uint64_t{checksum({chunk + kRecords, used - kRecords}, sum)} << 32 | used;
+}
+
 // The low bits of a record's first word. A word that is all zero has not been written yet.
 enum Tag : uint32_t { kHasForm, kShortBegin, kShortEnd, kLong };
 inline constexpr unsigned kTagBits = 2;
@@ -59,7 +100,7 @@ inline constexpr uint64_t kShortDeltaLimit = uint64_t{1} << (32 - kTagBits);
 inline constexpr uint32_t kShortDomainLimit = 1u << kShortDomainBits;
 inline constexpr uint32_t kShortNameLimit = 1u << (32 - kShortDomainBits);
 
-inline constexpr bool fits_short_handles(uint32_t domain, uint32_t name) {
+inline constexpr bool fits_short_handles(uint64_t domain, uint64_t name) {
   return domain < kShortDomainLimit && name < kShortNameLimit;
 }
 

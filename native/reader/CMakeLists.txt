@@ -1,6 +1,6 @@
 pyittbind_library(pyittbind-reader
   SOURCES api.cpp chunk.cpp chunk_forms.cpp file.cpp flow_lanes.cpp flow_links.cpp lanes.cpp
-          live_stream.cpp matcher.cpp open_tasks.cpp packed_file.cpp perfetto.cpp sea_file.cpp
+          live_stream.cpp matcher.cpp open_tasks.cpp packed_file.cpp packed_index.cpp perfetto.cpp sea_file.cpp
           sea_folder.cpp
   EXPORTS pyittbind_reader_*)
 

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "packed_index.h"
 #include "sources.h"
 
 using namespace reader;
@@ -43,8 +44,15 @@ Scan* start(const ScanOptions* options, Open open) {
 
 }  // namespace
 
-Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path) {
-  return start(options, [&](Matcher& matcher) { return open_packed_file(path, matcher); });
+Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path,
+                                   int64_t job_start) {
+  return start(options,
+               [&](Matcher& matcher) { return open_packed_file(path, job_start, matcher); });
+}
+
+int64_t pyittbind_reader_ring_start(const char* path) {
+  ScanStatus ignored;
+  return unless_out_of_memory<int64_t>(-1, [&] { return PackedIndex(path, ignored).ring_start; });
 }
 
 Scan* pyittbind_reader_open_sea(const ScanOptions* options, const SeaFileName* files,

@@ -33,10 +33,15 @@ struct BatchView {
 extern "C" {
 
 // Each of these three starts a scan, which pyittbind_reader_close ends.
-reader::Scan* pyittbind_reader_open_packed(const reader::ScanOptions* options, const char* path);
+reader::Scan* pyittbind_reader_open_packed(const reader::ScanOptions* options, const char* path,
+                                           int64_t job_start);
 reader::Scan* pyittbind_reader_open_sea(const reader::ScanOptions* options,
                                         const reader::SeaFileName* files, uint64_t count);
 reader::Scan* pyittbind_reader_open_live(const reader::ScanOptions* options);
+
+// Returns the time from which a packed file's ring has kept everything. The latest such time among
+// a job's files is the `job_start` for each.
+int64_t pyittbind_reader_ring_start(const char* path);
 
 // Gives whole chunks to a live scan. They must stay in memory until pyittbind_reader_next returns
 // 0.

@@ -14,10 +14,20 @@ bool is_chunk(const ChunkHeader& header) {
          header.size <= kLargestBlock && header.time < kTimeLimit && header.retired < kTimeLimit;
 }
 
+bool breaks_seal(std::string_view chunk, uint32_t version) {
+  if (version <= kFirstVersion || chunk.size() < records_offset(version)) return false;
+  const auto seal = load<uint64_t>(chunk.data() + sizeof(ChunkHeader));
+  const auto used = static_cast<uint32_t>(seal);
+  if (!seal) return false;
+  if (used < records_offset(version) || used > load<ChunkHeader>(chunk.data()).size) return true;
+  // A file that was cut short is reported as that, and what is left of it is read.
+  return used <= chunk.size() && seal != seal_of(chunk.data(), used);
+}
+
 void ChunkDecoder::start(std::string_view chunk, uint32_t version) {
   has_forms_ = version > kFirstVersion;
   header_ = load<ChunkHeader>(chunk.data());
-  rest_ = chunk.substr(sizeof header_);
+  rest_ = chunk.substr(std::min(records_offset(version), chunk.size()));
   record.stream = header_.stream;
   record.tid = header_.tid;
   record.time = bounded(static_cast<int64_t>(header_.time));
@@ -31,6 +41,8 @@ bool ChunkDecoder::next() {
 }
 
 bool ChunkDecoder::damaged() const {
+  const bool ends_early = header_.retired && header_.retired != static_cast<uint64_t>(record.time);
+  if (ends_early && header_.stream != kDefinitionStream) return true;
   // A record's first word is written last. So in a chunk that is still being written, or whose
   // writer was killed, other bytes may follow a zero word without being damage.
   return rest_.substr(0, header_.retired ? rest_.size() : 4).find_first_not_of('\0') != rest_.npos;

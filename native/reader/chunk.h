@@ -39,4 +39,7 @@ class ChunkDecoder {
 
 bool is_chunk(const packed::ChunkHeader& header);
 
+// Returns whether the chunk has a seal that does not match its bytes.
+bool breaks_seal(std::string_view chunk, uint32_t version);
+
 }  // namespace reader

@@ -24,6 +24,7 @@ void tie(OpenTasks::Iterator outer, OpenTask& inner) {
 // A ring repeats a thread's tasks and the spans separately, so a child may come before its parent.
 // Such begins are held back until the last of them, and then taken in their original order.
 bool Matcher::hold_back(const Record& record, std::string_view data) {
+  if (is_definition(record)) return false;
   const bool is_begin = record.is(Kind::kTaskBegin) ||
                         (record.is(Kind::kSpanBegin) && record.fields.type <= packed::kEvent);
   const bool holds =

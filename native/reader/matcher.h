@@ -20,6 +20,10 @@ inline uint64_t identity(const Record& begin) {
   return begin.fields.began ? begin.fields.began : static_cast<uint64_t>(begin.time);
 }
 
+inline bool is_definition(const Record& record) {
+  return record.kind < static_cast<uint32_t>(packed::Kind::kThreadName);
+}
+
 inline bool is_span(const Record& record) {
   return record.is(packed::Kind::kSpanBegin) || record.is(packed::Kind::kSpanEnd);
 }
@@ -32,6 +36,8 @@ class Matcher {
   // Reports a gap in a stream. Its open tasks become unfinished, since their ends may be in the
   // gap.
   void lose(uint32_t stream);
+  // Makes the tasks that are still open at the end last until `time`, at least.
+  void extend_to(int64_t time) { last_call_ = std::max(last_call_, time); }
   // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
   void start_batch();

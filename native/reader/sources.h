@@ -8,7 +8,8 @@
 
 namespace reader {
 
-std::unique_ptr<Source> open_packed_file(const char* path, Matcher& matcher);
+// `job_start` is where the window of the whole job's ring starts, on this file's clock, or 0.
+std::unique_ptr<Source> open_packed_file(const char* path, int64_t job_start, Matcher& matcher);
 
 std::unique_ptr<Source> open_sea_folder(const SeaFileName* files, size_t count, Matcher& matcher);
 

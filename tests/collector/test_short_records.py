@@ -57,8 +57,10 @@ def comparable(records):
 
 
 def test_short_records_decode_to_what_long_ones_give(packed, records):
-    packed.run(EVERY_FORM)
-    packed.run(f"start_recording PYITTBIND_OUTPUT=long; {EVERY_FORM}", PYITTBIND_OUTPUT="")
+    # The first use of a name is a long record, which follows the name's definition.
+    twice = f"{EVERY_FORM}\n{EVERY_FORM}"
+    packed.run(twice)
+    packed.run(f"start_recording PYITTBIND_OUTPUT=long; {twice}", PYITTBIND_OUTPUT="")
     long = packed.folder / "long"
     assert comparable(records(packed.out)) == comparable(records(long))
     assert (version_of(packed.out), version_of(long)) == (2, 1)

@@ -101,13 +101,14 @@ class Packed:
     def encoded(self):
         data = bytearray(4096)
         for chunk in self.chunks:
-            size = 40 + len(chunk["body"])
+            body = bytes(8 * (self.header.get("version", 1) > 1)) + chunk["body"]  # No seal.
+            size = 40 + len(body)
             if not self.live:
                 size += -size % 256
                 if size > -len(data) % BLOCK_SIZE:
                     data += bytes(-len(data) % BLOCK_SIZE)
             head = struct.pack("<4sIIIQQQ", b"CHNK", size, *chunk["head"], chunk["retired"])
-            data += (head + chunk["body"]).ljust(size, b"\0")
+            data += (head + body).ljust(size, b"\0")
         data[:4096] = self._header(len(data), **self.header)
         return bytes(data)
 

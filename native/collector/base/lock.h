@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 
+#include <functional>
+#include <vector>
+
 namespace collector {
 
 class Lock {
@@ -13,14 +16,25 @@ class Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
-  static void acquire() { pthread_mutex_lock(&mutex_); }
-  static void release() { pthread_mutex_unlock(&mutex_); }
+  static void acquire() { pthread_mutex_lock(&mutex_), ++depth_; }
+  static void release() {
+    if (!--depth_ && postponed_) return release_and_run_postponed();
+    pthread_mutex_unlock(&mutex_);
+  }
+
+  // Runs `work` on this thread, as soon as it no longer holds the Lock. This is for anything that
+  // may wait for the disk. The caller must hold the Lock.
+  static void afterwards(std::function<void()> work);
 
   // A forked child does not own the mutex that its parent took, so it cannot unlock it and makes a
   // new one.
-  static void reset_in_child() { mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+  static void reset_in_child() { mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, depth_ = 0; }
 
  private:
+  static void release_and_run_postponed();
+
+  static inline unsigned depth_;
+  static inline std::vector<std::function<void()>>* postponed_;
   static inline pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 };
 

@@ -3,28 +3,20 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
+#include "base/modules.h"
 #include "core/switches.h"
 
 namespace collector {
 
-struct Module {
-  uintptr_t lowest = 0, bias = 0;
-  std::string path;
+// Defines the module that holds this address, unless it is known. Returns the address with that
+// module's generation in its upper bits, which tells it from any module that lay there earlier. The
+// caller must not hold the Lock.
+uint64_t address_to_record(const void* address);
 
-  bool operator==(const Module& other) const {
-    return lowest == other.lowest && path == other.path;
-  }
-};
-
-std::string executable_path();
-
-// These two call the dynamic loader, which has a lock of its own, so the caller must not hold ours.
-// If no module holds the address, `lowest` is 0.
-Module module_at(const void* address);
-void define_module_at(const void* address);
+// Takes a result of address_to_record. Returns null if it lies in no module.
+const Event* definition_of_module_at(uint64_t address);
 
 // Holds the caller's stack if `wanted` is true and the `stack` feature is on. Otherwise it is
 // empty.

@@ -44,7 +44,7 @@ bool Cursor::put_long(const Event& event) {
   if (static_cast<size_t>(end_ - next_) < stored.words) return false;
   next_[1] = stored.mask;
   std::memcpy(next_ + 2, &event.time, sizeof event.time);
-  char* fields = position() + packed::kLongHeaderSize;
+  char* fields = reinterpret_cast<char*>(next_) + packed::kLongHeaderSize;
   size_t fields_size = stored.count * sizeof stored.values[0];
   std::memcpy(fields, stored.values, fields_size);
   event.data.copy(fields + fields_size, event.data.size());

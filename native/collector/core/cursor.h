@@ -1,7 +1,7 @@
 // Encodes records of the packed format into zeroed memory.
 #pragma once
 
-#include "core/event.h"
+#include "core/definitions.h"
 
 namespace collector {
 
@@ -15,17 +15,18 @@ inline size_t max_record_size(const Event& event) {
 
 class Cursor {
  public:
-  Cursor() = default;
-  Cursor(char* start, char* end, uint64_t time)
-      : next_(reinterpret_cast<uint32_t*>(start)),
-        end_(reinterpret_cast<uint32_t*>(end)),
-        time_(time) {}
+  // Goes on in other memory. `time` is what the first record's time counts from.
+  void move_to(char* start, char* end, uint64_t time) {
+    next_ = reinterpret_cast<uint32_t*>(start);
+    end_ = reinterpret_cast<uint32_t*>(end);
+    time_ = time;
+  }
 
   // Each of these returns false, and writes nothing, if the record does not fit. They use only the
   // forms of version 1.
   bool put(const Event& event);
 
-  bool put_short_begin(uint64_t time, uint32_t domain, uint32_t name) {
+  bool put_short_begin(uint64_t time, uint64_t domain, uint64_t name) {
     if (!packed::fits_short_handles(domain, name) || !fits_short(time, 2)) return false;
     next_[1] = name << packed::kShortDomainBits | domain;
     publish((time - time_) << packed::kTagBits | packed::kShortBegin, 2, time);
@@ -38,7 +39,10 @@ class Cursor {
     return true;
   }
 
-  char* position() const { return reinterpret_cast<char*>(next_); }
+  // Another thread may call this, and then read the records up to there.
+  char* position() const {
+    return reinterpret_cast<char*>(__atomic_load_n(&next_, __ATOMIC_ACQUIRE));
+  }
   uint64_t time() const { return time_; }
   // Gives up the remaining room, so that the next record does not fit.
   void exhaust() { end_ = next_; }
@@ -49,8 +53,9 @@ class Cursor {
 
   // The first word is written last, so a process that is killed leaves no half record.
   void publish(uint32_t first_word, size_t words, uint64_t time) {
-    __atomic_store_n(next_, first_word, __ATOMIC_RELEASE);
-    next_ += words;
+    uint32_t* record = next_;
+    __atomic_store_n(record, first_word, __ATOMIC_RELEASE);
+    __atomic_store_n(&next_, record + words, __ATOMIC_RELEASE);
     time_ = time;
   }
 
@@ -64,6 +69,10 @@ class Cursor {
   uint32_t* next_ = nullptr;
   uint32_t* end_ = nullptr;
   uint64_t time_ = 0;
+
+ public:
+  // A record may refer only to these.
+  Definitions defined;
 };
 
 // Splits an event with long data into records that each fit a chunk, and passes them to `take`. It

@@ -20,6 +20,29 @@ void set_within(Event& event, const Task& task) {
 
 }  // namespace
 
+Event definition_of(const Name& name) {
+  Event event(Kind::kName);
+  event.fields.index = name.index;
+  event.data = name.text;
+  return event;
+}
+
+Event definition_of(const Domain& domain) {
+  Event event(Kind::kDomain);
+  event.fields.index = domain.index;
+  event.data = domain.text;
+  event.domain = &domain;
+  return event;
+}
+
+Event definition_of(const Track& track) {
+  Event event(Kind::kTrack, nullptr, track.name);
+  event.fields.index = track.index;
+  event.fields.value = track.group ? track.group->index : 0;
+  event.track = &track;
+  return event;
+}
+
 Event begin_event(const Task& task) {
   Event event = event_about_task(Kind::kTaskBegin, task);
   set_within(event, task);

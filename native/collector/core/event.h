@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "collector_tasks.h"
@@ -15,13 +16,19 @@ using packed::Kind;
 // A set of outputs, with one bit for each.
 using OutputSet = uint32_t;
 
-// Names, domains and tracks are never freed. Their texts end in NUL, and their indexes count from
-// 1.
+// Domains, tracks and lasting names are never freed, and their indexes count from 1. A passing name
+// lives only as long as the task or call that has it, and its index is a hash of its text. All
+// texts end in NUL.
 struct Name {
+  bool is_passing() const { return index & packed::kHashedIndex; }
+
   IttString handle;
   std::string_view text;
-  uint32_t index;
+  uint64_t index;
 };
+
+// Keeps a passing name alive. It is null for a lasting one.
+using NameKeeper = std::shared_ptr<const Name>;
 
 struct Domain {
   IttDomain handle;
@@ -75,6 +82,7 @@ struct Task {
   Id id;
   // Its parent in the flow of work, if the caller gave one.
   TaskRef within{};
+  NameKeeper name_keeper;
 };
 
 // A span belongs to the process rather than to a thread's stack. See core/spans.h.
@@ -85,6 +93,8 @@ struct Span : Task {
   // This overlapped task is the rest of the task `within`.
   bool continues = false;
 };
+
+struct TaskPath;
 
 // One record of docs/format.md, together with the objects that its numbers refer to.
 struct Event {
@@ -109,10 +119,16 @@ struct Event {
   const Track* track = nullptr;
   // The name of a sync object's type.
   const Name* type_name = nullptr;
+  // The tasks inside which a heap block was allocated.
+  const TaskPath* path = nullptr;
   // The task that this event begins, ends or describes. If that is a span, both pointers are set.
   const Task* task = nullptr;
   const Span* span = nullptr;
 };
+
+Event definition_of(const Name& name);
+Event definition_of(const Domain& domain);
+Event definition_of(const Track& track);
 
 Event begin_event(const Task& task);
 Event begin_event(const Span& span);

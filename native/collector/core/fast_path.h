@@ -29,8 +29,10 @@ inline Thread* thread_on_fast_path() {
   std::vector<Task>& stack = thread->stack;
   if (stack.size() == stack.capacity()) return nullptr;
   if (!(domain->outputs.load(std::memory_order_relaxed) & thread->fast_path.output)) return nullptr;
+  Cursor& cursor = *thread->fast_path.cursor;
+  if (!cursor.defined.has(domain, name)) return nullptr;
   uint64_t time = thread->clock.now();
-  if (!thread->fast_path.cursor->put_short_begin(time, domain->index, name->index)) return nullptr;
+  if (!cursor.put_short_begin(time, domain->index, name->index)) return nullptr;
   // The Task is filled in place. Copying one that was just built makes the CPU wait for its own
   // stores.
   Task& task = stack.emplace_back();

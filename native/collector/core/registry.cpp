@@ -16,35 +16,14 @@ namespace {
 InternTable<Name> name_table;
 InternTable<Domain> domain_table;
 
-struct Position {
-  size_t names = 0, domains = 0, others = 0;
-};
-
-struct Definitions {
+struct Registry {
   std::vector<Name*> names;
   std::vector<Domain*> domains;
-  std::vector<Event> others;
-  Position announced;
+  std::vector<Event> definitions;
+  size_t announced = 0;
 };
 
-Definitions& definitions() { return immortal<Definitions>(); }
-
-template <class Item>
-Event definition_of(Kind kind, const Item* item) {
-  Event event(kind);
-  event.fields.index = item->index;
-  event.data = item->text;
-  if constexpr (std::is_same_v<Item, Domain>) event.domain = item;
-  return event;
-}
-
-void advance(Position& at, const std::function<void(const Event&)>& take) {
-  Definitions& all = definitions();
-  while (at.names < all.names.size()) take(definition_of(Kind::kName, all.names[at.names++]));
-  while (at.domains < all.domains.size())
-    take(definition_of(Kind::kDomain, all.domains[at.domains++]));
-  while (at.others < all.others.size()) take(Event(all.others[at.others++]));
-}
+Registry& registry() { return immortal<Registry>(); }
 
 void announce_soon() {
   // A malloc that reports to ITT can call us from inside a sink, and that sink must not be entered
@@ -54,8 +33,8 @@ void announce_soon() {
 }
 
 template <class Item, class Prepare>
-Item* intern(InternTable<Item>& table, std::vector<Item*> Definitions::* list,
-             std::string_view whole, Prepare prepare) {
+Item* intern(InternTable<Item>& table, std::vector<Item*> Registry::* list, std::string_view whole,
+             Prepare prepare) {
   std::string_view text = whole.substr(0, packed::kMaxData);
   if (Item* item = table.find(text)) return item;
   Lock lock;
@@ -72,10 +51,9 @@ Item* intern(InternTable<Item>& table, std::vector<Item*> Definitions::* list,
   item->text = {copy, text.size()};
   item->handle.tag = kOurTag;
   item->handle.owner = item;
+  (registry().*list).push_back(item);
+  item->index = (registry().*list).size();
   prepare(*item);
-  (definitions().*list).push_back(item);
-  item->index = (definitions().*list).size();
-  announce_soon();
   table.insert(item);
   if (text.size() < whole.size()) warn("a name longer than 16 MiB was cut to that size");
   return item;
@@ -84,43 +62,59 @@ Item* intern(InternTable<Item>& table, std::vector<Item*> Definitions::* list,
 }  // namespace
 
 Name* intern_name(std::string_view text) {
-  return intern(name_table, &Definitions::names, text,
+  return intern(name_table, &Registry::names, text,
                 [](Name& name) { name.handle.text = name.text.data(); });
+}
+
+const Name* passing_name(std::string_view text, NameKeeper& keeper) {
+  if (text.size() > packed::kMaxData) return intern_name(text);
+  if (const Name* known = find_name(text)) return known;
+  struct WithText : Name {
+    std::string copy;
+  };
+  auto name = std::make_shared<WithText>();
+  name->text = name->copy = text;
+  name->index = std::hash<std::string_view>{}(text) | packed::kHashedIndex;
+  return (keeper = std::move(name)).get();
 }
 
 Name* find_name(std::string_view text) { return name_table.find(text); }
 
 Domain* intern_domain(std::string_view text) {
-  return intern(domain_table, &Definitions::domains, text, [](Domain& domain) {
+  return intern(domain_table, &Registry::domains, text, [](Domain& domain) {
     domain.handle.name = domain.text.data();
     domain.handle.flags = !is_switched_off(domain.text);
     domain.outputs = outputs_that_take(domain.text);
+    add_definition(definition_of(domain));
   });
 }
 
 const Domain* collector_domain() { return intern_domain("IntelSEAPI"); }
 
 const Name* name_at(uint32_t index) {
-  const auto& names = definitions().names;
+  const auto& names = registry().names;
   return index - 1 < names.size() ? names[index - 1] : nullptr;
 }
 
-const std::vector<Domain*>& all_domains() { return definitions().domains; }
+const std::vector<Domain*>& all_domains() { return registry().domains; }
 
 void add_definition(const Event& definition) {
-  definitions().others.push_back(definition);
+  registry().definitions.push_back(definition);
   announce_soon();
 }
 
 void announce_definitions() {
-  advance(definitions().announced, [](const Event& definition) {
+  Registry& all = registry();
+  while (all.announced < all.definitions.size()) {
+    // This is a copy, because a sink may add a definition.
+    Event definition = all.definitions[all.announced++];
     for_each_sink([&](Sink& sink) { sink.define(definition); });
-  });
+  }
 }
 
 void replay_definitions(const std::function<void(const Event&)>& take) {
-  Position start;
-  advance(start, take);
+  const std::vector<Event>& all = registry().definitions;
+  for (size_t at = 0; at < all.size(); ++at) take(Event(all[at]));
 }
 
 }  // namespace collector

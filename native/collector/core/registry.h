@@ -28,6 +28,19 @@ inline const Name* name_of(const IttString* handle) {
   if (const Name* name = owner_of<Name>(handle)) return name;
   return intern_name(handle && handle->text ? handle->text : "");
 }
+// This is name_of for a caller that needs the name only as long as it has `keeper`. If the handle
+// is a passing one, the registry does not grow.
+const Name* passing_name(std::string_view text, NameKeeper& keeper);
+inline const Name* name_of(const IttString* handle, NameKeeper& keeper) {
+  bool passes = handle && handle->tag == PYITTBIND_PASSING_NAME;
+  return passes ? passing_name(handle->text, keeper) : name_of(handle);
+}
+
+// Whoever keeps an event's name beyond the event must keep this one.
+inline const Name* lasting(const Name* name) {
+  return name && name->is_passing() ? intern_name(name->text) : name;
+}
+
 inline const Domain* domain_of(const IttDomain* handle) {
   if (const Domain* domain = owner_of<Domain>(handle)) return domain;
   return intern_domain(handle && handle->name ? handle->name : "");
@@ -41,7 +54,7 @@ const Domain* collector_domain();
 const Name* name_at(uint32_t index);
 const std::vector<Domain*>& all_domains();
 
-// Adds a track, module or task path. The data that it points to must never be freed.
+// Adds a domain, track or module. The data that it points to must never be freed.
 void add_definition(const Event& definition);
 
 // Gives the sinks the definitions that they have not had yet.

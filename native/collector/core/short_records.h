@@ -1,8 +1,8 @@
 // Encodes the short records that version 2 of the format added. See docs/format.md.
 //
 // Each put function returns false, having written nothing, if the cursor is null, if the chunk is
-// nearly full, or if the short form cannot hold the event. The caller then sends an Event, which
-// becomes a long record.
+// nearly full, if a definition must come first, or if the short form cannot hold the event. The
+// caller then sends an Event, which becomes a long record.
 #pragma once
 
 #include <cstring>
@@ -18,8 +18,8 @@ class ShortRecord {
   // `most_words` bounds what follows the word with the domain and the name.
   [[gnu::always_inline]] bool start(Cursor* cursor, uint64_t time, const Domain* domain,
                                     const Name* name, size_t most_words) {
-    uint32_t name_index = name ? name->index : 0;
-    if (!cursor || !cursor->has_room(3 + most_words) ||
+    uint64_t name_index = name ? name->index : 0;
+    if (!cursor || !cursor->has_room(3 + most_words) || !cursor->defined.has(domain, name) ||
         !packed::fits_short_handles(domain->index, name_index))
       return false;
     if (uint64_t steps = (time - cursor->time()) >> packed::kFormDeltaBits) {

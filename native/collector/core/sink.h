@@ -29,7 +29,8 @@ enum class Ending {
   kForked,
 };
 
-// Every method is called with the Lock held. A sink outlives its writers.
+// Every method is called with the Lock held, so it leaves work on the disk to Lock::afterwards. A
+// sink outlives its writers.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -38,8 +39,8 @@ class Sink {
   // return null.
   virtual std::unique_ptr<Writer> open(uint32_t tid) = 0;
 
-  // Takes a new name, domain, track, module or task path. To get those that were defined before
-  // the sink was added, call replay_definitions.
+  // Takes a new domain, track or module, for a sink that describes them before they are used. To
+  // get those that were defined before the sink was added, call replay_definitions.
   virtual void define(const Event&) {}
 
   // Takes a warning for whoever reads the trace.

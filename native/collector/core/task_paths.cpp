@@ -11,16 +11,16 @@ namespace {
 // Deeper tasks count towards their ancestor at this depth.
 constexpr size_t kMaxPathDepth = 256;
 
-void define(TaskPath& path, uint64_t parent, const Task& task) {
-  static uint64_t count;
-  Event definition(Kind::kPath, task.domain, task.name);
-  definition.fields.index = path.index = ++count;
-  definition.fields.value = parent;
-  definition.fields.address = task.address;
-  add_definition(definition);
-}
-
 }  // namespace
+
+Event TaskPath::definition() const {
+  auto [domain, name, address] = step;
+  Event event(Kind::kPath, domain, name);
+  event.fields.index = index;
+  event.fields.value = parent ? parent->index : 0;
+  event.fields.address = address;
+  return event;
+}
 
 void TaskPath::add(uint64_t size) {
   ++live_blocks;
@@ -37,11 +37,12 @@ void TaskPath::remove(uint64_t size) {
 
 TaskPath& task_path(const std::vector<Task>& stack) {
   TaskPath* path = &immortal<TaskPath>();
-  if (!path->index) define(*path, 0, Task());
+  static uint64_t count = 1;
   for (size_t depth = 0; depth < std::min(stack.size(), kMaxPathDepth); ++depth) {
     const Task& task = stack[depth];
-    TaskPath& child = path->children[{task.domain, task.name, task.address}];
-    if (!child.index) define(child, path->index, task);
+    TaskPath::Step step{task.domain, lasting(task.name), task.address};
+    TaskPath& child = path->children[step];
+    if (!child.parent) child.index = ++count, child.parent = path, child.step = step;
     path = &child;
   }
   return *path;

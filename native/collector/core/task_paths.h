@@ -20,7 +20,12 @@ struct TaskPath {
   void add(uint64_t size);
   void remove(uint64_t size);
 
-  uint64_t index = 0;
+  // This needs no Lock, since the first three members never change.
+  Event definition() const;
+
+  uint64_t index = 1;
+  const TaskPath* parent = nullptr;
+  Step step;
   uint64_t live_blocks = 0, live_bytes = 0;
   std::map<uint64_t, Blocks> by_size;
   std::map<Step, TaskPath> children;

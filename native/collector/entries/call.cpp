@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/lock.h"
+#include "base/modules.h"
 #include "base/spin_lock.h"
 #include "core/spans.h"
 #include "recordings/pauses.h"
@@ -23,6 +24,7 @@ void finish_at_exit() {
 
 void before_fork() {
   Lock::acquire();
+  wait_for_module_searches();
   forking_process = getpid();
   // The fast path would let an earlier fork handler write into the parent's file from the child.
   if (this_thread.thread) this_thread.thread->fast_path.epoch = 0;
@@ -46,6 +48,7 @@ void continue_in_child() {
   if (!parent || parent == getpid()) return;
   forking_process = 0;
   Lock::reset_in_child();
+  forget_module_searches();
   if (!collector_started) return;
   guarded([] {
     if (this_thread.thread) this_thread.thread->disown();

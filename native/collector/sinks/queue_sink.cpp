@@ -4,7 +4,6 @@
 
 #include "base/lock.h"
 #include "core/cursor.h"
-#include "core/registry.h"
 #include "sinks/process_header.h"
 
 namespace collector {
@@ -21,14 +20,12 @@ class QueueSink final : public Queue {
     // The subscriber may be of release 0.1.0, which reads no later version.
     packed::FileHeader header = describe_process(packed::kFirstVersion);
     filling_.assign(reinterpret_cast<const char*>(&header), sizeof header);
-    replay_definitions([&](const Event& definition) { define(definition); });
   }
 
   std::unique_ptr<Writer> open(uint32_t tid) override {
     return std::make_unique<QueueWriter>(*this, ++streams_, tid);
   }
 
-  void define(const Event& definition) override { append(definitions_, definition); }
   void end(Ending ending) override { closed_ |= ending == Ending::kStopped; }
 
   bool drain(QueuedBytes& batch) override {
@@ -56,7 +53,7 @@ class QueueSink final : public Queue {
     bool write(const Event& event) override {
       Lock lock;
       if (!sink_.admit(event)) return false;
-      sink_.append(next_, event);
+      sink_.append_with_definitions(next_, event);
       return true;
     }
 
@@ -81,16 +78,23 @@ class QueueSink final : public Queue {
     return true;
   }
 
+  // The subscriber reads all streams in the order of writing, so they share their definitions.
+  void append_with_definitions(packed::ChunkHeader& stream, const Event& event) {
+    if (cursor_.defined.suffice_for(event)) return append(stream, event);
+    std::vector<Event> records;
+    cursor_.defined.append(event, records);
+    for (const Event& record : records) append(stream, record);
+  }
+
   void append(packed::ChunkHeader& stream, const Event& event) {
     in_pieces(event, [&](const Event& record) {
       if (current_ != &stream || filling_.size() - chunk_at_ > kMaxChunkSize)
         start_chunk(stream, record.time);
       size_t used = filling_.size();
       filling_.resize(used + max_record_size(record));
-      Cursor cursor(&filling_[used], filling_.data() + filling_.size(), time_);
-      cursor.put(record);
-      time_ = cursor.time();
-      filling_.resize(cursor.position() - filling_.data());
+      cursor_.move_to(&filling_[used], filling_.data() + filling_.size(), cursor_.time());
+      cursor_.put(record);
+      filling_.resize(cursor_.position() - filling_.data());
       uint32_t size = filling_.size() - chunk_at_;
       std::memcpy(&filling_[chunk_at_ + offsetof(packed::ChunkHeader, size)], &size, sizeof size);
       return true;
@@ -99,7 +103,8 @@ class QueueSink final : public Queue {
 
   void start_chunk(packed::ChunkHeader& stream, uint64_t time) {
     stream.magic = packed::kChunkMagic;
-    stream.time = time_ = time;
+    stream.time = time;
+    cursor_.move_to(nullptr, nullptr, time);
     chunk_at_ = filling_.size();
     filling_.append(reinterpret_cast<const char*>(&stream), sizeof stream);
     ++stream.sequence;
@@ -108,12 +113,10 @@ class QueueSink final : public Queue {
 
   const uint64_t capacity_;
   std::string filling_, draining_;
-  // These describe the last chunk in `filling_`: its stream, its offset, and the time of its latest
-  // record.
+  // These describe the last chunk in `filling_`: its stream and its offset.
   const packed::ChunkHeader* current_ = nullptr;
   size_t chunk_at_ = 0;
-  uint64_t time_ = 0;
-  packed::ChunkHeader definitions_{};
+  Cursor cursor_;
   uint32_t streams_ = 0;
   uint64_t queued_ = 0, queued_bytes_ = 0, dropped_ = 0;
   bool closed_ = false;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyittbind._errors import Error
 from pyittbind.trace._read.layouts import TIME_LIMIT
-from pyittbind.trace._read.packed import UnreadableError, open_packed
+from pyittbind.trace._read.packed import UnreadableError, open_packed, share_ring_window
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
 
@@ -58,10 +58,12 @@ def _open_packed_files(paths: list[Path]) -> tuple[list[ProcessRecording], list[
             recordings.append(open_packed(path))
         except UnreadableError as error:
             failures.append(str(error))
+        except FileNotFoundError:
+            continue  # A running ring has just removed it, as lying before its window.
         except OSError as error:
             failures.append(f"{path} cannot be read: {error.strerror}")
     if not recordings:
-        raise Error(failures[0])
+        raise Error(failures[0] if failures else f"{paths[0]} has been removed")
     return recordings, failures
 
 
@@ -74,3 +76,4 @@ def _align(recordings: list[ProcessRecording]) -> None:
     earliest = min(epochs.values(), default=0)
     for recording in recordings:
         recording.offset = min(epochs.get(recording.boot, earliest) - earliest, TIME_LIMIT // 2)
+    share_ring_window(recordings)

@@ -26,10 +26,15 @@ FILE_HEADER = _layout(
     ("i4", "rank"),
     ("u8", "monotonic_ns realtime_ns ended dropped ring_ns evicted_until size"),
     ("S48", "boot_id"),
-    ("S128", "host"),
+    ("S88", "host"),
+    ("u8", "ring_size removed_until found_closed"),
+    ("u4", "chunks_placed chunks_evicted"),
+    ("u8", "checksum"),
     ("S1792", "command"),
     ("S2048", "notes"),
 )
+# A code address has the generation of its module in the bits from here up.
+GENERATION_SHIFT = 48
 MAX_DATA = 16 << 20
 MAX_DEPTH = 100_000
 # The flags of a record that belongs to a task, whether that is on a thread or not.

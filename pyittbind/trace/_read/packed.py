@@ -4,6 +4,7 @@ docs/format.md describes the format.
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pyittbind._errors import Error
 from pyittbind._lib import ScanOptions
 from pyittbind.trace._read.layouts import FILE_HEADER, MAGIC, TIME_LIMIT, VERSION
-from pyittbind.trace._read.library import library
+from pyittbind.trace._read.library import checked, library
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process
@@ -41,6 +42,11 @@ class PackedRecording(ProcessRecording):
         self.boot = boot or host
         if 0 < realtime < 2 * TIME_LIMIT and monotonic < TIME_LIMIT:
             self.epoch = realtime - monotonic
+        is_ring = fields["ring_ns"].item() or fields["ring_size"].item()
+        # The files of version 1 each keep a window of their own.
+        self.shares_window = bool(is_ring) and fields["version"].item() > 1
+        # Where the window of the job's ring starts, on this file's clock.
+        self.job_start = 0
         self.add_notes(notes)
         if dropped:
             self.warn(f"dropped events, which are missing from the trace: {dropped:,}")
@@ -49,8 +55,20 @@ class PackedRecording(ProcessRecording):
 
     def _open(self, options: ScanOptions) -> int | None:
         path = os.fsencode(self.process.path)
-        scan: int | None = library().pyittbind_reader_open_packed(options, path)
+        scan: int | None = library().pyittbind_reader_open_packed(options, path, self.job_start)
         return scan
+
+
+def share_ring_window(recordings: Iterable[ProcessRecording]) -> None:
+    """Gives the rings of a job one window: the stretch of time that every one of them has kept."""
+    rings = [one for one in recordings if isinstance(one, PackedRecording) and one.shares_window]
+    if len(rings) < 2:
+        return
+    find_start = library().pyittbind_reader_ring_start
+    starts = [(checked(find_start(os.fsencode(one.process.path))), one.offset) for one in rings]
+    latest = max((start + offset for start, offset in starts if start), default=0)
+    for one in rings:
+        one.job_start = max(latest - one.offset, 0)
 
 
 def open_packed(path: Path) -> PackedRecording:

@@ -1,6 +1,7 @@
 """What is known about one recorded process, whatever the format of its files."""
 
 import os
+import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -116,12 +117,18 @@ class ProcessRecording:
                 self.domains[index] = text(content)
             elif kind == RecordKind.TRACK and index:
                 self.tracks[index] = self._track(name, value)
-            elif kind == RecordKind.MODULE:
-                self.symbols.add_module(address, Module(os.fsdecode(content), value))
             elif kind == RecordKind.PATH:
                 self.memory_paths[index] = MemoryPath(value, name, address)
             elif kind == RecordKind.CUT:
                 self.cuts[time] = self._cut(index, content)
+        modules = records[records["kind"] == RecordKind.MODULE]
+        for lowest, size, bias, *build_id, start, length in columns(
+            modules, "address bytes value id1 id2 data length"
+        ):
+            path = os.fsdecode(data[start : start + length])
+            # Version 1 gives neither a size nor a build id.
+            end = lowest + size if size else 1 << 64
+            self.symbols.add_module(lowest, Module(path, bias, end, struct.pack("<2Q", *build_id)))
 
     def _track(self, name: int, group: int) -> Track:
         return Track(self.names[group] if group else None, self.names[name])

@@ -55,7 +55,7 @@ int number_type(int type) { return type > 0 && number_size(type) ? type : ITT_TY
 
 Counter& find_counter(const Domain* domain, const Name* name, int given_type) {
   int type = number_type(given_type);
-  CounterKey key{domain->index, name->index, static_cast<uint32_t>(type)};
+  CounterKey key{domain->index, static_cast<uint32_t>(name->index), static_cast<uint32_t>(type)};
   if (Counter* counter = counters.find(bytes_of(key))) return *counter;
   Lock lock;
   if (Counter* counter = counters.find(bytes_of(key))) return *counter;

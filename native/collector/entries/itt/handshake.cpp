@@ -59,8 +59,9 @@ void adopt_handles(const StaticPart& part) {
 
 void shake_hands(const StaticPart& part) {
   adopt_handles(part);
-  define_module_at(&part);
-  define_module_at(reinterpret_cast<void*>(&shake_hands));
+  // A SEA folder lists these two modules, whether or not an event refers to them.
+  address_to_record(&part);
+  address_to_record(reinterpret_cast<void*>(&shake_hands));
   Thread& thread = current_thread();
   thread.after_handshake = true;
   thread.close_fast_path();

@@ -47,6 +47,7 @@ void account(Thread& thread, packed::HeapAction action, const void* address, con
     event.fields.bytes = function.bytes_in_use += taken ? block.size : -block.size;
     if (TaskPath* path = block.path) {
       taken ? path->add(block.size) : path->remove(block.size);
+      event.path = path;
       event.fields.index = path->index;
       event.fields.count = path->live_blocks;
       event.fields.path_bytes = path->live_bytes;

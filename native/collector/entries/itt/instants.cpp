@@ -12,7 +12,8 @@ void marker(const IttDomain* domain, IttId id, IttString* name, int scope) {
 void marker_ex(const IttDomain* domain, IttClockDomain* clock, uint64_t timestamp, IttId id,
                IttString* name, int scope) {
   with_thread([&](Thread& thread) {
-    Event event(Kind::kMarker, domain_of(domain), name_of(name));
+    NameKeeper keeper;
+    Event event(Kind::kMarker, domain_of(domain), name_of(name, keeper));
     event.fields.type = scope > 0 && scope <= ITT_SCOPE_MARKER ? scope : ITT_SCOPE_UNKNOWN;
     event.fields.at = to_nanoseconds(clock, timestamp);
     event.set_id(id);

@@ -33,7 +33,8 @@ void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString
          const Value& value) {
   if (scope <= ITT_SCOPE_UNKNOWN || scope > ITT_SCOPE_MARKER) scope = ITT_SCOPE_TASK;
   Subject subject = scope == ITT_SCOPE_TASK ? Subject(thread, domain, id) : Subject();
-  Event event(Kind::kMetadata, domain, name_of(key));
+  NameKeeper keeper;
+  Event event(Kind::kMetadata, domain, name_of(key, keeper));
   event.fields.type = value.type;
   event.fields.value = scope == ITT_SCOPE_TASK && !subject ? ITT_SCOPE_THREAD : scope;
   set_data_or_warn(event, value.bytes);
@@ -72,7 +73,7 @@ void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString
 [[gnu::noinline]] void add_text(const IttDomain* domain, Id id, const IttString* key, Value value) {
   with_thread([&](Thread& thread) {
     if (!key && id) return name_frame(id, value.bytes);
-    if (!id && control(name_of(key)->text, value.bytes)) return;
+    if (!id && key && control(text_or_empty(key->text), value.bytes)) return;
     add(thread, domain_of(domain), id, ITT_SCOPE_TASK, key, value);
   });
 }

@@ -11,6 +11,8 @@ struct SyncObject {
   const Name* name = nullptr;
   const Name* type = nullptr;
   uint32_t attribute = 0;
+  // A server may give each request a lock, and name it after the request.
+  NameKeeper name_keeper{};
 };
 
 using SyncObjects = std::unordered_map<const void*, SyncObject>;
@@ -26,7 +28,7 @@ void record(const void* address, packed::SyncAction action, const char* name = n
       SyncObjects& objects = immortal<SyncObjects>();
       if (action == packed::kCreate)
         objects[address] = {nullptr, type ? intern_name(type) : nullptr, uint32_t(attribute)};
-      if (name) objects[address].name = intern_name(name);
+      if (name) objects[address].name = passing_name(name, objects[address].name_keeper);
       if (auto known = objects.find(address); known != objects.end()) object = known->second;
       if (action == packed::kDestroy) objects.erase(address);
     }

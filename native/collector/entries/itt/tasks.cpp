@@ -17,12 +17,11 @@ static_assert(+TASK_NESTED == packed::kTrackTask && +TASK_OVERLAPPED == packed::
 void describe(Task& task, const CollectorBegin& call) {
   task.domain = domain_of(call.domain);
   bool unnamed = call.function || (call.kind == TASK_FRAME && !call.name);
-  task.name = unnamed ? nullptr : name_of(call.name);
-  task.address = reinterpret_cast<uintptr_t>(call.function);
+  task.name = unnamed ? nullptr : name_of(call.name, task.name_keeper);
+  task.address = call.function ? address_to_record(call.function) : 0;
   task.at = to_nanoseconds(call.clock, call.timestamp);
   task.id = call.id;
   if (call.within.began) task.within = call.within;
-  if (call.function) define_module_at(call.function);
 }
 
 [[gnu::noinline]] bool make_room(Thread& thread, const Domain* domain) {
@@ -62,8 +61,9 @@ TaskRef push_task(Thread& thread, const CollectorBegin& call) {
     bool is_written = put_short_begin(thread.short_cursor(to), task, call.parent);
     task.seen = is_written ? to : send_begin(thread, task, call.parent, stack, to);
   }
-  thread.stack.push_back(task);
-  return task.seen ? TaskRef{task.began, thread.tid} : TaskRef{};
+  TaskRef begun = task.seen ? TaskRef{task.began, thread.tid} : TaskRef{};
+  thread.stack.push_back(std::move(task));
+  return begun;
 }
 
 TaskRef open_span(Thread& thread, const CollectorBegin& call) {

@@ -104,11 +104,7 @@ IttTrack* track_create(IttTrackGroup* group_handle, IttString* name_handle, int)
     Track& track = at->second;
     if (added) {
       track = {group, name, static_cast<uint32_t>(tracks.size())};
-      Event definition(Kind::kTrack, nullptr, name);
-      definition.fields.index = track.index;
-      definition.fields.value = group ? group->index : 0;
-      definition.track = &track;
-      add_definition(definition);
+      add_definition(definition_of(track));
     }
     return &track;
   });

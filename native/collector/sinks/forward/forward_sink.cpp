@@ -80,7 +80,7 @@ class ForwardSink final : public Sink {
 
 // The result is never empty, because omnitrace drops a push with an empty name but not its pop.
 const char* label(const Event& event) {
-  if (event.name && !event.name->text.empty()) return event.name->text.data();
+  if (event.name && !event.name->text.empty()) return lasting(event.name)->text.data();
   if (!event.fields.address) return "(unnamed)";
   char text[32];
   snprintf(text, sizeof text, "%#llx", static_cast<unsigned long long>(event.fields.address));

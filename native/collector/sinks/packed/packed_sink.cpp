@@ -1,109 +1,37 @@
 #include "sinks/packed/packed_sink.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "core/cursor.h"
-#include "core/registry.h"
-#include "core/spans.h"
-#include "core/thread.h"
+#include "base/lock.h"
 #include "core/warnings.h"
-#include "sinks/packed/packed_file.h"
-#include "sinks/process_header.h"
+#include "sinks/packed/stream_writer.h"
 
 namespace collector {
 namespace {
 
-constexpr size_t kMaxRepeatedBegins = 256;
+struct Cut {
+  std::string name;
+  uint64_t time;
+};
 
-// Writes one stream of the file: a thread's events or, if `thread` is null, the definitions.
-class StreamWriter final : public Writer {
+// Any thread may write a cut, so their stream needs a mutex.
+class CutStream {
  public:
-  StreamWriter(std::shared_ptr<PackedFile> file, uint32_t stream, Thread* thread, const Sink* sink)
-      : file_(std::move(file)), thread_(thread), sink_(sink) {
-    next_.stream = stream;
-    next_.tid = thread ? thread->tid : 0;
-    // Chunks start small and grow, so that a short-lived thread takes little space.
-    next_.size = thread ? packed::kChunkAlignment : 16 * packed::kChunkAlignment;
-  }
+  explicit CutStream(std::shared_ptr<PackedFile> file)
+      : writer_(std::move(file), packed::kDefinitionStream, nullptr, nullptr) {}
 
-  ~StreamWriter() override { chunk_.retire(cursor_.time()); }
-
-  bool write(const Event& event) override {
-    auto put = [&](const Event& record) {
-      return cursor_.put(record) || (next_chunk(record) && cursor_.put(record));
-    };
-    if (thread_ && thread_->fast_path.cursor != &cursor_) lend_cursor();
-    if (!file_->is_stopped() && in_pieces(event, put)) return true;
-    if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
-    return false;
+  void write(const Cut& cut) {
+    Event event(Kind::kCut);
+    set_data_or_warn(event, cut.name);
+    event.time = cut.time;
+    std::lock_guard guard(mutex_);
+    writer_.write(event);
   }
 
  private:
-  // Gives the cursor to the thread's fast path. The thread drops it whenever the epoch advances, so
-  // this runs again after the file has stopped or its ring has been switched on. In both cases the
-  // rest of the current chunk must stay unused: for a ring, it lacks the opening records.
-  void lend_cursor() {
-    if (file_->is_stopped() || (file_->is_ring() && !chunk_stands_alone_)) cursor_.exhaust();
-    thread_->fast_path.cursor = &cursor_;
-    thread_->fast_path.has_forms = file_->version() > packed::kFirstVersion;
-  }
-
-  // Returns the records that open each chunk of a ring: the thread's name, and the begins of the
-  // open tasks and spans again. A reader needs them once the ring has overwritten the earlier
-  // chunks. The result points into `spans`.
-  std::vector<Event> opening_records(uint64_t time, std::vector<Span>& spans) const {
-    OutputSet ours = thread_->output_of(sink_);
-    std::vector<Event> events{thread_->name_event()};
-    auto repeat_begin = [&](const auto& task) {
-      if (!(thread_->outputs_with_begin(task) & ours)) return;
-      Event& event = events.emplace_back(begin_event(task));
-      event.fields.began = task.began;
-      event.fields.flags |= packed::kCarried;
-    };
-    const std::vector<Task>& stack = thread_->stack;
-    std::for_each(stack.end() - std::min(stack.size(), kMaxRepeatedBegins), stack.end(),
-                  repeat_begin);
-    spans = oldest_open_spans(kMaxRepeatedBegins);
-    std::for_each(spans.begin(), spans.end(), repeat_begin);
-    for (Event& event : events) event.time = time;
-    return events;
-  }
-
-  bool next_chunk(const Event& first) {
-    chunk_.retire(cursor_.time());
-    cursor_ = {};
-    chunk_stands_alone_ = thread_ && file_->is_ring();
-    std::vector<Span> spans;
-    std::vector<Event> opening;
-    if (chunk_stands_alone_) opening = opening_records(first.time, spans);
-    size_t needed = sizeof next_ + record_size(first);
-    for (const Event& event : opening) needed += record_size(event);
-    while (next_.size < std::min<size_t>(needed, kBlockSize)) grow();
-
-    next_.time = first.time;
-    chunk_ = file_->allocate(next_, extent_);
-    if (!chunk_.header) return false;
-    char* start = reinterpret_cast<char*>(chunk_.header);
-    cursor_ = Cursor(start + sizeof next_, start + next_.size, first.time);
-    for (const Event& event : opening) cursor_.put(event);
-    ++next_.sequence;
-    grow();
-    return true;
-  }
-
-  void grow() { next_.size = std::min(4 * next_.size, kBlockSize); }
-
-  std::shared_ptr<PackedFile> file_;
-  Thread* thread_;
-  const Sink* sink_;
-  packed::ChunkHeader next_{};
-  PackedFile::Extent extent_;
-  PackedFile::Chunk chunk_;
-  Cursor cursor_;
-  // The current chunk began with the opening records, so it can be read without the earlier ones.
-  bool chunk_stands_alone_ = false;
+  std::mutex mutex_;
+  StreamWriter writer_;
 };
 
 class PackedSink final : public FileSink {
@@ -111,63 +39,62 @@ class PackedSink final : public FileSink {
   explicit PackedSink(const Settings& settings) : settings_(settings) {}
 
   std::unique_ptr<Writer> open(uint32_t) override {
-    if (!std::exchange(tried_, true)) create_file();
+    if (!std::exchange(begun_, true)) begin();
     return file_ ? std::make_unique<StreamWriter>(file_, ++streams_, &current_thread(), this)
                  : nullptr;
   }
 
-  void define(const Event& definition) override {
-    if (definitions_) definitions_->write(definition);
-  }
-
   void note(const std::string& message) override {
-    if (file_) return file_->note(message);
-    early_notes_.push_back(message);
+    if (!begun_) early_notes_.push_back(message);
+    afterwards([message](PackedFile& file) { file.note(message); });
   }
 
   void cut(const std::string& name, uint64_t time) override {
-    cut_ = {name, time};
-    if (file_) write_cut();
+    if (!begun_) early_cut_ = Cut{name, time};
+    afterwards([cuts = cuts_, cut = Cut{name, time}](PackedFile& file) {
+      cuts->write(cut);
+      file.restart_autocut();
+    });
   }
 
   void set_ring(uint64_t period_ns) override {
     settings_.ring_ns = period_ns;
-    if (file_) file_->set_ring(period_ns);
+    afterwards([period_ns](PackedFile& file) { file.set_ring(period_ns); });
   }
 
   void end(Ending ending) override {
-    if (file_) ending == Ending::kForked ? file_->abandon() : file_->finish();
+    if (ending == Ending::kForked) return file_ ? file_->abandon() : void();
+    // The work holds on to the cuts, because letting go of them unmaps their chunk.
+    afterwards([ending, cuts = cuts_](PackedFile& file) {
+      file.finish();
+      if (ending == Ending::kStopped) file.close();
+    });
     if (ending != Ending::kStopped) return;
-    tried_ = true;
-    definitions_.reset();
-    if (file_) file_->close();
+    begun_ = true;
+    cuts_.reset();
     file_.reset();
   }
 
  private:
-  void create_file() {
-    if (!(file_ = PackedFile::create(settings_))) return;
-    definitions_.emplace(file_, packed::kDefinitionStream, nullptr, this);
-    replay_definitions([&](const Event& definition) { define(definition); });
-    for (const std::string& message : early_notes_) file_->note(message);
-    if (cut_) write_cut();
+  void begin() {
+    file_ = std::make_shared<PackedFile>(settings_);
+    cuts_ = std::make_shared<CutStream>(file_);
+    for (const std::string& message : early_notes_) note(message);
+    if (early_cut_) cut(early_cut_->name, early_cut_->time);
   }
 
-  void write_cut() {
-    Event event(Kind::kCut);
-    set_data_or_warn(event, cut_->first);
-    event.time = cut_->second;
-    define(event);
-    file_->restart_autocut();
+  template <class Work>
+  void afterwards(Work work) {
+    if (file_) Lock::afterwards([file = file_, work] { work(*file); });
   }
 
   Settings settings_;
-  bool tried_ = false;
+  bool begun_ = false;
   std::shared_ptr<PackedFile> file_;
-  std::optional<StreamWriter> definitions_;
+  std::shared_ptr<CutStream> cuts_;
   uint32_t streams_ = 0;
   std::vector<std::string> early_notes_;
-  std::optional<std::pair<std::string, uint64_t>> cut_;
+  std::optional<Cut> early_cut_;
 };
 
 }  // namespace

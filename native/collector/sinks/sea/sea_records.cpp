@@ -96,7 +96,7 @@ std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) 
   record.time = shown_time(fields.at, event.time);
   record.id = with_unique_d1({fields.id1, fields.id2});
   record.parent = with_unique_d1({fields.other1, fields.other2});
-  record.name = event.name;
+  record.name = lasting(event.name);
   record.track = event.track;
   if (event.task) place_with_task(record, event);
 

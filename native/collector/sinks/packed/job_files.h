@@ -1,0 +1,23 @@
+// Names the packed files in a folder, and removes those of a ring that lie before its window. A
+// process that has ended cannot remove its own file, so the job's other processes do.
+#pragma once
+
+#include <string>
+
+#include "base/disk.h"
+#include "sinks/packed/changing_header.h"
+
+namespace collector {
+
+// `attempt` counts the names that were already taken.
+std::string file_name(const packed::FileHeader& header, unsigned attempt);
+
+// Locks a new file. The kernel keeps the lock for as long as any process has the file open or
+// mapped through this descriptor, so it also ends when the writer is killed.
+bool mark_as_open(const Descriptor& file);
+
+// Looks at the files beside `own_path` that the same job wrote on this host. `now` is the time of a
+// record that this process is about to write.
+void remove_files_before_window(const std::string& own_path, ChangingHeader& own, uint64_t now);
+
+}  // namespace collector
