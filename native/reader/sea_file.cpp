@@ -8,6 +8,11 @@ namespace {
 constexpr size_t kHeaderSize = 10;
 constexpr size_t kReadSize = 16 << 10;
 
+bool is_half_of_ring(std::string_view path) {
+  const std::string_view ending = path.substr(std::min(path.rfind('-'), path.size()));
+  return ending == "-0.sea" || ending == "-1.sea";
+}
+
 }  // namespace
 
 SeaFile::SeaFile(const SeaFileName& name, ScanStatus& status)
@@ -16,6 +21,7 @@ SeaFile::SeaFile(const SeaFileName& name, ScanStatus& status)
       cut(name.cut),
       holds_events(name.events),
       repeats_begins(name.repeats_begins),
+      is_in_ring(repeats_begins || is_half_of_ring(name.path)),
       path_(name.path),
       status_(status),
       size_(File(path_, status).size()) {

@@ -24,7 +24,7 @@ class SeaFile {
   int64_t time() const { return time_; }
 
   const uint32_t domain, tid, cut;
-  const bool holds_events, repeats_begins;
+  const bool holds_events, repeats_begins, is_in_ring;
   bool started = false;
   SeaRecord record{};
 

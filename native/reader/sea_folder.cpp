@@ -6,6 +6,7 @@
 #include "file.h"
 #include "merge.h"
 #include "sea_file.h"
+#include "sea_spans.h"
 
 namespace reader {
 namespace {
@@ -26,6 +27,16 @@ uint64_t first_half(uint64_t d1, uint64_t d2) {
   return d1 - d2 * SeaFormat::kIdMixer == PYITTBIND_GENERATED_ID ? PYITTBIND_GENERATED_ID : d1;
 }
 
+// Returns whether a span's end may lie in another thread's file. If it cannot, an end there has
+// lost its own begin, to a ring or a pause, and must not close this span.
+bool may_end_elsewhere(const SeaFile& file) {
+  const SeaRecord& begin = file.record;
+  // Both collectors keep an overlapped task's end with its begin. SEA's macro for a region around a
+  // scope makes the id from the name's handle.
+  if (begin.type == SeaRecord::kOverlappedBegin) return !file.is_in_ring;
+  return !begin.name || begin.id2 != begin.name;
+}
+
 class SeaFolder : public Source {
  public:
   SeaFolder(const SeaFileName* files, size_t count, Matcher& matcher);
@@ -34,8 +45,6 @@ class SeaFolder : public Source {
  private:
   // Tasks nest within one domain, on one thread or one track. This holds those three.
   using Nest = std::tuple<uint32_t, uint32_t, uint64_t>;
-  // A span's end is matched to its begin by the begin's record type, the domain and the id.
-  using SpanKey = std::tuple<uint8_t, uint32_t, uint64_t, uint64_t>;
   struct Begun {
     uint64_t began, id1, id2;
     int64_t time;
@@ -47,7 +56,7 @@ class SeaFolder : public Source {
   void find_flow_parent(Record& record);
   void begin_task(const SeaRecord& sea, Record& record);
   void end_task(Record& record);
-  void begin_span(const SeaRecord& sea, Record& record);
+  void begin_span(const SeaFile& file, Record& record);
   void end_span(const SeaRecord& sea, Record& record);
   void add_metadata(const SeaRecord& sea, Record& record);
   void add_object_state(const SeaRecord& sea, Record& record);
@@ -60,16 +69,19 @@ class SeaFolder : public Source {
     const uint64_t track = record.fields.track;
     return {record.fields.domain, track ? 0 : record.tid, track};
   }
+  static SeaSpans::Place place_of(const Record& record) {
+    return {record.tid, record.fields.track};
+  }
 
   Matcher& matcher_;
   std::deque<SeaFile> files_;
   Merge<SeaFile> merge_;
   uint64_t last_began_ = 0;
   std::map<Nest, std::vector<Begun>> tasks_;
-  std::map<SpanKey, std::vector<Begun>> spans_;
+  SeaSpans spans_;
   // The `began` of each open overlapped task that has a generated id, by the id's second half.
   std::unordered_map<uint64_t, uint64_t> generated_;
-  std::multimap<SpanKey, Record> early_ends_;
+  std::multimap<SeaSpans::Key, Record> early_ends_;
   std::map<std::pair<uint64_t, uint64_t>, uint64_t> tracks_;
   std::map<std::pair<uint64_t, uint32_t>, int64_t> first_times_;  // By domain and thread.
   std::unordered_map<uint32_t, int64_t> thread_times_;
@@ -134,13 +146,13 @@ void SeaFolder::translate(const SeaFile& file) {
     case SeaRecord::kOverlappedEnd:
       fields.type = file.holds_events ? kEvent : kOverlapped;
       return sea.type == SeaRecord::kOverlappedEnd ? end_span(sea, record)
-                                                   : begin_span(sea, record);
+                                                   : begin_span(file, record);
     case SeaRecord::kFrameBegin:
     case SeaRecord::kFrameEnd:
       // SEA writes regions as frames too. Take any with a name for a region, since among frames
       // only submitted ones can have one.
       fields.type = sea.name ? kRegion : kFrame;
-      return sea.type == SeaRecord::kFrameEnd ? end_span(sea, record) : begin_span(sea, record);
+      return sea.type == SeaRecord::kFrameEnd ? end_span(sea, record) : begin_span(file, record);
     case SeaRecord::kMetadata:
       return add_metadata(sea, record);
     case SeaRecord::kMarker:
@@ -243,8 +255,10 @@ void SeaFolder::end_task(Record& record) {
   add(record, record.fields.track ? Kind::kSpanEnd : Kind::kTaskEnd);
 }
 
-void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
-  const SpanKey key{sea.type, record.fields.domain, sea.id1, sea.id2};
+void SeaFolder::begin_span(const SeaFile& file, Record& record) {
+  const SeaRecord& sea = file.record;
+  const SeaSpans::Key key{sea.type, record.fields.domain, sea.id1, sea.id2};
+  const bool is_shared = may_end_elsewhere(file);
   record.fields.began = ++last_began_;
   if (record.fields.type == kOverlapped) {
     find_flow_parent(record);
@@ -253,23 +267,21 @@ void SeaFolder::begin_span(const SeaRecord& sea, Record& record) {
   add(record, Kind::kSpanBegin, sea.data);
   // With callers' own timestamps, an end on another thread can be met before its begin.
   auto early = early_ends_.upper_bound(key);
-  if (early != early_ends_.begin() && (--early)->first == key && early->second.shown >= sea.time) {
+  if (early != early_ends_.begin() && (--early)->first == key && early->second.shown >= sea.time &&
+      (is_shared || early->second.tid == record.tid)) {
     early->second.fields.began = last_began_;
     add(early->second, Kind::kSpanEnd);
     early_ends_.erase(early);
   } else {
-    spans_[key].push_back({last_began_, sea.id1, sea.id2, sea.time});
+    spans_.open(key, place_of(record), {last_began_, sea.time, is_shared});
   }
 }
 
 void SeaFolder::end_span(const SeaRecord& sea, Record& record) {
-  const SpanKey key{sea.type - 1, record.fields.domain, sea.id1, sea.id2};
+  const SeaSpans::Key key{sea.type - 1, record.fields.domain, sea.id1, sea.id2};
   if (record.fields.id1 == PYITTBIND_GENERATED_ID) generated_.erase(sea.id2);
-  auto open = spans_.find(key);
-  if (open == spans_.end()) return void(early_ends_.emplace(key, record));
-  record.fields.began = open->second.back().began;
-  open->second.pop_back();
-  if (open->second.empty()) spans_.erase(open);
+  record.fields.began = spans_.close(key, place_of(record));
+  if (!record.fields.began) return void(early_ends_.emplace(key, record));
   add(record, Kind::kSpanEnd);
 }
 
@@ -288,13 +300,11 @@ void SeaFolder::add_metadata(const SeaRecord& sea, Record& record) {
   const auto task = std::find_if(open.rbegin(), last, [&](const Begun& begun) {
     return begun.time == sea.time && (!begun.id1 || (begun.id1 == sea.id1 && begun.id2 == sea.id2));
   });
-  const auto span = spans_.find({SeaRecord::kOverlappedBegin, fields.domain, sea.id1, sea.id2});
-  if (span != spans_.end() && span->second.back().time == sea.time) {
-    fields.began = span->second.back().began;
-    fields.flags |= kOnSpan;
-  } else if (task != last) {
-    put_on_task(record, task->began);
+  for (uint8_t type : {SeaRecord::kOverlappedBegin, SeaRecord::kFrameBegin}) {
+    const auto* span = spans_.latest({type, fields.domain, sea.id1, sea.id2}, place_of(record));
+    if (span && span->time == sea.time) fields.began = span->began, fields.flags |= kOnSpan;
   }
+  if (!fields.began && task != last) put_on_task(record, task->began);
   if (fields.began) fields.value = kTaskScope;
 
   const bool has_data = sea.fields & SeaRecord::kData;

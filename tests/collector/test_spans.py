@@ -22,8 +22,7 @@ def test_every_kind_is_annotated_and_ended_by_itts_calls(driver):
     )
     names = ["plain", "nested", "overlapped", "region", "frame"]
     assert finished(recorded) == dict.fromkeys(names, 1)
-    # In a SEA folder, regions and frames are read without their metadata.
-    for value, name in enumerate(names if driver.output == "packed" else names[:3]):
+    for value, name in enumerate(names):
         assert only(recorded, name).args == {"k": str(value)}
     assert only(recorded, "overlapped").parent == only(recorded, "nested").id
 
@@ -76,7 +75,7 @@ def test_large_data_fits_after_the_most_repeated_begins(packed):
     assert [len(task.args["big"]) for task in recorded.tasks() if task.finished] == [100_000]
 
 
-@pytest.mark.parametrize(
+each_kind_of_span = pytest.mark.parametrize(
     ("begin", "end"),
     [
         ("start A x 5", "finish A 5"),
@@ -85,6 +84,17 @@ def test_large_data_fits_after_the_most_repeated_begins(packed):
         ("event_start x", "event_end x"),
     ],
 )
+
+
+@each_kind_of_span
+def test_threads_that_share_an_id_are_read_with_their_own_ends(driver, begin, end):
+    recorded = driver.record(f"{begin}; thread; {begin}; done; {end}; marker A between; {end}")
+    (first, second), (between,) = recorded.tasks(), recorded.markers()
+    assert first.tid == first.pid != second.tid and first.finished and second.finished
+    assert first.end_ns < between.time_ns < second.end_ns
+
+
+@each_kind_of_span
 # After 15 other threads, the next one shares the main thread's part of the table.
 @pytest.mark.parametrize("between", [0, 15])
 def test_an_end_prefers_its_own_thread_and_then_the_latest(packed, records, begin, end, between):
@@ -96,8 +106,8 @@ def test_an_end_prefers_its_own_thread_and_then_the_latest(packed, records, begi
     assert ended == [began[0], began[3], began[2], began[1]]
 
 
-def test_an_argument_prefers_its_own_threads_span(packed):
-    recorded = packed.record(
+def test_an_argument_prefers_its_own_threads_span(driver):
+    recorded = driver.record(
         "start A mine 5; thread; start A theirs 5; done; text A k 1 5;thread; text A k 2 5; done"
     )
     assert [only(recorded, name).args for name in ("mine", "theirs")] == [{"k": "1"}, {"k": "2"}]

@@ -91,6 +91,44 @@ def test_ring_files_are_ordered_by_time_and_ends_without_begins_are_shown(tmp_pa
     assert tasks[0].args == {"late": 2.5}
 
 
+@pytest.mark.parametrize("begin", [sea.OVERLAPPED_BEGIN, sea.FRAME_BEGIN])
+@pytest.mark.parametrize("track", [None, -1])
+def test_threads_that_share_an_id_keep_their_own_ends_and_metadata(tmp_path, begin, track):
+    folder = Sea(tmp_path)
+    for tid, start in ((100, 100), (101, 260)):
+        folder.record(f"d/{tid}", start, begin, name="x", id=(7, 8), tid=track)
+        folder.record(f"d/{tid}", start + 170, sea.MARKER, name="m")
+        folder.record(f"d/{tid}", start, sea.METADATA, name="k", id=(7, 8), value=tid, tid=track)
+        folder.record(f"d/{tid}", start + 200, begin + 1, id=(7, 8), tid=track)
+    opened = trace.open(tmp_path)
+    assert spans(opened) == [("x", 100, 300), ("x", 260, 460)]
+    assert [task.args for task in opened.tasks()] == [{"k": 100}, {"k": 101}]
+
+
+def test_an_end_without_a_begin_of_its_own_prefers_its_track_and_then_the_latest(tmp_path):
+    folder = Sea(tmp_path)
+    folder.record("d/100", 10, sea.FRAME_BEGIN, name="on track", tid=-1)
+    folder.record("d/102", 20, sea.FRAME_BEGIN, name="early")
+    folder.record("d/101", 30, sea.FRAME_BEGIN, name="late")
+    for time, track in ((40, -1), (50, None), (60, None)):
+        folder.record("d/103", time, sea.FRAME_END, tid=track)
+    assert spans(trace.open(tmp_path)) == [
+        ("on track", 10, 40),
+        ("early", 20, 60),
+        ("late", 30, 50),
+    ]
+
+
+@pytest.mark.parametrize("begin", [sea.OVERLAPPED_BEGIN, sea.FRAME_BEGIN])
+def test_an_end_whose_begin_a_ring_overwrote_leaves_other_threads_alone(tmp_path, begin):
+    folder = Sea(tmp_path)
+    scope_id = (7, folder.handle("x"))
+    folder.record("d/100-0", 100, begin, name="x", id=scope_id)
+    folder.record("d/101-1", 110, begin + 1, id=scope_id)
+    folder.record("d/100-0", 300, begin + 1, id=scope_id)
+    assert spans(trace.open(tmp_path)) == [("x", 100, 300), ("(began before the window)", 110, 110)]
+
+
 @pytest.mark.parametrize("ring", ["", "-0"])
 def test_cuts_come_from_the_files_names(tmp_path, ring):
     folder = Sea(tmp_path)
