@@ -10,7 +10,7 @@ enum { LONGEST_LINE = 256 };
 static const char EXCEPTION[] = "exception=";
 
 /* A task without an id gets the `_with_scope` calls. In the plain calls with a null id, a collector
-   may take the key for one of SEA's commands, such as "__sea_cut". */
+   may take the key for one of SEA's commands, such as "__sea_cut", or a double for a counter. */
 static inline void send_value(const IttDomain* domain, IttId id, IttString* key, int type,
                               size_t count, const char* data) {
   const IttTable* table = &bound_table;
@@ -19,6 +19,8 @@ static inline void send_value(const IttDomain* domain, IttId id, IttString* key,
   } else if (type == SHIM_TYPE_TEXT) {
     ITT_CALL(table, metadata_str_add_with_scope, domain, ITT_SCOPE_TASK, key, data, count);
   } else if (has_id(id)) {
+    /* For empty bytes, a collector would record the pointer itself. */
+    if (type == ITT_TYPE_UNKNOWN && !count) data = NULL;
     ITT_CALL(table, metadata_add, domain, id, key, type, count, (void*)data);
   } else {
     ITT_CALL(table, metadata_add_with_scope, domain, ITT_SCOPE_TASK, key, type, count, (void*)data);

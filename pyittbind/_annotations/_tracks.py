@@ -33,7 +33,7 @@ class Track(_blocks.Block):
 
 
 def track(group: Name | None, name: Name) -> Track:
-    """A block in which this thread's tasks and markers go to the track `name` of `group`.
+    """A block in which this thread's tasks, markers and samples go to the track `name` of `group`.
 
     With a group of None, the track is shown within this process.
     """

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 TEXT, _WORDS = -1, -2  # SHIM_TYPE_TEXT and SHIM_TYPE_WORDS
 _BYTES = 0
+_TASK_SCOPE = 4
 # The longest string that VTune documents for formatted metadata.
 _LONGEST_SUMMARY = 256
 _BUFFER_TYPES = {kind.format: kind for kind in _numbers.TYPES.values()}
@@ -116,6 +117,9 @@ def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
     """Sends typed metadata to an id, or to a scope."""
     itt, name = _binding.itt, _handles.string(key)
     kind, count, data = packed(value)
+    if not (isinstance(target, int) or target.d1 or target.d2):
+        # A null id means the current task too, but a double with it would also be a counter.
+        target = _TASK_SCOPE
     if isinstance(target, int):
         add_text, add = itt.metadata_str_add_with_scope, itt.metadata_add_with_scope
     else:
@@ -123,7 +127,8 @@ def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
     if kind == TEXT:
         add_text(domain, target, name, data, count)
     else:
-        add(domain, target, name, kind, count, data)
+        # For empty bytes, a collector would record the pointer itself.
+        add(domain, target, name, kind, count, None if kind == _BYTES and not count else data)
 
 
 def in_words(key: str, value: Checked) -> tuple[int, int, bytes]:

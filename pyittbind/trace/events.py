@@ -78,7 +78,7 @@ class Marker(NamedTuple):
     track: Track | None
 
 
-class CounterSample(NamedTuple):
+class _CounterFields(NamedTuple):
     domain: str
     name: str
     time_ns: int
@@ -86,6 +86,15 @@ class CounterSample(NamedTuple):
     tid: int
     value: Number
     stack: tuple[str, ...]
+
+
+class CounterSample(_CounterFields):
+    """A counter's new value. The samples on each `track` form a series of their own.
+
+    `track` is an attribute and no field of the tuple, because programs unpack its seven fields.
+    """
+
+    track: Track | None = None
 
 
 class Metadata(NamedTuple):

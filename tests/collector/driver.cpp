@@ -188,6 +188,10 @@ const auto& commands = *new std::map<std::string, Command>{
                  if (w.text(2)) itt->metadata_str_add(domain(w), id, nullptr, w.text(2), 0);
                  itt->frame_submit_v3(domain(w), &id, itt->get_timestamp(), ITT_TIMESTAMP_NONE);
                  if (id.d3) abort(); }},
+  {"submit", DO { IttId id{7, 8, w.text(2) ? reinterpret_cast<uintptr_t>(name(w)) : w.number(3)};
+                  itt->frame_submit_v3(domain(w), &id, itt->get_timestamp(), ITT_TIMESTAMP_NONE); }},
+  {"real", DO { double value = std::stod(w.all[3]); itt->metadata_add(domain(w), w.id(4), name(w), ITT_TYPE_DOUBLE, 1, &value); }},
+  {"pointer", DO { itt->metadata_add(domain(w), w.id(4), name(w), ITT_TYPE_UNKNOWN, 0, w.address(3)); }},
   {"event", DO { int event = itt->event_create(w.text(1), w.number(2)); itt->event_start(event); itt->event_end(event); }},
   {"marker", DO { itt->marker(domain(w), {}, name(w), w.number(3)); }},
   {"relate", DO { itt->relation_add(domain(w), w.id(2), w.number(3), w.id(4)); }},
@@ -214,6 +218,7 @@ const auto& commands = *new std::map<std::string, Command>{
   {"free", DO { itt->heap_free_begin(itt->heap_function_create("free", "heap"), w.address(1)); }},
   {"track", DO { itt->set_track(!w.text(2) ? nullptr : itt->track_create(
                    w.text(1) ? itt->track_group_create(name(w, 1), 0) : nullptr, name(w), 0)); }},
+  {"null_group", DO { itt->set_track(itt->track_create(itt->track_group_create(nullptr, 0), name(w, 1), 0)); }},
   {"name", DO { itt->thread_set_name(w.text(1)); }},
   {"ignore", DO { itt->thread_ignore(); }},
   {"pause", DO { itt->pause(); }},

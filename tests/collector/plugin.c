@@ -20,6 +20,13 @@ void work(void) {
   __itt_task_end(domain);
 }
 
+/* The frame is named by a handle from before the handshake. */
+void submit_frame(void) {
+  __itt_domain* domain = __itt_domain_create("plugin");
+  __itt_id id = {1, 2, (unsigned long long)__itt_string_handle_create("early")};
+  __itt_frame_submit_v3(domain, &id, 100, 200);
+}
+
 /* The call that triggers the handshake reaches the collector without its variadic arguments. */
 void format_first(void) {
   __itt_domain* domain = __itt_domain_create("plugin");

@@ -75,7 +75,7 @@ def test_short_records_decode_to_what_long_ones_give(packed, records):
         ("enter A x 0 - g1 outer; end A", 20),
         ("number A key 2 7", 16),
         ("number A key 2 7 g1", 16),
-        (f"number A key 8 {DOUBLE_BITS}", 20),
+        (f"number A key 8 {DOUBLE_BITS} g1", 20),
         ("text A key abcdefgh", 20),
         ("set A n 7", 12),
         ("add A n 1", 12),

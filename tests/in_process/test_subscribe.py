@@ -41,6 +41,28 @@ def test_a_subscriber_gets_what_the_file_gets(tmp_path):
     )
 
 
+def test_threads_that_share_an_id_keep_their_own_ends_and_samples_their_tracks(tmp_path):
+    check(
+        """
+        from pyittbind import capi
+        def begin(): capi.itt_task_begin_overlapped(domain, 5, 0, name, 0)
+        with itt.subscribe(got.extend):
+            domain, name = capi.itt_create_domain("d"), capi.itt_create_string("x")
+            begin()
+            other = threading.Thread(target=begin)
+            other.start(), other.join()
+            capi.itt_task_end_overlapped(domain, 0, 5)
+            with itt.track("GPU", "q"):
+                itt.Counter("load").set(1)
+        finished = {event.tid: event.finished for event in got if isinstance(event, events.Task)}
+        assert finished == {os.getpid(): True, other.native_id: False}
+        tracks = [event.track for event in got if isinstance(event, events.CounterSample)]
+        assert tracks == [("GPU", "q")]
+        """,
+        tmp_path,
+    )
+
+
 def test_events_arrive_live_on_another_thread_and_no_file_is_made(tmp_path):
     check(
         """

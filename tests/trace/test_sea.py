@@ -126,7 +126,11 @@ def test_an_end_whose_begin_a_ring_overwrote_leaves_other_threads_alone(tmp_path
     folder.record("d/100-0", 100, begin, name="x", id=scope_id)
     folder.record("d/101-1", 110, begin + 1, id=scope_id)
     folder.record("d/100-0", 300, begin + 1, id=scope_id)
-    assert spans(trace.open(tmp_path)) == [("x", 100, 300), ("(began before the window)", 110, 110)]
+    tasks = trace.open(tmp_path).tasks()
+    assert [(task.tid, task.end_ns, task.began_before_window) for task in tasks] == [
+        (100, 300, False),
+        (101, 110, True),
+    ]
 
 
 @pytest.mark.parametrize("ring", ["", "-0"])

@@ -9,18 +9,22 @@ from pyittbind.trace._kinds.base import (
     NAME_COLUMNS,
     Drawer,
     EventKind,
+    FormatCell,
     Row,
     Section,
     largest_first,
-    zeroed_rows,
 )
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.arrays import Array, LazyDict
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.values import json_safe
 from pyittbind.trace.events import (
     CounterSample,
+    Track,
 )
+
+# A counter's domain, name and track.
+_Series = tuple[str, str, Track | None]
 
 
 def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
@@ -32,18 +36,39 @@ def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
     return fields.common(batch, rows, numbers.tolist(), fields.stacks(batch, rows))
 
 
+class _Kind(EventKind[CounterSample]):
+    def rows_and_events(self, batch: Batch) -> tuple[Array, list[CounterSample]]:
+        rows, samples = super().rows_and_events(batch)
+        for position in rows["track"].nonzero()[0].tolist():
+            samples[position].track = batch.scan.recording.tracks[int(rows["track"][position])]
+        return rows, samples
+
+
+def _track_name(track: Track) -> str:
+    return track.name if track.group is None else f"{track.group} / {track.name}"
+
+
+def _on_track(name: str, track_name: str | None) -> str:
+    return name if track_name is None else f"{name} [{track_name}]"
+
+
+def _new_row(series: _Series) -> Row:
+    domain, name, _ = series
+    return {"domain": domain, "name": name, "count": 0, "min": 0, "max": 0, "last": 0}
+
+
 class _Counters(Section):
     key, title = "counters", "Counters"
     columns = NAME_COLUMNS | {"count": "Samples", "min": "Min", "max": "Max", "last": "Last"}
 
     def __init__(self) -> None:
-        self._rows = zeroed_rows("count", "min", "max", "last")
-        self._last_times: dict[tuple[str, str], int] = {}
+        self._rows = LazyDict(_new_row)
+        self._last_times: dict[_Series, int] = {}
 
     def add(self, batch: Batch) -> None:
         samples = defaultdict(list)
         for sample in KIND.events(batch):
-            samples[sample.domain, sample.name].append(sample)
+            samples[sample.domain, sample.name, sample.track].append(sample)
         for key, series in samples.items():
             row = self._rows[key]
             numbers = [sample.value for sample in series]
@@ -57,7 +82,13 @@ class _Counters(Section):
                 self._last_times[key], row["last"] = last.time_ns, last.value
 
     def rows(self) -> list[Row]:
+        if any(track for _, _, track in self._rows):
+            for (_, _, track), row in self._rows.items():
+                row["track"] = track and _track_name(track)
         return [json_safe(row) for row in largest_first(self._rows, "count")]
+
+    def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:
+        return [row | {"name": _on_track(row["name"], row.get("track"))} for row in rows]
 
 
 class _Drawer(Drawer):
@@ -66,7 +97,10 @@ class _Drawer(Drawer):
     def add(self, batch: Batch) -> None:
         draw = self.drawing.graph
         for sample in KIND.events(batch):
-            draw((sample.domain, sample.name, False), sample.time_ns, sample.value, sample.stack)
+            name = (
+                _on_track(sample.name, _track_name(sample.track)) if sample.track else sample.name
+            )
+            draw((sample.domain, name, False), sample.time_ns, sample.value, sample.stack)
 
 
-KIND: EventKind[CounterSample] = EventKind(22, CounterSample, _decode, [_Counters], _Drawer)
+KIND: EventKind[CounterSample] = _Kind(22, CounterSample, _decode, [_Counters], _Drawer)

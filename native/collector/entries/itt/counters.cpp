@@ -86,9 +86,9 @@ Counter* counter_of(const IttCounter* handle) {
       [=]() -> Counter& { return find_counter(handle->name, handle->domain, handle->type); });
 }
 
-Counter* counter_of(const IttDomain* domain, const IttString* name) {
+Counter* counter_of(const IttDomain* domain, const IttString* name, int type = ITT_TYPE_U64) {
   return look_up(
-      [=]() -> Counter& { return find_counter(domain_of(domain), name_of(name), ITT_TYPE_U64); });
+      [=]() -> Counter& { return find_counter(domain_of(domain), name_of(name), type); });
 }
 
 // Changes the value, and returns it together with its time.
@@ -114,7 +114,7 @@ template <class Change>
   with_thread([&](Thread& thread) {
     auto [sample, time] = take_sample(thread, counter, change);
     send_counter(thread, counter.domain, counter.name, sample, time,
-                 to_nanoseconds(clock, timestamp));
+                 to_nanoseconds(clock, timestamp), thread.track);
   });
 }
 
@@ -141,17 +141,23 @@ void add(Counter* counter, __int128_t delta) {
 }  // namespace
 
 void send_counter(Thread& thread, const Domain* domain, const Name* name, Sample sample,
-                  uint64_t time, uint64_t at) {
+                  uint64_t time, uint64_t at, const Track* track) {
   OutputSet to = thread.outputs_for(domain);
   if (!to) return;
   NativeStack stack(true);
   Event event(Kind::kCounter, domain, name);
   event.time = time;
   event.fields.at = at;
+  event.set_track(track);
   event.data = stack.bytes();
   event.fields.type = sample.type;
   event.fields.value = sample.bits;
   thread.send(event, to);
+}
+
+void set_real_counter(const IttDomain* domain, const IttString* name, void* value) {
+  if (Counter* counter = counter_of(domain, name, ITT_TYPE_DOUBLE))
+    entry::counter_set_value(&counter->handle, value);
 }
 
 namespace entry {

@@ -41,9 +41,15 @@ inline uint64_t to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp) 
 // Gives a name to the next frame with this id.
 void name_frame(Id id, std::string_view name);
 
+// Lets a frame be named by a string handle that a client made before the handshake.
+void note_foreign_handle(const IttString* handle, const Name* name);
+
 // Sends a counter's new value as an Event. Its time must come from ThreadClock::ordered_now.
 void send_counter(Thread& thread, const Domain* domain, const Name* name, Sample sample,
-                  uint64_t time, uint64_t at = 0);
+                  uint64_t time, uint64_t at = 0, const Track* track = nullptr);
+
+// Sets the counter of type double that has this domain and name.
+void set_real_counter(const IttDomain* domain, const IttString* name, void* value);
 
 // The older calls pass a text with its length. A length of 0 or less means that the text ends in
 // NUL.

@@ -42,7 +42,7 @@ void* entry_named(std::string_view name) {
 }
 
 // Handles that were made before the handshake still belong to the client, which may free them or be
-// unloaded. So they are made to point to our objects, and nothing of ours points to them.
+// unloaded. So they are made to point to our objects, and we never read them again unasked.
 void adopt_handles(const StaticPart& part) {
   for (IttDomain* handle = part.domains; handle; handle = handle->next) {
     Domain* domain = intern_domain(text_or_empty(handle->name));
@@ -52,8 +52,10 @@ void adopt_handles(const StaticPart& part) {
     if (is_switched_off(domain->text)) handle->flags = 0;
   }
   for (IttString* handle = part.strings; handle; handle = handle->next) {
-    handle->owner = intern_name(text_or_empty(handle->text));
+    Name* name = intern_name(text_or_empty(handle->text));
+    handle->owner = name;
     handle->tag = kOurTag;
+    note_foreign_handle(handle, name);
   }
 }
 

@@ -29,15 +29,20 @@ Value text(const char* data, size_t length) {
   return {packed::kText, {data, strnlen(data, length ? length : packed::kMaxData + 1)}};
 }
 
-void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString* key,
-         const Value& value) {
-  if (scope <= ITT_SCOPE_UNKNOWN || scope > ITT_SCOPE_MARKER) scope = ITT_SCOPE_TASK;
-  Subject subject = scope == ITT_SCOPE_TASK ? Subject(thread, domain, id) : Subject();
+void send(Thread& thread, const Subject& subject, const Domain* domain, int scope,
+          const IttString* key, const Value& value) {
   Event event(Kind::kMetadata, domain, name_of(key));
   event.fields.type = value.type;
   event.fields.value = scope == ITT_SCOPE_TASK && !subject ? ITT_SCOPE_THREAD : scope;
   set_data_or_warn(event, value.bytes);
   subject.send(thread, event);
+}
+
+void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString* key,
+         const Value& value) {
+  if (scope <= ITT_SCOPE_UNKNOWN || scope > ITT_SCOPE_MARKER) scope = ITT_SCOPE_TASK;
+  send(thread, scope == ITT_SCOPE_TASK ? Subject(thread, domain, id) : Subject(), domain, scope,
+       key, value);
 }
 
 // Writes a short record for the task or span that Subject would find. Returns false, having
@@ -84,6 +89,28 @@ void add(Thread& thread, const Domain* domain, Id id, int scope, const IttString
       return add(thread, domain_of(domain), id, scope, key, *value);
     warn("metadata with no data or of an unknown type was left out");
   });
+}
+
+// SEA's ITT_COUNTER sends one double with a null id. Other clients mean the current task by that
+// id, so the value also goes to the domain's open task, if there is one.
+[[gnu::noinline]] void add_sample(const IttDomain* handle, const IttString* key, void* data) {
+  set_real_counter(handle, key, data);
+  if (const Thread* thread = thread_on_fast_path(); thread && owner_of<Domain>(handle)) {
+    if (!find_task(*thread, owner_of<Domain>(handle), {})) return;
+    if (add_number_on_fast_path(handle, {}, key, ITT_TYPE_DOUBLE, 1, data)) return;
+  }
+  with_thread([&](Thread& thread) {
+    const Domain* domain = domain_of(handle);
+    if (Subject subject(thread, domain, {}, Subject::kOwnDomain); subject)
+      send(thread, subject, domain, ITT_SCOPE_TASK, key, *numbers(ITT_TYPE_DOUBLE, 1, data));
+  });
+}
+
+// SEA's clients pass a pointer itself as the value, by giving it no type and no size.
+[[gnu::noinline]] void add_pointer(const IttDomain* domain, Id id, const IttString* key,
+                                   const void* pointer) {
+  uint64_t address = reinterpret_cast<uintptr_t>(pointer);
+  add_numbers(domain, id, ITT_SCOPE_TASK, key, ITT_TYPE_U64, 1, &address);
 }
 
 // %n would write to the caller's memory, and %N$ could read past its arguments.
@@ -134,7 +161,10 @@ namespace entry {
 
 void metadata_add(const IttDomain* domain, IttId id, IttString* key, int type, size_t count,
                   void* data) {
+  if (type == ITT_TYPE_DOUBLE && !Id(id) && count == 1 && data)
+    return add_sample(domain, key, data);
   if (add_number_on_fast_path(domain, id, key, type, count, data)) return;
+  if (type == ITT_TYPE_UNKNOWN && !count && data) return add_pointer(domain, id, key, data);
   add_numbers(domain, id, ITT_SCOPE_TASK, key, type, count, data);
 }
 

@@ -1,6 +1,7 @@
 // Regions, frames and ITT's events, which are named spans that need not end.
 
 #include <mutex>
+#include <unordered_map>
 
 #include "base/spin_lock.h"
 #include "core/spans.h"
@@ -51,6 +52,27 @@ class FrameNames {
 
 const Name* frame_name(Id id) { return id ? FrameNames::of(id).get(id) : nullptr; }
 
+// The string handles, by their addresses.
+struct Handles {
+  std::unordered_map<uintptr_t, const Name*> names;
+  // How many of our own are listed. They are added only once a frame asks for one.
+  uint32_t listed = 0;
+};
+
+// SEA's clients name a submitted frame by putting a string handle into its id's d3. Others may put
+// any number there, so it is looked up and never followed.
+const Name* submitted_frame_name(const IttId* id) {
+  if (!id) return nullptr;
+  if (id->d3) {
+    Lock lock;
+    Handles& handles = immortal<Handles>();
+    for (; const Name* name = name_at(handles.listed + 1); ++handles.listed)
+      handles.names[reinterpret_cast<uintptr_t>(&name->handle)] = name;
+    if (auto found = handles.names.find(id->d3); found != handles.names.end()) return found->second;
+  }
+  return frame_name(*id);
+}
+
 Span described(const Thread& thread, packed::SpanType type, const Domain* domain, const Name* name,
                Id id) {
   Span span;
@@ -81,6 +103,11 @@ const Name* event_name(int event) {
 
 void name_frame(Id id, std::string_view name) { FrameNames::of(id).set(id, intern_name(name)); }
 
+void note_foreign_handle(const IttString* handle, const Name* name) {
+  Lock lock;
+  immortal<Handles>().names[reinterpret_cast<uintptr_t>(handle)] = name;
+}
+
 namespace entry {
 
 void region_begin(const IttDomain* domain, IttId id, IttId parent, IttString* name) {
@@ -109,7 +136,7 @@ void frame_end_v3(const IttDomain* domain, IttId* id) {
 
 void frame_submit_v3(const IttDomain* domain, IttId* id, uint64_t start, uint64_t end) {
   with_thread([&](Thread& thread) {
-    Span span = described(thread, packed::kFrame, domain_of(domain), frame_name(id_or_null(id)),
+    Span span = described(thread, packed::kFrame, domain_of(domain), submitted_frame_name(id),
                           id_or_null(id));
     span.at = start == ITT_TIMESTAMP_NONE ? 0 : start;
     submit_span(thread, span, end == ITT_TIMESTAMP_NONE ? 0 : end, thread.outputs_for(span.domain));

@@ -84,10 +84,10 @@ void clock_domain_reset() {
 }
 
 // A group needs nothing but its name. ITT's own struct for a group also starts with a pointer to
-// its name's handle.
+// its name's handle. A group without a name is this process.
 IttTrackGroup* track_group_create(IttString* name, int) {
   return create<IttTrackGroup>([&] {
-    const Name* interned = name_of(name);
+    const Name* interned = name ? name_of(name) : nullptr;
     Lock lock;
     auto& groups = immortal<std::map<const Name*, const Name*>>();
     return &groups.emplace(interned, interned).first->second;
