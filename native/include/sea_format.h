@@ -49,4 +49,18 @@ struct SeaFormat {
   static constexpr uint64_t kMadeUpId = UINT64_MAX;
   // Our collector adds an id's d2, multiplied by this, to its d1.
   static constexpr uint64_t kIdMixer = 0x9E3779B97F4A7C15;
+
+  // SEA's converter stops on some records. Our collector writes those in another form, and these
+  // values let our reader undo that.
+
+  // A name's handle with this top byte holds the address of the function that a task is named
+  // after.
+  static constexpr uint64_t kFunctionName = uint64_t{0xF7} << 56, kAddressBits = UINT64_MAX >> 8;
+  static constexpr uint64_t function_handle(uint64_t address) {
+    return kFunctionName | (address & kAddressBits);
+  }
+  // Metadata whose parent has this d1 is a number that was written as text. The d2 is the double.
+  static constexpr uint64_t kNumberAsText = 1;
+  // Metadata whose id is this d1 and kMadeUpId belongs to no task. It is a counter's sample.
+  static constexpr uint64_t kHiddenSample = 1;
 };

@@ -1,5 +1,7 @@
 #include "sea_file.h"
 
+#include <utility>
+
 #include "file.h"
 
 namespace reader {
@@ -11,6 +13,23 @@ constexpr size_t kReadSize = 16 << 10;
 bool is_half_of_ring(std::string_view path) {
   const std::string_view ending = path.substr(std::min(path.rfind('-'), path.size()));
   return ending == "-0.sea" || ending == "-1.sea";
+}
+
+// Undoes the changes by which our collector keeps SEA's converter from stopping on a record.
+void restore(SeaRecord& record) {
+  if (record.name == SeaRecord::function_handle(record.name))
+    record.function = std::exchange(record.name, 0) & SeaRecord::kAddressBits;
+  if (record.type == SeaRecord::kObjectDestroyed) record.name = 0;
+  if (record.type == SeaRecord::kMarker && record.fields & SeaRecord::kParent) {
+    record.id1 = std::exchange(record.parent1, 0), record.id2 = std::exchange(record.parent2, 0);
+  }
+  if (record.type != SeaRecord::kMetadata) return;
+  if (record.parent1 == SeaRecord::kNumberAsText) {
+    record.value = std::exchange(record.parent2, 0), record.parent1 = 0;
+    record.fields &= ~SeaRecord::kData;
+  }
+  if (record.id1 == SeaRecord::kHiddenSample && record.id2 == SeaRecord::kMadeUpId)
+    record.type = SeaRecord::kCounter;
 }
 
 }  // namespace
@@ -106,6 +125,7 @@ bool SeaFile::next() {
   if (!whole || !have(size)) return stop(true);
 
   read.data = {bytes(data_start), length};
+  restore(read);
   record = read;
   offset_ += size;
   if (probing_) return true;

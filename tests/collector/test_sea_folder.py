@@ -3,73 +3,55 @@
 import ast
 import re
 import signal
-import struct
+from pathlib import Path
+
+import pytest
 
 from collector.driving import finished
+from trace_files.sea_converter import check_converters_needs, everything_in, records
 
-FIELDS = [
-    ("id", "QQ"),
-    ("parent", "QQ"),
-    ("name", "Q"),
-    ("tid", "q"),
-    ("data", "Q"),
-    ("value", "d"),
-    ("function", "Q"),
-    ("pid", "q"),
-]
 EVERYTHING = (
     "name a%22b; begin A q%22uo%5Cte%0A%FF; text A key caf%C3%A9%22; blob A bytes 2;"
     f"numbers A big {2**53 + 1}; numbers A array 1 2; end A; start A one 1; start A two 2;"
     "thread; finish A 1; done; finish A 2; start A - ; finish A; region A r 0; frame A -; event e;"
     "marker A - 99; set A n 42; relate A 1 5 2; lock 0x5000 pthread a,b=c d=e,f;"
-    "track GPU q; timed A kernel 1 2; track - -; control __sea_cut a-b!c/d; task A x"
+    "track GPU q; timed A kernel 1 2; track - -; control __sea_cut a-b!c/d; task A x;"
+    "function A; task '' ''; numbers A outside 7"
 )
-
-
-def records(file):
-    content, at = file.read_bytes(), 0
-    while any(content[at : at + 10]):
-        time, kind, flags = struct.unpack_from("<QBB", content, at)
-        record, at = {"time": time, "type": kind, "file": file}, at + 10
-        for bit, (field, layout) in enumerate(FIELDS):
-            if flags >> bit & 1:
-                value = struct.unpack_from("<" + layout, content, at)
-                record[field] = value if len(value) > 1 else value[0]
-                at += struct.calcsize(layout)
-                if field == "data":
-                    record[field], at = content[at : at + value[0]], at + value[0]
-        if "name" in record:
-            record["name"] = (file.parent.parent / f"{record['name']}.str").read_text("utf-8")
-        yield record
-    assert at == len(content) or (len(content) - at >= 10 and not any(content[at:]))
-
-
-def everything_in(folder):
-    return [record for file in sorted(folder.glob("*/*.sea")) for record in records(file)]
 
 
 def test_the_folder_meets_the_converters_needs(sea):
     sea.run(EVERYTHING, INTEL_SEA_RING=100)
+    assert {record["type"] for record in check_converters_needs(sea.out)} == set(range(13))
     (folder,) = sea.out.iterdir()
     assert re.fullmatch(r"pid-\d+", folder.name)
-    assert ast.literal_eval((folder / "process.dct").read_text()) == {
-        "time_freq": 10**9,
-        "bits": 64,
-    }
-    for file in folder.glob("*/*"):
-        assert re.fullmatch(r"\d+(![^-!]+)?(-[01])?\.sea", file.name)
+    assert ast.literal_eval((folder / "process.dct").read_text())["time_freq"] == 10**9
 
-    written = everything_in(folder)
-    assert {record["type"] for record in written} == set(range(13))
-    for record in written:
-        kind, data = record["type"], record.get("data", b"").decode("utf-8")
-        assert record["time"] > 0
-        assert not set(record.get("name", "")) & set('"\\\n')
-        assert "name" in record or kind not in (4, 5, 6)
-        assert kind not in (2, 3) or record["id"][0]
-        assert kind != 4 or (data.isascii() and data.isprintable() and '"' not in data)
-        assert kind != 5 or data in ("unknown", "global", "track_group", "track", "task", "marker")
-        assert kind != 10 or re.fullmatch(r"[^=,]+=[^=,]*", data)
+
+def test_the_converter_finds_each_part_of_a_process_that_calls_exec(sea):
+    (sea.folder / "second").write_text("task A second\nexec third\n")
+    (sea.folder / "third").write_text("task A third\n")
+    recorded = sea.record("task A first; exec second")
+    names = {record["name"] for record in check_converters_needs(sea.out) if record["type"] == 0}
+    assert names == {"first", "second", "third"}
+    pid = recorded.processes[0].pid
+    assert [Path(process.path).name for process in recorded.processes] == [
+        f"pid-{pid}",
+        f"pid-part2-{pid}",
+        f"pid-part3-{pid}",
+    ]
+
+
+@pytest.mark.parametrize(
+    "features", [" ['gt']", " ['gt', 'stat'] memcount|memstat", " stat", "mfp stacks"]
+)
+def test_the_launchers_settings_give_no_warning(sea, features):
+    link = sea.folder / "libIntelSEAPI64.so"
+    link.symlink_to(sea.variables["INTEL_LIBITTNOTIFY64"])
+    recorded = sea.record("task A x", INTEL_LIBITTNOTIFY64=link, INTEL_SEA_FEATURES=features)
+    assert (sea.warnings, recorded.warnings, finished(recorded)) == ([], [], {"x": 1})
+    assert bool(recorded.tasks()[0].stack) == ("stacks" in features)
+    assert any(sea.out.glob("*/stat.mem")) == ("memstat" in features)
 
 
 def test_ids_differ_in_d1_and_an_end_lies_with_its_begin(sea):

@@ -4,7 +4,7 @@ import struct
 
 BEGIN, END, OVERLAPPED_BEGIN, OVERLAPPED_END, METADATA, MARKER, COUNTER = range(7)
 FRAME_BEGIN, FRAME_END, CREATED, STATE, DESTROYED, RELATION = range(7, 13)
-_LAYOUTS = {
+FIELDS = {
     "id": "QQ",
     "parent": "QQ",
     "name": "Q",
@@ -39,7 +39,7 @@ class Sea:
         if "name" in fields:
             fields["name"] = self.handle(fields["name"])
         flags, body = 0, b""
-        for bit, (field, layout) in enumerate(_LAYOUTS.items()):
+        for bit, (field, layout) in enumerate(FIELDS.items()):
             if (value := fields.get(field)) is None:
                 continue
             flags |= 1 << bit

@@ -74,11 +74,14 @@ bool take_patterns(Settings& settings, Text value) {
 }
 
 // SEA searches for each word as a substring, so any separator will do, or none. The words that map
-// to 0 are SEA's too, and are accepted but do nothing.
+// to 0 are SEA's too, and are accepted but do nothing. So is a list such as ['gt'], in which SEA's
+// launcher names its output formats.
 bool take_features(Settings& settings, Text value) {
-  constexpr std::pair<Text, uint32_t> kWords[] = {{"stack", kStacks},
+  constexpr std::pair<Text, uint32_t> kWords[] = {{"stacks", kStacks},
+                                                  {"stack", kStacks},
                                                   {"memcount", kMemoryCounts},
                                                   {"memstat", kMemoryStatistics},
+                                                  {"stat", 0},
                                                   {"mfp", 0},
                                                   {"mfc", 0},
                                                   {"vscv", 0},
@@ -90,6 +93,8 @@ bool take_features(Settings& settings, Text value) {
     for (size_t at; (at = rest.find(word)) != rest.npos; rest.erase(at, word.size()))
       settings.features |= feature;
   }
+  for (size_t at, end; (end = rest.find(']', at = rest.find('['))) != rest.npos;)
+    rest.erase(at, end + 1 - at);
   return std::none_of(rest.begin(), rest.end(), [](unsigned char c) { return std::isalnum(c); });
 }
 

@@ -51,7 +51,7 @@ class SeaRecording(ProcessRecording):
         self._only = only
         entries = _entries(folder)
         super().__init__(Process(_pid(folder, entries), "", None, (), 0, str(folder)), 0)
-        self.names = LazyDict(lambda handle: self._text(f"{handle}.str", handle) if handle else "")
+        self.names = LazyDict(self._name)
         files: list[_File] = []
         self._stored_thread_names: dict[int, str] = {}
         for entry in entries:
@@ -180,6 +180,12 @@ class SeaRecording(ProcessRecording):
             for path, sizes in nodes
             if sizes
         ]
+
+    def _name(self, handle: int) -> str:
+        name = self._text(f"{handle}.str", handle) if handle else ""
+        # SEA's converter stops on an empty name, so our collector keeps it in a second file.
+        real = self._read(f"{handle}.name") if name.startswith("(unnamed)") else None
+        return name if real is None else text(real)
 
     def _text(self, file_name: str, number: int) -> str:
         content = self._read(file_name)

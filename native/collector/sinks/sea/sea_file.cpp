@@ -26,11 +26,12 @@ void encode(const Record& record, std::string& bytes) {
   };
   if (record.id) field(Record::kId, record.id.d1, record.id.d2);
   if (record.parent) field(Record::kParent, record.parent.d1, record.parent.d2);
-  if (record.name) field(Record::kName, uint64_t{record.name->index});
+  if (record.name || record.function)
+    field(Record::kName,
+          record.name ? record.name->index : Record::function_handle(record.function));
   if (record.track) field(Record::kTid, track_tid(*record.track));
   if (record.data) field(Record::kData, uint64_t{record.data->size()}), bytes += *record.data;
   if (record.value) field(Record::kValue, *record.value);
-  if (record.function) field(Record::kFunction, record.function);
   if (record.track && record.track->group) field(Record::kPid, track_pid(*record.track));
 }
 

@@ -10,6 +10,10 @@
 
 namespace collector::sea {
 
+// The converter takes each counter and marker in the directory "Memory" for a count of heap blocks.
+// That domain's other counters and markers get a second directory, through this stand-in.
+inline const Domain kRestOfMemory{{}, "Memory", 0};
+
 struct Record : SeaFormat {
   // These two decide which file the record goes into.
   const Domain* domain = nullptr;
@@ -22,6 +26,7 @@ struct Record : SeaFormat {
   const Track* track = nullptr;
   std::optional<std::string> data;
   std::optional<double> value;
+  // It is written as a name, because the converter stops on the address of a library's function.
   uint64_t function = 0;
 };
 

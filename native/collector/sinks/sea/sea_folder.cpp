@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cinttypes>
+#include <cstdio>
 
 #include "base/disk.h"
 #include "core/task_paths.h"
@@ -19,11 +21,13 @@ constexpr size_t kDiskBlock = 4096;
 bool is_reserved(std::string_view name) {
   size_t dot = name.rfind('.');
   std::string_view ending = dot == name.npos ? "" : name.substr(dot);
-  for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain"})
+  for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain", ".name"})
     if (ending == ours) return true;
   for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt"})
     if (name == ours) return true;
-  return false;
+  // The converter empties the first for its results, stops on the ends of tasks in the second, and
+  // opens the third as a file.
+  return name == "transform" || name == "Metal" || name == "data.jit";
 }
 
 uint32_t capped(uint64_t value, uint32_t most = UINT32_MAX) {
@@ -34,11 +38,11 @@ uint32_t capped(uint64_t value, uint32_t most = UINT32_MAX) {
 
 bool Folder::create(const std::string& prefix) {
   if (!make_folders(parent_folder(prefix))) return false;
-  // After an exec, or when a pid is reused, the folder already holds another trace. A number is
-  // then added.
-  for (unsigned attempt = 0;; ++attempt) {
+  // After an exec, or when a pid is reused, the folder already holds another trace. A part's number
+  // is then added. The converter needs the name to start with "pid-" and to end in "-" and the pid.
+  for (unsigned part = 1;; ++part) {
     std::string path =
-        prefix + (attempt ? "." + std::to_string(attempt) : "") + "-" + std::to_string(getpid());
+        prefix + (part > 1 ? "-part" + std::to_string(part) : "") + "-" + std::to_string(getpid());
     if (mkdir(path.c_str(), 0777) == 0) {
       path_ = path;
       return write("process.dct", "{'time_freq':1000000000, 'bits':64}");
@@ -81,8 +85,22 @@ bool Folder::use_name(const Name* name) {
   if (name->index >= names_written_.size()) names_written_.resize(2 * name->index);
   if (names_written_[name->index]) return true;
   size_of_names_ += std::max(name->text.size(), kDiskBlock);
-  return names_written_[name->index] =
-             write(std::to_string(name->index) + ".str", plain_name(name->text));
+  std::string handle = std::to_string(name->index), shown = plain_name(name->text);
+  // The converter removes the colons at the end of a name, and stops if nothing is left.
+  if (shown.find_first_not_of(':') == shown.npos) {
+    if (!write(handle + ".name", shown)) return false;
+    shown.insert(0, "(unnamed)");
+  }
+  return names_written_[name->index] = write(handle + ".str", shown);
+}
+
+bool Folder::use_function(uint64_t address) {
+  if (!address || !functions_written_.insert(address).second) return true;
+  size_of_names_ += kDiskBlock;
+  // This is how the converter names a function that it cannot look up.
+  char name[32];
+  snprintf(name, sizeof name, "func<0x%" PRIX64 ">", address);
+  return write(std::to_string(Record::function_handle(address)) + ".str", name);
 }
 
 bool Folder::name_thread(uint32_t tid, std::string_view name) {
@@ -93,6 +111,7 @@ const std::string& Folder::directory_of(const Domain* domain) {
   std::string& directory = directories_[domain];
   if (!directory.empty()) return directory;
   std::string name = file_name(domain->text);
+  if (domain == &kRestOfMemory) name += "~";
   while (is_reserved(name) || !taken_.insert(name).second)
     name += "~" + std::to_string(domain->index);
   if (mkdir((path_ + "/" + name).c_str(), 0777) == 0 &&

@@ -25,6 +25,7 @@ class Folder {
   // Writes a name's file when the name is first used. It waits until then because each file takes a
   // whole disk block.
   bool use_name(const Name* name);
+  bool use_function(uint64_t address);
   bool name_thread(uint32_t tid, std::string_view name);
 
   // Returns the domain's directory, creating it if needed, or an empty text on failure.
@@ -43,6 +44,7 @@ class Folder {
 
   std::string path_;
   std::vector<bool> names_written_;
+  std::set<uint64_t> functions_written_;
   uint64_t size_of_names_ = 0;
   std::map<const Domain*, std::string> directories_;
   std::set<std::string> taken_;

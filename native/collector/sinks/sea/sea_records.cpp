@@ -1,6 +1,8 @@
 #include "sinks/sea/sea_records.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "core/number.h"
 #include "core/registry.h"
@@ -50,6 +52,43 @@ Record::Type begin_type(const Span* span) {
                                                                        : Record::kOverlappedBegin;
 }
 
+// The converter stops on a number that belongs to no task, and on an infinite one. It copies NaN
+// into its JSON, even from the text "nan", and viewers then refuse the file.
+void describe_number(Record& record, double number) {
+  if (record.id && std::isfinite(number)) {
+    record.value = number;
+    return;
+  }
+  record.parent.d1 = Record::kNumberAsText;
+  std::memcpy(&record.parent.d2, &number, sizeof number);
+  if (std::isfinite(number))
+    record.data = real_as_text(number);
+  else
+    record.data = std::isnan(number) ? "not a number" : number > 0 ? "infinite" : "-infinite";
+}
+
+// The converter puts a key that belongs to no task beside "traceEvents", its list of all events. It
+// takes the other two as commands.
+const Name* key_outside_tasks(const Name* key) {
+  for (std::string_view taken : {"traceEvents", "__process__", "__thread__"})
+    if (key->text == taken) return intern_name(std::string(taken) + "_");
+  return key;
+}
+
+// The converter reads a block's size from between a name's first angle brackets.
+bool names_block_size(std::string_view name) {
+  size_t open = name.find('<');
+  if (open == name.npos) return false;
+  size_t close = name.find_first_not_of("0123456789", open + 1);
+  return close > open + 1 && close != name.npos && name[close] == '>';
+}
+
+void keep_apart_from_heap_counts(Record& record) {
+  if (record.domain->text != kRestOfMemory.text) return;
+  if (record.type != Record::kCounter || !names_block_size(text_of(record.name)))
+    record.domain = &kRestOfMemory;
+}
+
 void describe_value(Record& record, uint64_t type, std::string_view bytes) {
   if (type == packed::kBytes) {
     record.data = hexadecimal(bytes);
@@ -59,9 +98,9 @@ void describe_value(Record& record, uint64_t type, std::string_view bytes) {
     std::optional<Number> only;
     if (bytes.size() == number_size(type)) only = Number::read(type, bytes.data());
     if (only && only->is_real)
-      record.value = only->real;
+      describe_number(record, only->real);
     else if (only && std::max(only->integer, -only->integer) <= kLargestExactInteger)
-      record.value = only->integer;
+      describe_number(record, only->integer);
     else
       record.data = numbers_as_text(type, bytes);
   }
@@ -77,6 +116,8 @@ void describe_sync(Record& record, const Event& event) {
     record.name = intern_name(kind + std::string(text_of(event.type_name)) + ":" + name);
   } else if (event.fields.type == packed::kDestroy) {
     record.type = Record::kObjectDestroyed;
+    // The converter's table of statistics stops if this has no name.
+    record.name = intern_name("destroyed");
   } else {
     record.type = Record::kObjectState;
     std::replace_if(name.begin(), name.end(), [](char c) { return c == ',' || c == '='; }, '_');
@@ -117,16 +158,26 @@ std::optional<Record> to_record(const Event& event, uint32_t tid, bool in_ring) 
     case Kind::kMetadata:
       record.type = Record::kMetadata;
       if (event.task) record.time = shown_time(event.task->at, event.task->began);
+      if (!event.task) record.name = key_outside_tasks(event.name);
       describe_value(record, fields.type, event.data);
       return record;
     case Kind::kMarker:
       record.type = Record::kMarker;
       record.data = Record::kScopes[fields.type];
+      // The converter stops on such a marker if it has an id, but never looks at its parent.
+      if (fields.type == ITT_SCOPE_TASK) std::swap(record.id, record.parent);
+      keep_apart_from_heap_counts(record);
       return record;
     case Kind::kCounter: {
       record.type = Record::kCounter;
+      keep_apart_from_heap_counts(record);
       Number number = Number::read(fields.type, &fields.value);
       record.value = number.is_real ? number.real : static_cast<double>(number.integer);
+      if (!std::isfinite(*record.value)) {
+        // The converter cannot draw this, but it passes over metadata whose task it does not know.
+        record.type = Record::kMetadata;
+        record.id = {Record::kHiddenSample, Record::kMadeUpId};
+      }
       if (!event.data.empty()) record.data = event.data;
       return record;
     }

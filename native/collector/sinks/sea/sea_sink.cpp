@@ -138,7 +138,8 @@ class SeaSink final : public FileSink {
   }
 
   bool append(const sea::Record& record, uint64_t now) {
-    if (stopped_ || !check(folder_.use_name(record.name))) return false;
+    if (stopped_ || !check(folder_.use_name(record.name) && folder_.use_function(record.function)))
+      return false;
     const std::string& directory = folder_.directory_of(record.domain);
     if (!check(!directory.empty())) return false;
     Stream& stream = streams_[{record.tid, record.domain}];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "core/number.h"
 
@@ -35,14 +36,9 @@ char plain_letter(char letter) {
 }
 
 std::string number_as_text(const Number& number) {
-  if (!number.is_real)
-    return number.integer < 0 ? std::to_string(static_cast<int64_t>(number.integer))
-                              : std::to_string(static_cast<uint64_t>(number.integer));
-  char digits[32];
-  std::string text(digits, snprintf(digits, sizeof digits, "%.17g", number.real));
-  // In the host's locale, snprintf may have written a decimal comma.
-  std::replace(text.begin(), text.end(), ',', '.');
-  return text;
+  if (number.is_real) return real_as_text(number.real);
+  return number.integer < 0 ? std::to_string(static_cast<int64_t>(number.integer))
+                            : std::to_string(static_cast<uint64_t>(number.integer));
 }
 
 }  // namespace
@@ -86,6 +82,17 @@ std::string hexadecimal(std::string_view bytes) {
   std::string result;
   for (unsigned char byte : bytes) result += {kDigits[byte >> 4], kDigits[byte & 15]};
   return result;
+}
+
+std::string real_as_text(double real) {
+  // 17 digits are always enough, but would turn 0.1 into 0.10000000000000001.
+  char digits[32];
+  snprintf(digits, sizeof digits, "%.15g", real);
+  if (strtod(digits, nullptr) != real) snprintf(digits, sizeof digits, "%.17g", real);
+  std::string text(digits);
+  // In the host's locale, snprintf may have written a decimal comma.
+  std::replace(text.begin(), text.end(), ',', '.');
+  return text;
 }
 
 std::string numbers_as_text(uint64_t type, std::string_view bytes) {

@@ -18,6 +18,9 @@ std::string printable(std::string_view text);
 
 std::string hexadecimal(std::string_view bytes);
 
+// Writes a double without loss.
+std::string real_as_text(double real);
+
 // Writes numbers of an ITT type without loss, as "7" or "[1, 2.5]".
 std::string numbers_as_text(uint64_t type, std::string_view bytes);
 
