@@ -95,7 +95,7 @@ class Symbols:
         try:
             if module.build_id != NO_BUILD_ID and module.build_id != _build_id(exact):
                 self._warn(
-                    f"{path} is not the build that was traced, so its functions are shown as offsets"
+                    f"{path} is not the traced build, so its functions are shown as offsets"
                 )
                 return {}
             addresses = "".join(f"{offset:#x}\n" for offset in offsets)
