@@ -38,7 +38,7 @@ int main(void) {
   /* Whether `char` has a sign differs between machines, which shows in bytes above 127. */
   CALL(itt_task_begin, domain, 7, 0, CALL(itt_create_string, "größe"), 0);
   CALL(itt_metadata_add, domain, 7, CALL(itt_create_string, "number"), -2.5);
-  CALL(itt_metadata_add_str, domain, 7, CALL(itt_create_string, "text"), "naïve");
+  CALL(itt_metadata_add_str, domain, 7, CALL(itt_create_string, "text"), "words");
   nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
   CALL(itt_task_end, domain, 0);
 

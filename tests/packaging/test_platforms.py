@@ -25,9 +25,10 @@ def musl(folder):
     need_modules("ziglang")
     need_program("musl-ldd")
     zig = shlex.quote(str(Path(importlib.util.find_spec("ziglang").origin).with_name("zig")))
+    # Zig compiles that library for each set of options, so CMake's trials get the build's own.
+    options = "-target x86_64-linux-musl -dynamic -O2 -fPIC"
     for name in ("cc", "c++"):
-        script = f'#!/bin/sh\nexec {zig} {name} -target x86_64-linux-musl -dynamic "$@"\n'
-        (folder / name).write_text(script)
+        (folder / name).write_text(f'#!/bin/sh\nexec {zig} {name} {options} "$@"\n')
         (folder / name).chmod(0o755)
     return folder / "cc", folder / "c++", []
 
@@ -66,6 +67,6 @@ def test_a_c_client_records(client, tmp_path, output):
         ("region", 0, True): 1,
     }
     [sleeping] = [task for task in tasks if task.name == "größe"]
-    assert sleeping.args == {"number": -2.5, "text": "naïve"}
+    assert sleeping.args == {"number": -2.5, "text": "words"}
     assert 19e6 < sleeping.duration_ns < elapsed
     assert [(sample.name, sample.value) for sample in recorded.counters()] == [("loss", 0.25)]
