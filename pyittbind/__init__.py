@@ -119,7 +119,7 @@ if _accelerator.available:
         modules=_sys.modules,
         open_steps=_blocks.open_steps,
         # What it leaves to Python, because it is rare or cached.
-        string_handle=_handles.string,
+        string_handle=_handles.lasting_string,
         domain_state=_handles.domain_state,
         introduce_thread=_handles.introduce_thread,
         call_site=_flow.call_site,

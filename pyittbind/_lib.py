@@ -27,6 +27,19 @@ class IttDomain(ctypes.Structure):
     _fields_ = (("flags", c_int),)  # The fields after it belong to the collector.
 
 
+class IttString(ctypes.Structure):
+    _fields_ = (
+        ("text", c_char_p),
+        ("wide_text", c_void_p),
+        ("tag", c_int),
+        ("owner", c_void_p),
+        ("next", c_void_p),
+    )
+
+    def address(self) -> int:
+        return ctypes.addressof(self)
+
+
 class ClockReading(ctypes.Structure):
     _fields_ = (("frequency", c_uint64), ("ticks", c_uint64), ("monotonic_ns", c_uint64))
 

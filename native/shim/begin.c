@@ -146,7 +146,7 @@ TaskHandle pyittbind_begin_plain(const IttDomain* domain, IttString* name, uintp
                                  uintptr_t context) {
   ThreadTasks* thread = this_thread();
   Task *task = thread->spare, *top = thread->top;
-  if (!task || thread->track || thread->refused) return 0;
+  if (!task || thread->track || thread->refused || is_passing(name)) return 0;
   lock_stack(thread);
   if (open_flows || is_untidy(thread)) return unlock_stack(thread), 0;
   const int sent = name && itt_domain_on(domain) && bound_table.task_begin;

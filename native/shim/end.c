@@ -39,6 +39,7 @@ static void close_and_unlock(Task* slot, ThreadTasks* thread, IttClockDomain* cl
                              uint64_t timestamp) {
   const Task task = remove_task(slot);
   unlock_table();
+  release_copy(&task); /* An end needs no name. */
   if (task.kind == TASK_TRACK) return_to_outer_track(thread);
   if (task.kind == TASK_PAUSE) leave_pause();
   if (!task.sent) return;
@@ -86,14 +87,15 @@ void tidy(ThreadTasks* thread) {
 /* ITT can end a nested task only on its own thread, which will do so at its next call. Our
    collector is told the true end, as that of an overlapped task which continues this one. */
 static void end_for_other_thread_and_unlock(Task* task) {
-  const Task copy = *task;
+  const Task copy = copy_task(task);
   const int is_continued = task->ref.began && task->name;
   task->ended_elsewhere = 1;
   if (is_continued) task->values = NULL;
   add_untidy(task->thread, !(is_continued && copy.values));
   unlock_table();
+  const TaskHandle rest = is_continued ? begin_rest_of(&copy, OWNED_BY_DECORATOR) : 0;
+  release_copy(&copy);
   if (!is_continued) return;
-  const TaskHandle rest = begin_rest_of(&copy, OWNED_BY_DECORATOR);
   lock_table();
   if (open_task(rest)) open_task(rest)->values = copy.values;
   unlock_table();
@@ -133,8 +135,8 @@ __attribute__((noinline)) static void end_any(TaskHandle handle, IttClockDomain*
 /* Ends the thread's innermost task if that is simple to do, and returns whether it did. */
 static inline int close_plain(ThreadTasks* thread, int unless_in_flow) {
   Task* top = thread->top;
-  if (top->kind != TASK_NESTED || top->detail || has_id(top->id) || thread->track ||
-      thread->refused)
+  if (top->kind != TASK_NESTED || top->detail || top->owns_name || has_id(top->id) ||
+      thread->track || thread->refused)
     return 0;
   lock_stack(thread);
   if (is_untidy(thread) || (unless_in_flow && open_flows)) return unlock_stack(thread), 0;
@@ -230,9 +232,10 @@ void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {
   lock_table();
   Task* task = open_task(handle);
   if (task && task->kind == TASK_NESTED) {
-    const Task nested = *task;
+    const Task nested = copy_task(task);
     unlock_table();
     rest->task = begin_rest_of(&nested, rest->runner);
+    release_copy(&nested);
     pyittbind_end(handle, NULL, 0);
     return;
   }
@@ -241,6 +244,7 @@ void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {
     Task moved = remove_task(task);
     moved.key = rest->runner;
     rest->task = add_task(&moved, this_thread())->handle;
+    release_copy(&moved);
   }
   unlock_table();
 }

@@ -63,7 +63,9 @@ void pyittbind_forget_runner(uintptr_t runner, void* reference) {
 
 static void forget_thread(ThreadTasks* thread) {
   while (thread->top) {
-    for (Value *value = remove_task(thread->top).values, *older; value; value = older) {
+    const Task task = remove_task(thread->top);
+    release_copy(&task);
+    for (Value *value = task.values, *older; value; value = older) {
       older = value->older;
       free(value);
     }
@@ -150,6 +152,23 @@ static void grow_index(void) {
   if (old != first_buckets) free(old);
 }
 
+static void own_name(Task* task) {
+  if (!is_passing(task->name)) return;
+  void* memory = malloc(size_to_keep(task->name));
+  task->name = memory ? keep_name(task->name, memory) : NULL;
+  task->owns_name = 1;
+}
+
+Task copy_task(const Task* task) {
+  Task copy = *task;
+  own_name(&copy);
+  return copy;
+}
+
+void release_copy(const Task* copy) {
+  if (copy->owns_name) free(copy->name);
+}
+
 Task* add_task(const Task* task, ThreadTasks* thread) {
   const int stacked = task->kind == TASK_NESTED || task->kind == TASK_TRACK;
   if (stacked && !task->owner && thread->depth >= MOST_NESTED) return NULL;
@@ -159,6 +178,7 @@ Task* add_task(const Task* task, ThreadTasks* thread) {
   /* The slot keeps its handle, which other threads may be reading. */
   memcpy(&slot->older, &task->older, sizeof *task - offsetof(Task, older));
   slot->is_open = 1;
+  own_name(slot);
   list_thread(thread);
   if (stacked) {
     slot->thread = thread;

@@ -10,6 +10,8 @@
 #ifndef PYITTBIND_OPEN_TASKS_H
 #define PYITTBIND_OPEN_TASKS_H
 
+#include <string.h>
+
 #include "binding.h"
 #include "locks.h"
 #include "shim.h"
@@ -38,6 +40,7 @@ typedef struct Task {
   uint8_t is_open, kind, sent;
   /* The fields from here on are zero in a plain task, and in a free slot. */
   uint8_t by_id;
+  uint8_t owns_name; /* `name` is a copy of a passing name. */
   uint8_t is_orphan; /* Its runner, greenlet or thread is gone, so only a context leads to it. */
   uint8_t ended_elsewhere; /* Another thread has ended it, and its own has yet to remove it. */
   /* An event's number, a nested task's or track's IttTrack, or the thread that began it by id. */
@@ -108,6 +111,24 @@ static inline void add_untidy(ThreadTasks* thread, int change) {
   __atomic_store_n(&thread->untidy, thread->untidy + change, __ATOMIC_RELAXED);
 }
 
+/* See PYITTBIND_PASSING_NAME. */
+static inline int is_passing(const IttString* name) {
+  return name && name->tag == PYITTBIND_PASSING_NAME;
+}
+
+static inline size_t size_to_keep(const IttString* name) {
+  return is_passing(name) ? sizeof *name + strlen(name->text) + 1 : 0;
+}
+
+/* Copies a passing name into `size_to_keep` bytes at `memory`. Other names need no copy. */
+static inline IttString* keep_name(IttString* name, void* memory) {
+  if (!is_passing(name)) return name;
+  IttString* copy = memory;
+  *copy = *name;
+  copy->text = strcpy((char*)(copy + 1), name->text);
+  return copy;
+}
+
 static inline int has_id(IttId id) { return id.d1 || id.d2; }
 
 /* A flow is an overlapped task that lies around the code which its runner or greenlet runs. */
@@ -141,6 +162,10 @@ static inline void unlock_stack(ThreadTasks* thread) {
 Task* add_task(const Task* task, ThreadTasks* thread);
 /* Frees the task's slot, and returns what was in it. */
 Task remove_task(Task* task);
+/* Returns a copy that stays valid after the task has ended. */
+Task copy_task(const Task* task);
+/* Each result of those two must be passed to this. It needs no lock. */
+void release_copy(const Task* copy);
 /* The newest task in the index that has this key, and then the next older one. */
 Task* newest_with_key(uintptr_t key);
 Task* older_with_key(const Task* task);

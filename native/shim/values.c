@@ -109,12 +109,14 @@ void pyittbind_annotate(TaskHandle handle, IttString* key, int type, size_t coun
   if (sends_now) send_value(domain, id, key, type, count, data);
   if (sends_now || !is_wanted) return;
 
-  Value* value = calloc(1, sizeof(Value) + size + 1);
+  /* The data is followed by a NUL, and then by the key if that is a passing name. */
+  const size_t padded_size = (size / sizeof(void*) + 1) * sizeof(void*);
+  Value* value = calloc(1, sizeof(Value) + padded_size + size_to_keep(key));
   if (!value) {
     WARN_ONCE("out of memory: some values are not recorded");
     return;
   }
-  value->key = key;
+  value->key = keep_name(key, value->data + padded_size);
   value->type = type;
   value->count = count;
   memcpy(value->data, data, size);

@@ -179,12 +179,12 @@ static __attribute__((noinline)) void begin_in_full(PyObject* block, Beginning* 
 
 static inline int begin_named(PyObject* block, PyObject* name, TaskKind kind, uintptr_t owner,
                               const Holder* holder, TaskHandle* task) {
-  IttString* text = NULL;
+  IttString room, *text = NULL;
   IttDomain* domain = NULL;
   uintptr_t detail = 0;
   int sends = *listening != 0;
   if (kind <= TASK_FRAME) {
-    sends = resolve(name, SLOT(block, Block, _domain), &text, &domain);
+    sends = resolve(name, SLOT(block, Block, _domain), &room, &text, &domain);
   } else if (kind == TASK_TRACK || (kind == TASK_EVENT && sends)) {
     if (read_detail(block, name, &detail) < 0) return -1;
   }

@@ -139,9 +139,9 @@ static __attribute__((noinline)) SHORTCUT(begin_any_task) {
   Arguments given;
   if (!READ(FIRST | ID | PARENT | TIMESTAMP) || !is_name(given.first)) return DEFER();
   if (!listening) Py_RETURN_NONE;
-  IttString* name;
+  IttString room, *name;
   IttDomain* domain;
-  const int sends = resolve(given.first, given.domain, &name, &domain);
+  const int sends = resolve(given.first, given.domain, &room, &name, &domain);
   if (sends < 0) return NULL;
   const PyThreadState* thread = look_around();
   const int is_plain =
@@ -210,10 +210,10 @@ SHORTCUT(span_begin) {
     return DEFER();
   const IttId chosen = native_id(given.id, NULL, 0);
   if (PyTuple_Check(given.id) && !chosen.d1 && !chosen.d2) return DEFER();
-  IttString* name = NULL;
+  IttString room, *name = NULL;
   IttDomain* domain = NULL;
   const int is_attached = listening != NULL;
-  const int sends = is_attached ? resolve(given.first, given.domain, &name, &domain) : 0;
+  const int sends = is_attached ? resolve(given.first, given.domain, &room, &name, &domain) : 0;
   if (sends < 0) return NULL;
 
   PyTypeObject* type = kind == TASK_OVERLAPPED ? TYPE(OverlappedTask) : TYPE(Span);
@@ -259,9 +259,9 @@ SHORTCUT(marker) {
   Arguments given;
   if (!READ(FIRST | ID | TIMESTAMP) || !is_name(given.first)) return DEFER();
   if (!listening) Py_RETURN_NONE;
-  IttString* name;
+  IttString room, *name;
   IttDomain* domain;
-  if (resolve(given.first, given.domain, &name, &domain) < 0) return NULL;
+  if (resolve(given.first, given.domain, &room, &name, &domain) < 0) return NULL;
   const IttId id = native_id(given.id, domain, 1);
   if (name) shim.marker(domain, NULL, timestamp_of(&given), id, name, ITT_SCOPE_THREAD);
   Py_RETURN_NONE;
@@ -302,7 +302,7 @@ static inline int pack(PyObject* value, Packed* packed) {
 SHORTCUT(annotate) {
   enum { MOST_VALUES = 16 };
   Packed values[MOST_VALUES];
-  IttString* keys[MOST_VALUES];
+  IttString rooms[MOST_VALUES], *keys[MOST_VALUES];
   const Py_ssize_t count = keywords ? PyTuple_GET_SIZE(keywords) : 0;
   const int is_method = KIND != OF_CURRENT_TASK;
   /* Another's collector may want the values in words, which Python writes. */
@@ -315,7 +315,8 @@ SHORTCUT(annotate) {
       return DEFER();
   if (!listening || !*listening) Py_RETURN_NONE;
   for (Py_ssize_t index = 0; index < count; index++)
-    if (resolve_name(PyTuple_GET_ITEM(keywords, index), &keys[index]) < 0) return NULL;
+    if (resolve_name(PyTuple_GET_ITEM(keywords, index), &rooms[index], &keys[index]) < 0)
+      return NULL;
 
   TaskHandle task = KIND == OF_SPAN ? task_of_span(args[0]) : 0;
   if (KIND != OF_SPAN) {

@@ -46,9 +46,14 @@ int look_up_domain(PyObject* domain, IttDomain** handle) {
   return enabled;
 }
 
-int look_up_name(PyObject* name, IttString** handle) {
+int look_up_name(PyObject* name, IttString* room, IttString** handle) {
   PyObject* address = PyObject_CallOneArg(python.string_handle, name);
   if (!address) return -1;
+  if (address == Py_None) {
+    Py_DECREF(address);
+    *(*handle = room) = (IttString){.text = PyUnicode_AsUTF8(name), .tag = PYITTBIND_PASSING_NAME};
+    return room->text ? 0 : -1;
+  }
   *handle = PyLong_AsVoidPtr(address);
   Py_DECREF(address);
   lock(&writing);

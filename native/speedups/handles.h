@@ -21,7 +21,8 @@ enum { ENABLED = 1 };
 extern Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
 
 int look_up_domain(PyObject* domain, IttDomain** handle);
-int look_up_name(PyObject* name, IttString** handle);
+/* A passing name's handle is written to `room`, and is valid as long as that and `name` are. */
+int look_up_name(PyObject* name, IttString* room, IttString** handle);
 int introduce_thread(void);
 
 static inline size_t slot_of(uintptr_t key, size_t count) {
@@ -62,8 +63,8 @@ static inline int resolve_domain(PyObject* domain, IttDomain** handle) {
   return enabled < 0 ? look_up_domain(domain, handle) : enabled;
 }
 
-static inline int resolve_name(PyObject* name, IttString** handle) {
-  return recall_name(name, handle) ? 0 : look_up_name(name, handle);
+static inline int resolve_name(PyObject* name, IttString* room, IttString** handle) {
+  return recall_name(name, handle) ? 0 : look_up_name(name, room, handle);
 }
 
 /* Tells the collector about the calling thread, before its first event. */
@@ -73,12 +74,13 @@ static inline int introduce(void) {
 }
 
 /* Returns whether the event is to be sent. If not, or if `name` is None, `text` is left NULL. */
-static inline int resolve(PyObject* name, PyObject* domain, IttString** text, IttDomain** handle) {
+static inline int resolve(PyObject* name, PyObject* domain, IttString* room, IttString** text,
+                          IttDomain** handle) {
   *text = NULL;
   const int enabled = resolve_domain(domain, handle);
   if (enabled <= 0) return enabled;
   if (!*listening) return 0;
-  return introduce() < 0 || (name != Py_None && resolve_name(name, text) < 0) ? -1 : 1;
+  return introduce() < 0 || (name != Py_None && resolve_name(name, room, text) < 0) ? -1 : 1;
 }
 
 /* Begins a nested task, if that needs nothing from Python and nothing but the thread's stack lies

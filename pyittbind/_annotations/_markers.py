@@ -36,5 +36,9 @@ def marker(
     id, when = _ids.checked(id), _clocks.checked(timestamp, clock)
     if _binding.attached and (handle := _handles.live(domain)):
         _binding.shim.pyittbind_marker(
-            handle, *_clocks.native(when), _ids.native(id, handle), _handles.string(name), code
+            handle,
+            *_clocks.native(when),
+            _ids.native(id, handle),
+            _handles.string_for_call(name),
+            code,
         )

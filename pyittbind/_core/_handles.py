@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-    from pyittbind._lib import IttDomain
+    from pyittbind._lib import IttDomain, IttString
 
     Name: TypeAlias = "str | StringHandle"
     DomainName: TypeAlias = "str | Switchable | None"
@@ -22,9 +22,21 @@ DEFAULT_DOMAIN = "python"
 # The cache is emptied at this size. The collector keeps every name, so they can be looked up again.
 _MOST_CACHED_STRINGS = 1 << 16
 
+# Names with a request's id in them must not pile up in our collector. So only the first names get a
+# lasting handle at once, and later ones when they are used often. The others are passing names:
+# each call hands over their text.
+_LASTING_AT_ONCE = 1 << 13
+_MOST_LASTING = 1 << 15
+_LONGEST_LASTING = 1024
+_USES_TO_LAST = 100
+_MOST_COUNTED = 1 << 14
+PASSING_NAME = 0x70617373
+
 _TEN_DEEP: Any = ((((((((((int,),),),),),),),),),)
 
 _strings: dict[str, int] = {}
+# How often each passing name was used lately, by its hash.
+_uses: dict[int, int] = {}
 _domains: dict[str, int] = {}
 _domain_states: dict[DomainName, DomainState] = {}
 
@@ -153,6 +165,47 @@ def string(name: Name) -> int:
             _strings.clear()
         handle = _strings[text] = _binding.itt.string_handle_create(_arguments.encode(text)) or 0
     return handle
+
+
+def lasting_string(name: Name) -> int | None:
+    """As `string`, but returns None if the name is to be a passing one."""
+    if type(name) is not str:
+        return string(name)
+    handle = _strings.get(name)
+    if handle is not None:
+        return handle
+    count = len(_strings) if len(name) <= _LONGEST_LASTING else _MOST_LASTING
+    # Only `string` escapes a NUL or a lone surrogate.
+    if count < _LASTING_AT_ONCE or not _binding.own or not _is_plain_text(name):
+        return string(name)
+    if count >= _MOST_LASTING:
+        return None
+    if len(_uses) >= _MOST_COUNTED:
+        _uses.clear()
+    uses = _uses[hash(name)] = _uses.get(hash(name), 0) + 1
+    return string(name) if uses >= _USES_TO_LAST else None
+
+
+def _is_plain_text(name: str) -> bool:
+    return name.isprintable() or _arguments.encode(name).decode() == name
+
+
+class _PassingHandle(int):
+    """The address of `struct`, which lives as long as this number does."""
+
+    struct: IttString
+
+
+def string_for_call(name: Name) -> int:
+    """A handle for a task's name, a marker's or a key. Keep the result until the call returns."""
+    handle = lasting_string(name)
+    if handle is not None:
+        return handle
+    leave_room()
+    struct = _binding.lib.IttString(str(name).encode(), tag=PASSING_NAME)
+    passing = _PassingHandle(struct.address())
+    passing.struct = struct
+    return passing
 
 
 def domain_state(domain: DomainName) -> DomainState:

@@ -39,7 +39,8 @@ def fill(
     if is_on and _binding.listening.value:
         _handles.introduce_thread()
         beginning.flags |= SEND
-        beginning.name = None if name is None else _handles.string(name)
+        if name is not None:
+            beginning.name = beginning.name_keeper = _handles.string_for_call(name)
         beginning.parent = _ids.native(parent, handle)
         beginning.clock, beginning.timestamp = _clocks.native(when)
     return beginning
@@ -65,7 +66,9 @@ def annotate(task: int, values: Mapping[str, Checked]) -> None:
         kind, count, data = (
             _values.in_words(key, value) if facts.wants_words else _values.packed(value)
         )
-        _binding.shim.pyittbind_annotate(task, _handles.string(key), kind, count, data, len(data))
+        _binding.shim.pyittbind_annotate(
+            task, _handles.string_for_call(key), kind, count, data, len(data)
+        )
 
 
 def note_exception(task: int, error: BaseException) -> None:

@@ -115,7 +115,7 @@ def packed(value: Checked) -> tuple[int, int, bytes]:
 
 def send(domain: int, target: IttId | int, key: str, value: Checked) -> None:
     """Sends typed metadata to an id, or to a scope."""
-    itt, name = _binding.itt, _handles.string(key)
+    itt, name = _binding.itt, _handles.string_for_call(key)
     kind, count, data = packed(value)
     if not (isinstance(target, int) or target.d1 or target.d2):
         # A null id means the current task too, but a double with it would also be a counter.

@@ -166,6 +166,10 @@ const auto& commands = *new std::map<std::string, Command>{
   {"begin", DO { itt->task_begin(domain(w), w.id(3), w.id(4), name(w)); }},
   {"end", DO { itt->task_end(domain(w)); }},
   {"task", DO { itt->task_begin(domain(w), {}, {}, name(w)); itt->task_end(domain(w)); }},
+  {"passing", DO { std::string text = w.all[2];
+                   IttString handle{text.c_str(), nullptr, PYITTBIND_PASSING_NAME};
+                   w.text(3) ? itt->task_begin_overlapped(domain(w), w.id(3), {}, &handle)
+                             : itt->task_begin(domain(w), {}, {}, &handle); }},
   {"timed", DO { itt->task_begin_ex(domain(w), nullptr, w.number(3), {}, {}, name(w));
                  itt->task_end_ex(domain(w), nullptr, w.number(4)); }},
   {"function", DO { itt->task_begin_fn(domain(w), {}, {}, reinterpret_cast<void*>(stack_probe));
@@ -248,7 +252,13 @@ const auto& commands = *new std::map<std::string, Command>{
   {"plugin", DO { void* plugin = dlopen(w.text(1), RTLD_NOW);
                   reinterpret_cast<void (*)()>(dlsym(plugin, w.text(2)))();
                   dlclose(plugin); }},
+  {"named_after", DO { void* plugin = dlopen(w.text(1), RTLD_NOW);
+                       printf("%lu\n", reinterpret_cast<uintptr_t>(dlsym(plugin, w.text(2))));
+                       itt->task_begin_fn(itt->domain_create("A"), {}, {}, dlsym(plugin, w.text(2)));
+                       itt->task_end(itt->domain_create("A"));
+                       dlclose(plugin); }},
   {"sleep", DO { usleep(std::stod(w.all[1]) * 1e6); }},
+  {"await", DO { while (access(w.text(1), F_OK) != 0) usleep(1000); }},
   {"join", DO { for (auto& thread : threads) thread.join(); threads.clear(); }},
   {"wait", DO { for (int status; wait(&status) > 0;) if (status) abort(); }},
   {"raise", DO { signal(w.number(1), SIG_DFL); raise(w.number(1)); }},

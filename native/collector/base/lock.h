@@ -38,6 +38,13 @@ class Lock {
   static inline pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 };
 
+// Calls `read` with the Lock held, and returns a copy of its result.
+template <class Read>
+auto with_lock(Read read) {
+  Lock lock;
+  return read();
+}
+
 // Returns the process's one object of type T. It is never destroyed, because calls arrive during
 // and after exit.
 template <class T>

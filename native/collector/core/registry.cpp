@@ -112,9 +112,8 @@ void announce_definitions() {
   }
 }
 
-void replay_definitions(const std::function<void(const Event&)>& take) {
-  const std::vector<Event>& all = registry().definitions;
-  for (size_t at = 0; at < all.size(); ++at) take(Event(all[at]));
+std::vector<Event> definitions_so_far() {
+  return with_lock([] { return registry().definitions; });
 }
 
 }  // namespace collector

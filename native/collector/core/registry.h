@@ -2,7 +2,6 @@
 // copy of Intel's static part, and all those copies share this registry.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "core/event.h"
@@ -50,6 +49,9 @@ inline const Domain* domain_of(const IttDomain* handle) {
 // objects.
 const Domain* collector_domain();
 
+// Returns every domain, track and module, for a sink that has just begun to write.
+std::vector<Event> definitions_so_far();
+
 // The caller must hold the Lock for the functions below.
 const Name* name_at(uint32_t index);
 const std::vector<Domain*>& all_domains();
@@ -59,8 +61,5 @@ void add_definition(const Event& definition);
 
 // Gives the sinks the definitions that they have not had yet.
 void announce_definitions();
-
-// Passes every definition so far to `take`, for a sink that has just begun to write.
-void replay_definitions(const std::function<void(const Event&)>& take);
 
 }  // namespace collector

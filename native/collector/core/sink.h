@@ -40,7 +40,7 @@ class Sink {
   virtual std::unique_ptr<Writer> open(uint32_t tid) = 0;
 
   // Takes a new domain, track or module, for a sink that describes them before they are used. To
-  // get those that were defined before the sink was added, call replay_definitions.
+  // get those that were defined before the sink was added, call definitions_so_far.
   virtual void define(const Event&) {}
 
   // Takes a warning for whoever reads the trace.

@@ -87,9 +87,10 @@ std::string filter_problem(const Recording& recording, const std::string& proble
 }
 
 // Updates the filter file and writes the last time sync markers, as a recording does when it ends.
+// The caller must not hold the Lock.
 void write_side_files(const Recording& recording) {
   std::vector<std::string_view> domains;
-  for (const Domain* domain : all_domains()) domains.push_back(domain->text);
+  for (const Domain* domain : with_lock(all_domains)) domains.push_back(domain->text);
   if (std::string problem = recording.filter->write_back(domains); !problem.empty())
     warn(filter_problem(recording, problem));
   write_time_sync_to(recording.settings.ftrace_marker);
@@ -141,7 +142,7 @@ uint64_t start_recording(const Settings& settings, std::vector<std::string> prob
   if (settings.paused) start_paused();
   if (is_detached()) problems.push_back("nothing can be recorded after detach()");
   for (const std::string& problem : problems) warn(problem);
-  write_time_sync_to(settings.ftrace_marker);
+  Lock::afterwards([path = settings.ftrace_marker] { write_time_sync_to(path); });
   if (recording.packed) explain("recording into " + settings.output);
   if (recording.sea) explain("recording into " + settings.sea + "-<pid>");
   if (!recording.packed && !recording.sea)
@@ -156,16 +157,20 @@ bool started_paused(uint64_t number) {
 }
 
 void stop_recording(uint64_t number) {
+  auto stopped = with_lock([&] { return recordings().extract(number); });
+  // The outputs are still open, so that they get any warning about these files.
+  if (stopped) write_side_files(stopped.mapped());
+  stopped = {};
   Lock lock;
-  if (auto stopped = recordings().extract(number)) write_side_files(stopped.mapped());
   close_outputs(number);
   close_outputs(forwarding_owner(number));
   update_features();
 }
 
 void finish_recordings_at_exit() {
+  for (const auto& [number, recording] : with_lock([] { return recordings(); }))
+    write_side_files(recording);
   Lock lock;
-  for (const auto& [number, recording] : recordings()) write_side_files(recording);
   for_each_sink([](Sink& sink) { sink.end(Ending::kExiting); });
 }
 
@@ -196,7 +201,6 @@ void set_ring(const std::string& seconds) {
     recording.settings.ring_ns = parsed.ring_ns;
     for (const auto& file : recording.files) file->set_ring(parsed.ring_ns);
   }
-  advance_epoch();
 }
 
 void move_output(const std::string& path) {
@@ -217,7 +221,7 @@ void write_time_sync() {
   std::string path = kKernelMarker;
   for (const auto& [number, recording] : recordings())
     if (!recording.settings.ftrace_marker.empty()) path = recording.settings.ftrace_marker;
-  write_time_sync_to(path);
+  Lock::afterwards([path] { write_time_sync_to(path); });
 }
 
 void explain(const std::string& message) {

@@ -39,6 +39,7 @@ void encode(const Record& record, std::string& bytes) {
 
 int64_t track_pid(const Track& track) {
   if (!track.group) return 0;
+  Lock lock;
   auto& pids = immortal<std::map<const Name*, int64_t>>();
   return pids.emplace(track.group, -1 - static_cast<int64_t>(pids.size())).first->second;
 }

@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "base/disk.h"
+#include "base/lock.h"
 #include "core/task_paths.h"
 #include "sinks/sea/sea_file.h"
 #include "sinks/sea/sea_text.h"
@@ -34,6 +35,19 @@ uint32_t capped(uint64_t value, uint32_t most = UINT32_MAX) {
   return std::min<uint64_t>(value, most);
 }
 
+void append_statistics(const TaskPath& path, std::string& bytes, std::vector<const Name*>& names) {
+  put(bytes, capped(path.by_size.size()));
+  for (const auto& [size, blocks] : path.by_size)
+    put(bytes, capped(size), capped(blocks.live, INT32_MAX), capped(blocks.peak));
+  put(bytes, capped(path.children.size()));
+  for (const auto& [step, child] : path.children) {
+    auto [domain, name, function] = step;
+    put(bytes, uint64_t{domain->index}, name ? uint64_t{name->index} : function);
+    names.push_back(name);
+    append_statistics(child, bytes, names);
+  }
+}
+
 }  // namespace
 
 bool Folder::create(const std::string& prefix) {
@@ -45,7 +59,8 @@ bool Folder::create(const std::string& prefix) {
         prefix + (part > 1 ? "-part" + std::to_string(part) : "") + "-" + std::to_string(getpid());
     if (mkdir(path.c_str(), 0777) == 0) {
       path_ = path;
-      return write("process.dct", "{'time_freq':1000000000, 'bits':64}");
+      return write("process.dct", "{'time_freq':1000000000, 'bits':64}") &&
+             (notes_.empty() || write("warnings.txt", notes_));
     }
     if (errno != EEXIST) return false;
   }
@@ -122,20 +137,14 @@ const std::string& Folder::directory_of(const Domain* domain) {
 
 bool Folder::write_memory_statistics() {
   std::string bytes;
-  return append_statistics(root_task_path(), bytes) && write("stat.mem", bytes);
-}
-
-bool Folder::append_statistics(const TaskPath& path, std::string& bytes) {
-  put(bytes, capped(path.by_size.size()));
-  for (const auto& [size, blocks] : path.by_size)
-    put(bytes, capped(size), capped(blocks.live, INT32_MAX), capped(blocks.peak));
-  put(bytes, capped(path.children.size()));
-  for (const auto& [step, child] : path.children) {
-    auto [domain, name, function] = step;
-    put(bytes, uint64_t{domain->index}, name ? uint64_t{name->index} : function);
-    if (!use_name(name) || !append_statistics(child, bytes)) return false;
+  std::vector<const Name*> names;
+  {
+    Lock lock;
+    append_statistics(root_task_path(), bytes, names);
   }
-  return true;
+  return std::all_of(names.begin(), names.end(),
+                     [&](const Name* name) { return use_name(name); }) &&
+         write("stat.mem", bytes);
 }
 
 // On a full disk the file stays empty. Readers take an empty file to mean that the recording

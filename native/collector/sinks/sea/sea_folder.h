@@ -1,4 +1,4 @@
-// Writes everything in a process's SEA folder except the .sea files. The caller must hold the Lock.
+// Writes everything in a process's SEA folder except the .sea files.
 #pragma once
 
 #include <map>
@@ -7,10 +7,6 @@
 #include <vector>
 
 #include "core/event.h"
-
-namespace collector {
-struct TaskPath;
-}
 
 namespace collector::sea {
 
@@ -40,7 +36,6 @@ class Folder {
   bool write(const std::string& name, std::string_view bytes) const;
   bool define_module(uint64_t lowest, const std::string& module) const;
   bool define_track(const Track& track) const;
-  bool append_statistics(const TaskPath& path, std::string& bytes);
 
   std::string path_;
   std::vector<bool> names_written_;

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -26,70 +27,93 @@ namespace {
 constexpr size_t kMaxMappedFiles = 8192;
 
 // A span's end goes into the file of the thread that began it. Threads therefore share the files,
-// and every write holds the Lock.
-class SeaSink final : public FileSink {
+// and every write holds the sink's mutex.
+class SeaSink final : public FileSink, public std::enable_shared_from_this<SeaSink> {
  public:
-  explicit SeaSink(const Settings& settings) : settings_(settings) {}
+  explicit SeaSink(const Settings& settings) : settings_(settings), in_ring_(settings.ring_ns) {}
 
   std::unique_ptr<Writer> open(uint32_t tid) override {
-    if (!std::exchange(tried_, true)) create_folder(tid);
-    if (stopped_) return nullptr;
-    live_threads_.insert(tid);
     return std::make_unique<SeaWriter>(*this, tid);
   }
 
   void define(const Event& definition) override {
-    if (is_writing()) check(folder_.define(definition));
+    afterwards([this, definition] {
+      if (is_writing()) check(folder_.define(definition));
+    });
   }
 
   void note(const std::string& message) override {
-    if (tried_) return folder_.note(message);
-    early_notes_.push_back(message);
+    afterwards([this, message] { folder_.note(message); });
   }
 
   void cut(const std::string& name, uint64_t time) override {
-    const char* scope = sea::Record::kScopes[ITT_SCOPE_PROCESS];
-    if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", scope, time), time);
-    // The converter splits a file's name at "-" and "!", so the cut's name must not contain them.
-    cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
-    streams_.clear();
+    afterwards([this, name, time] {
+      const char* scope = sea::Record::kScopes[ITT_SCOPE_PROCESS];
+      if (is_writing()) append(notice(sea::Record::kMarker, "__sea_cut", scope, time), time);
+      // The converter splits a file's name at "-" and "!", so the cut's name must not contain them.
+      cut_ = name.empty() ? "" : "!" + sea::file_name(name, "-!");
+      streams_.clear();
+    });
   }
 
   void set_ring(uint64_t period_ns) override {
-    if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
+    in_ring_ = period_ns;
+    afterwards([this, period_ns] {
+      if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
+    });
   }
 
   void end(Ending ending) override {
     if (ending == Ending::kForked) return;
-    if (is_writing() && access(folder_.path().c_str(), F_OK) != 0) check(false);
-    if (is_writing() && (settings_.features & kMemoryStatistics))
-      check(folder_.write_memory_statistics());
-    for (auto& [key, stream] : streams_) stream.file->trim();
-    if (ending != Ending::kStopped) return;
-    tried_ = stopped_ = true;
-    streams_.clear();
+    afterwards([this, ending] {
+      if (is_writing() && access(folder_.path().c_str(), F_OK) != 0) check(false);
+      if (is_writing() && (settings_.features & kMemoryStatistics))
+        check(folder_.write_memory_statistics());
+      for (auto& [key, stream] : streams_) stream.file->trim();
+      if (ending != Ending::kStopped) return;
+      tried_ = stopped_ = true;
+      streams_.clear();
+    });
   }
 
  private:
   class SeaWriter final : public Writer {
    public:
-    SeaWriter(SeaSink& sink, uint32_t tid) : sink_(sink), tid_(tid) {}
+    SeaWriter(SeaSink& sink, uint32_t tid) : sink_(sink), tid_(tid) {
+      // A new domain is announced to every sink, which must not happen under one sink's mutex.
+      collector_domain();
+    }
 
     ~SeaWriter() override {
-      Lock lock;
+      std::lock_guard guard(sink_.mutex_);
       sink_.live_threads_.erase(tid_);
       sink_.close_files_of(tid_);
     }
 
     bool write(const Event& event) override {
-      Lock lock;
-      return sink_.write(event, tid_);
+      std::optional<sea::Record> record = sea::to_record(event, tid_, sink_.in_ring_);
+      std::lock_guard guard(sink_.mutex_);
+      if (!std::exchange(is_listed_, true)) sink_.live_threads_.insert(tid_);
+      if (!std::exchange(sink_.tried_, true)) sink_.create_folder();
+      if (sink_.stopped_) return false;
+      if (event.kind == Kind::kThreadName)
+        return event.fields.type || sink_.check(sink_.folder_.name_thread(tid_, event.data));
+      return !record || sink_.append(*record, event.time);
     }
 
    private:
     SeaSink& sink_;
     uint32_t tid_;
+    bool is_listed_ = false;
   };
+
+  template <class Work>
+  void afterwards(Work work) {
+    Lock::afterwards([sink = shared_from_this(), work] {
+      std::lock_guard guard(sink->mutex_);
+      work();
+    });
+  }
 
   // A stream holds one thread's records in one domain.
   using StreamKey = std::pair<uint32_t, const Domain*>;
@@ -117,24 +141,15 @@ class SeaSink final : public FileSink {
     return record;
   }
 
-  void create_folder(uint32_t tid) {
+  void create_folder() {
     if (!check(folder_.create(settings_.sea))) return;
-    replay_definitions([&](const Event& definition) { define(definition); });
-    for (const std::string& message : early_notes_) folder_.note(message);
+    for (const Event& definition : definitions_so_far())
+      if (!check(folder_.define(definition))) return;
     uint64_t now = read_clock();
     sea::Record process =
         notice(sea::Record::kMetadata, "__process__", sea::plain_name(executable_path()), now);
     process.value = -1;
-    live_threads_.insert(tid);
     append(process, now);
-  }
-
-  bool write(const Event& event, uint32_t tid) {
-    if (stopped_) return false;
-    if (event.kind == Kind::kThreadName)
-      return event.fields.type || check(folder_.name_thread(tid, event.data));
-    auto record = sea::to_record(event, tid, settings_.ring_ns);
-    return !record || append(*record, event.time);
   }
 
   bool append(const sea::Record& record, uint64_t now) {
@@ -230,10 +245,12 @@ class SeaSink final : public FileSink {
     folder_.note(report_stop(folder_.path().empty() ? settings_.sea : folder_.path(), cause));
   }
 
+  // It is recursive because a signal handler may call exit, which ends the sink.
+  std::recursive_mutex mutex_;
   Settings settings_;
+  std::atomic<bool> in_ring_;
   sea::Folder folder_;
   bool tried_ = false, stopped_ = false;
-  std::vector<std::string> early_notes_;
   std::string cut_;
   std::map<StreamKey, Stream> streams_;
   // Every stream that holds a mapping, oldest first. It may also list streams that no longer hold
