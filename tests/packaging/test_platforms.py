@@ -27,8 +27,10 @@ def musl(folder):
     zig = shlex.quote(str(Path(importlib.util.find_spec("ziglang").origin).with_name("zig")))
     # Zig compiles that library for each set of options, so CMake's trials get the build's own.
     options = "-target x86_64-linux-musl -dynamic -O2 -fPIC"
+    # Its linker knows only the wider of these two flags.
+    arguments = '"${@/-Bsymbolic-functions/-Bsymbolic}"'
     for name in ("cc", "c++"):
-        (folder / name).write_text(f'#!/bin/sh\nexec {zig} {name} {options} "$@"\n')
+        (folder / name).write_text(f"#!/bin/bash\nexec {zig} {name} {options} {arguments}\n")
         (folder / name).chmod(0o755)
     return folder / "cc", folder / "c++", []
 
