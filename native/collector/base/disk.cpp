@@ -155,10 +155,8 @@ bool make_folders(const std::string& path) {
   return make_folders(parent_folder(path)) && (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST);
 }
 
-std::string last_error() {
-  char buffer[128];
-  return strerror_r(errno, buffer, sizeof buffer);
-}
+// glibc and musl disagree on strerror_r. In both, strerror is thread-safe for a known error.
+std::string last_error() { return strerror(errno); }
 
 std::string absolute_path(const std::string& path) {
   if (path.empty() || path[0] == '/') return path;

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <functional>
 #include <vector>
 
@@ -16,9 +17,15 @@ class Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
-  static void acquire() { pthread_mutex_lock(&mutex_), ++depth_; }
+  static void acquire() {
+    if (owner_.load(std::memory_order_relaxed) != pthread_self()) pthread_mutex_lock(&mutex_);
+    owner_.store(pthread_self(), std::memory_order_relaxed);
+    ++depth_;
+  }
   static void release() {
-    if (!--depth_ && postponed_) return release_and_run_postponed();
+    if (--depth_) return;
+    owner_.store({}, std::memory_order_relaxed);
+    if (postponed_) return release_and_run_postponed();
     pthread_mutex_unlock(&mutex_);
   }
 
@@ -28,14 +35,19 @@ class Lock {
 
   // A forked child does not own the mutex that its parent took, so it cannot unlock it and makes a
   // new one.
-  static void reset_in_child() { mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, depth_ = 0; }
+  static void reset_in_child() {
+    mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    owner_ = pthread_t{}, depth_ = 0;
+  }
 
  private:
   static void release_and_run_postponed();
 
+  // These two make the mutex recursive. musl has no way to make it so before any code has run.
+  static inline std::atomic<pthread_t> owner_{};
   static inline unsigned depth_;
   static inline std::vector<std::function<void()>>* postponed_;
-  static inline pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  static inline pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
 };
 
 // Calls `read` with the Lock held, and returns a copy of its result.
