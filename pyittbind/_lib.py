@@ -80,7 +80,12 @@ class TimeGiven(ctypes.Structure):
 
 
 class ScanOptions(ctypes.Structure):
-    _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "depth"))
+    _fields_ = (
+        ("offset", c_int64),
+        ("windows", c_void_p),
+        ("window_count", c_uint64),
+        ("depth", c_int64),
+    )
 
 
 class ScanStatus(ctypes.Structure):

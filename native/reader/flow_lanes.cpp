@@ -84,7 +84,7 @@ void FlowLanes::vacate(OpenTask& task, int64_t end) {
 void FlowLanes::join(OpenTask& parent, OpenTask& child) {
   Record relation;
   relation.become(packed::Kind::kRelation);
-  if (parent.arrows < kArrowsPerParent && child.row.start >= window_start_) {
+  if (parent.arrows < kArrowsPerParent && windows_.hold(child.row.start)) {
     ++parent.arrows;
     relation.fields.value = ++last_arrow_;
     relation.fields.flags = kToChild;

@@ -21,8 +21,8 @@ struct SortedTasks {
 
 class FlowLanes {
  public:
-  FlowLanes(SortedTasks outliving, SortedTasks continued, int64_t window_start)
-      : outliving_(outliving), continued_(continued), window_start_(window_start) {}
+  FlowLanes(SortedTasks outliving, SortedTasks continued, const Windows& windows)
+      : outliving_(outliving), continued_(continued), windows_(windows) {}
 
   // Is called for every task that begins. If the task gets a lane, its `depth` becomes that on the
   // lane.
@@ -38,7 +38,7 @@ class FlowLanes {
   void join(OpenTask& parent, OpenTask& child);
 
   const SortedTasks outliving_, continued_;
-  const int64_t window_start_;
+  const Windows& windows_;
   std::vector<uint32_t> open_counts_ = {0};  // By lane. Lanes are numbered from 1.
   std::map<uint32_t, int64_t> free_since_;   // By lane.
   uint64_t last_arrow_ = 0;

@@ -124,14 +124,14 @@ void Matcher::leave_flow(OpenTask& task, int64_t end) {
 void Matcher::uncover(const TaskLink& link, int64_t end) {
   if (!link.is_open() || finishing_) return;
   const Iterator outer = link.task();
-  const int64_t from = std::max(outer->row.start, options_.from);
+  const int64_t from = outer->row.start;
   // A cover cannot take time from before what it has added up, so tell it of the child on the
   // stack, which may stay open for any number of these.
   if (outer->home->nests && std::next(outer) != outer->home->tasks.end()) {
     const Task& inner = std::next(outer)->row;
-    if (!(inner.flags & kIrregular)) outer->children.add(inner.start, end, from, options_.to);
+    if (!(inner.flags & kIrregular)) outer->children.add(inner.start, end, from, windows_);
   }
-  outer->children.leave(end, from, options_.to);
+  outer->children.leave(end, from, windows_);
 }
 
 }  // namespace reader

@@ -193,40 +193,55 @@ void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
   if (open.nests) {
     if (Iterator inner = std::next(task); inner != open.tasks.end()) {
       // Each domain has its own nesting, so an inner task of another domain can outlive this one.
-      task->children.add(inner->row.start, end, std::max(start, options_.from), options_.to);
+      task->children.add(inner->row.start, end, start, windows_);
       if (!(inner->row.flags & kOnFlowLane)) task->row.flags |= kIrregular;
       if (!inner->parent.is_set()) inner->row.flags |= kOutlivesParent;
     }
     if (task == open.tasks.begin()) {
-      open.outermost.add(start, end, options_.from, options_.to);
+      open.outermost.add(start, end, INT64_MIN, windows_);
     } else {
       OpenTask& outer = *std::prev(task);
-      outer.children.add(start, end, std::max(outer.row.start, options_.from), options_.to);
+      outer.children.add(start, end, outer.row.start, windows_);
     }
   }
   if (task->row.flags & kInFlow) leave_flow(*task, end);
   if (task->row.flags & kOnFlowLane) flow_lanes_->release(*task, end);
-  if (visible && start < options_.to && (end > options_.from || start >= options_.from)) {
-    emit(*task, std::min(end, options_.to));
-  }
+  if (visible) emit(*task, end);
   // The tasks that are open when the trace ends all last equally long, so none outlives another.
   task->generation += !finishing_;
   open.erase(task);
 }
 
+// Adds a piece of the task to the batch for each window that it overlaps.
 void Matcher::emit(OpenTask& task, int64_t end) {
-  Task& row = task.row;
-  if (row.start <= options_.from) {
-    row.flags |= row.start < options_.from ? kClipped | kBeganBefore : kClipped;
-    row.start = options_.from;
+  const int64_t start = task.row.start;
+  const Window* const first = windows_.after(start);
+  for (const Window* window = first;
+       window != windows_.end() && (end > window->from || start >= window->from); ++window) {
+    if (window == first) task.children.finish(start, end, windows_);
+    emit_piece(task, std::min(end, window->to), window, window == first);
+  }
+}
+
+void Matcher::emit_piece(const OpenTask& task, int64_t end, const Window* window, bool is_first) {
+  const uint32_t order = batch.next_order();
+  const auto first_attached = static_cast<uint32_t>(batch.attached.size());
+  for (const auto& [record, data] : task.attachments) {
+    // A viewer would join the pieces to each other if they all had the task's arrows.
+    if (!is_first && record.fields.flags & kToChild) continue;
+    append(batch.attached, record, data);
+    if (!is_first && record.fields.flags & kFromParent) batch.attached.back().fields.value = 0;
+  }
+  Task& row = batch.tasks.emplace_back(task.row);
+  if (row.start <= window->from) {
+    row.flags |= row.start < window->from ? kClipped | kBeganBefore : kClipped;
+    row.start = window->from;
   }
   row.duration = end - row.start;
-  row.self = std::max<int64_t>(0, row.duration - task.children.total(row.start, end));
-  row.order = batch.next_order();
-  row.first_attached = static_cast<uint32_t>(batch.attached.size());
-  row.attached = static_cast<uint32_t>(task.attachments.size());
-  for (const auto& [record, data] : task.attachments) append(batch.attached, record, data);
-  batch.tasks.push_back(row);
+  row.self = std::max<int64_t>(0, row.duration - task.children.total(window));
+  row.order = order;
+  row.first_attached = first_attached;
+  row.attached = static_cast<uint32_t>(batch.attached.size()) - first_attached;
   status.first = std::min(status.first, row.start);
   status.last = std::max(status.last, end);
 }
@@ -271,10 +286,10 @@ void Matcher::start_batch() {
   }
 }
 
-// Adds a record that is not a begin or an end to the batch, if it lies in the window.
+// Adds a record that is not a begin or an end to the batch, if it lies in a window.
 void Matcher::pass(const Record& record, std::string_view data) {
   const int64_t time = shifted(record.shown);
-  if (record.time >= status.ring_start && time >= options_.from && time < options_.to) {
+  if (record.time >= status.ring_start && windows_.hold(time)) {
     append(batch.records, record, data);
     status.first = std::min(status.first, time);
     status.last = std::max(status.last, time);

@@ -26,7 +26,8 @@ inline bool is_span(const Record& record) {
 
 class Matcher {
  public:
-  explicit Matcher(const ScanOptions& options) : options_(options) {}
+  explicit Matcher(const ScanOptions& options)
+      : options_(options), windows_(options.windows, options.window_count) {}
 
   void add(const Record& record, std::string_view data);
   // Reports a gap in a stream. Its open tasks become unfinished, since their ends may be in the
@@ -38,7 +39,7 @@ class Matcher {
   // The `began` of the innermost task that the record's thread has open, or 0.
   uint64_t innermost(const Record& record) { return thread(record).innermost(); }
   void plan_flows(SortedTasks outliving, SortedTasks continued) {
-    flow_lanes_.emplace(outliving, continued, options_.from);
+    flow_lanes_.emplace(outliving, continued, windows_);
   }
 
   BatchBuffer batch;
@@ -69,6 +70,7 @@ class Matcher {
   Iterator recover(OpenTasks& open, const Record& end);
   void close(OpenTasks& open, Iterator task, int64_t end, bool visible);
   void emit(OpenTask& task, int64_t end);
+  void emit_piece(const OpenTask& task, int64_t end, const Window* window, bool is_first);
   void abandon(OpenTasks& open, int64_t time);
   void pass(const Record& record, std::string_view data);
   void append(std::vector<Record>& rows, const Record& record, std::string_view data);
@@ -88,6 +90,7 @@ class Matcher {
   void uncover(const TaskLink& link, int64_t end);
 
   const ScanOptions options_;
+  const Windows windows_;
   OpenTasks::List spare_;
   std::unordered_map<uint32_t, OpenTasks> threads_;
   std::unordered_map<uint64_t, uint32_t> streams_;  // The latest stream of each thread id.

@@ -17,15 +17,15 @@ bool replaces_earlier(const Record& record) {
 
 void Cover::clear() {
   recent_.clear();
-  settled_ = 0;
+  settled_.clear();
   settled_until_ = INT64_MIN;
   entered_ = 0;
 }
 
-void Cover::add(int64_t start, int64_t end, int64_t from, int64_t to) {
+void Cover::add(int64_t start, int64_t end, int64_t from, const Windows& windows) {
   if (recent_.size() == kRecentChildren) {
     if (entered_) recent_.push_back({std::min(entered_since_, start), end});
-    settle(from, to);
+    settle(from, INT64_MAX, windows);
   }
   recent_.emplace_back(start, end);
 }
@@ -34,24 +34,33 @@ void Cover::enter(int64_t start) {
   entered_since_ = entered_++ ? std::min(entered_since_, start) : start;
 }
 
-void Cover::leave(int64_t end, int64_t from, int64_t to) {
-  if (entered_ == 1) add(entered_since_, end, from, to);
+void Cover::leave(int64_t end, int64_t from, const Windows& windows) {
+  if (entered_ == 1) add(entered_since_, end, from, windows);
   --entered_;
 }
 
-int64_t Cover::total(int64_t from, int64_t to) {
+void Cover::finish(int64_t from, int64_t to, const Windows& windows) {
   if (entered_) recent_.push_back({entered_since_, to});
-  if (!recent_.empty()) settle(from, to);
-  return settled_;
+  if (!recent_.empty()) settle(from, to, windows);
 }
 
-void Cover::settle(int64_t from, int64_t to) {
+int64_t Cover::total(const Window* window) const {
+  auto found = std::partition_point(settled_.begin(), settled_.end(),
+                                    [&](auto& one) { return one.first < window; });
+  return found != settled_.end() && found->first == window ? found->second : 0;
+}
+
+void Cover::settle(int64_t from, int64_t to, const Windows& windows) {
   if (!std::is_sorted(recent_.begin(), recent_.end())) std::sort(recent_.begin(), recent_.end());
   for (auto [start, end] : recent_) {
     start = std::max({start, from, settled_until_});
     end = std::min(end, to);
     if (end <= start) continue;
-    settled_ += end - start;
+    for (auto window = windows.after(start); window != windows.end() && window->from < end;
+         ++window) {
+      if (settled_.empty() || settled_.back().first != window) settled_.emplace_back(window, 0);
+      settled_.back().second += std::min(end, window->to) - std::max(start, window->from);
+    }
     settled_until_ = end;
   }
   recent_.clear();

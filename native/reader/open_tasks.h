@@ -16,18 +16,22 @@ namespace reader {
 class Cover {
  public:
   void clear();
-  // Only the time between `from` and `to` counts. They are the parent's bounds as known so far.
-  void add(int64_t start, int64_t end, int64_t from, int64_t to);
+  // Only the time that is after `from`, the parent's start, and inside a window counts.
+  void add(int64_t start, int64_t end, int64_t from, const Windows& windows);
   // For a child that may outlive its parent, these two take the place of `add`.
   void enter(int64_t start);
-  void leave(int64_t end, int64_t from, int64_t to);
-  int64_t total(int64_t from, int64_t to);
+  void leave(int64_t end, int64_t from, const Windows& windows);
+  // Call this once the parent's end, `to`, is known, and before `total`.
+  void finish(int64_t from, int64_t to, const Windows& windows);
+  int64_t total(const Window* window) const;
 
  private:
-  void settle(int64_t from, int64_t to);
+  void settle(int64_t from, int64_t to, const Windows& windows);
 
   std::vector<std::pair<int64_t, int64_t>> recent_;
-  int64_t settled_ = 0, settled_until_ = INT64_MIN;
+  // The time that has been added up, for each window that has any, in the order of time.
+  std::vector<std::pair<const Window*, int64_t>> settled_;
+  int64_t settled_until_ = INT64_MIN;
   // How many children have entered and not left, and since when there has always been one.
   size_t entered_ = 0;
   int64_t entered_since_ = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "packed_format.h"
+#include "windows.h"
 
 namespace reader {
 
@@ -99,8 +100,10 @@ enum class Depth : int64_t {
 };
 
 struct ScanOptions {
-  int64_t offset;    // Added to every time.
-  int64_t from, to;  // The window of time to read, with the offset added. It excludes `to`.
+  int64_t offset;  // Added to every time.
+  // The windows of time to read, with the offset added.
+  const Window* windows;
+  uint64_t window_count;
   Depth depth;
 };
 

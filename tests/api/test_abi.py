@@ -28,7 +28,7 @@ STRUCTS = {
     if isinstance(kind, type) and issubclass(kind, ctypes.Structure)
 }
 # The C names that differ from Python's.
-C_NAMES = {"Annotation": "OmniAnnotation", "start": "from", "end": "to"}
+C_NAMES = {"Annotation": "OmniAnnotation"}
 
 # Prints each function's result and parameters as the calling convention sees them, and each
 # struct's fields with their offsets.
@@ -96,7 +96,6 @@ def test_the_structs_agree_with_our_headers(tmp_path):
             checks[f"STRUCT({name})"] = f"{name} {shape(struct)}"
         for field, kind in struct._fields_:
             offset = getattr(struct, field).offset
-            field = C_NAMES.get(field, field) if struct is _lib.ScanOptions else field
             checks[f"FIELD({name}, {field})"] = f"{name}.{field} at {offset} {shape(kind)}"
     assert printed_by(checks, tmp_path) == list(checks.values())
 

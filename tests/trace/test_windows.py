@@ -1,5 +1,7 @@
 """Rings, cuts, selections, and the one time axis of many hosts."""
 
+import random
+
 import pytest
 
 from pyittbind import Error, trace
@@ -125,3 +127,50 @@ def test_hosts_are_aligned_by_their_anchors(tmp_path):
         ("save", 0, 3.0),
     ]
     assert len(opened.report(by="process")["tasks"]) == 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cut_whose_name_is_reused_gives_what_each_of_its_parts_gives(tmp_path, seed):
+    chance, file = random.Random(seed), Packed()
+    cuts = sorted(chance.sample(range(20, 3000), 12))
+    for number, time in enumerate(cuts):
+        file.definitions.record(packed.CUT, time, b"eval" if number % 2 else b"train")
+    thread, depth = file.thread(), 0
+    thread.begin(1, "run")
+    thread.record(packed.METADATA, 1, b"x", name="key", type=9, began=1, flags=packed.ON_TASK)
+    for time in range(10, 3000, 10):
+        if depth and chance.random() < 0.5:
+            thread.end(time)
+            depth -= 1
+        else:
+            thread.begin(time, f"level {depth}")
+            depth += 1
+    opened = trace.open(file.save(tmp_path))
+    parts = [
+        opened.select(start=(start - 1) / 1e9, end=(end - 1) / 1e9).tasks()
+        for start, end in zip(cuts[::2], cuts[1::2], strict=True)
+    ]
+    assert opened.select(cut="train").tasks() == [task for part in parts for task in part]
+
+
+def test_a_reused_cut_is_read_in_one_pass(tmp_path):
+    file = Packed()
+    for epoch in range(1, 100):
+        file.definitions.record(packed.CUT, 100 * epoch, b"eval" if epoch % 2 else b"train")
+        file.thread().task(100 * epoch + 10, 100 * epoch + 20, "step")
+    reads = []
+    part = trace.open(file.save(tmp_path), progress=lambda *_: reads.append(1)).select(cut="train")
+    reads.clear()
+    assert part.report()["count"] == 49
+    assert len(reads) == 1
+
+
+def test_a_wait_is_not_paired_across_a_part_that_is_left_out(tmp_path):
+    file = Packed()
+    for time, name in ((10, b"in"), (100, b"out"), (200, b"in")):
+        file.definitions.record(packed.CUT, time, name)
+    prepare, acquired = 2, 4
+    for time, action in ((90, prepare), (110, acquired), (210, prepare), (215, acquired)):
+        file.thread().record(packed.SYNC, time, type=action, address=8, name="lock")
+    [row] = trace.open(file.save(tmp_path)).select(cut="in").report()["sync"]
+    assert (row["waits"], row["wait_ns"]) == (1, 5)

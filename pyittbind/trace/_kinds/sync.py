@@ -70,9 +70,14 @@ class _Waits:
         # The addresses that a thread released without having acquired them.
         self._signals: set[int] = set()
         self._last_active: dict[int, int] = {}
+        self._window_end = -layouts.NEVER_ENDS
 
-    def add(self, syncs: list[Sync]) -> Iterator[_Period]:
+    def add(self, syncs: list[Sync], scan: Scan) -> Iterator[_Period]:
         for sync in syncs:
+            if sync.time_ns >= self._window_end:
+                # The steps that ended these periods may lie between two selected cuts.
+                self._waiting, self._holding = {}, {}
+                self._window_end = scan.window_end(sync.time_ns)
             key = (sync.address, sync.tid)
             self._last_active[sync.tid] = sync.time_ns
             if sync.action == "prepare":
@@ -146,7 +151,7 @@ class _SyncObjects(Section):
         for sync in syncs:
             if sync.action == "create":
                 self._rows[_label(sync), sync.type]["objects"] += 1
-        for kind, begin, end_ns in self._waits.add(syncs):
+        for kind, begin, end_ns in self._waits.add(syncs, batch.scan):
             row = self._rows[_label(begin), begin.type]
             row[f"{kind}s"] += 1
             row[f"{kind}_ns"] += end_ns - begin.time_ns
@@ -174,7 +179,7 @@ class _Drawer(Drawer):
         self._waits = _Waits()
 
     def add(self, batch: Batch) -> None:
-        self._draw(self._waits.add(KIND.events(batch)))
+        self._draw(self._waits.add(KIND.events(batch), batch.scan))
         self._waits.note_activity(batch.tasks)
 
     def end_scan(self) -> None:

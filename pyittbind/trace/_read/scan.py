@@ -3,7 +3,8 @@
 The native reader has already matched each task's begin with its end. This module adds the names.
 """
 
-from collections.abc import Iterator
+import bisect
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,20 +66,23 @@ class Batch(NamedTuple):
 
 
 class Scan:
-    """One pass over the part of a recording that lies in `window`."""
+    """One pass over the part of a recording that lies in `windows`."""
 
     def __init__(
         self,
         recording: ProcessRecording,
         selection: Selection = _EVERYTHING,
-        window: Window = ALL_TIME,
+        windows: Sequence[Window] = (ALL_TIME,),
         *,
         depth: Depth = Depth.TASKS,
         flow_plan: FlowPlan | None = None,
     ) -> None:
         self.recording = recording
         self.selection = selection
-        self.handle = recording.open_scan(ScanOptions(recording.offset, *window, depth))
+        self.windows = windows
+        bounds = np.array(windows, np.int64)
+        options = ScanOptions(recording.offset, bounds.ctypes.data, len(bounds), depth)
+        self.handle = recording.open_scan(options)
         self._flow_plan = flow_plan  # The native scan points into it.
         if flow_plan:
             arrays = (part for one in flow_plan for part in (one.ctypes.data, len(one)))
@@ -101,6 +105,10 @@ class Scan:
             if not more and self._is_whole:
                 self.recording.status = view.status
             yield self._batch(view)
+
+    def window_end(self, time: int) -> int:
+        """Returns the end of the window that holds `time`."""
+        return self.windows[bisect.bisect(self.windows, time, key=lambda window: window[1])][1]
 
     def _batch(self, view: BatchView) -> Batch:
         data = view.data.copy()

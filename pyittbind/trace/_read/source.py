@@ -57,9 +57,9 @@ class Source:
         depth: Depth = Depth.TASKS,
         flow_plan: FlowPlan | None = None,
     ) -> Iterator[Batch]:
-        for window in self.selection.windows(recording.cuts):
+        if windows := self.selection.windows(recording.cuts):
             yield from Scan(
-                recording, self.selection, window, depth=depth, flow_plan=flow_plan
+                recording, self.selection, windows, depth=depth, flow_plan=flow_plan
             ).batches()
 
     def survey(self) -> list[Survey]:
