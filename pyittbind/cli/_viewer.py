@@ -6,6 +6,7 @@ including the far end of an SSH tunnel.
 """
 
 import contextlib
+import gzip
 import html
 import importlib.util
 import mimetypes
@@ -14,10 +15,14 @@ import secrets
 import shutil
 import socketserver
 import string
+import zlib
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from pyittbind.cli import _json_for_viewer
+from pyittbind.cli._messages import say
 
 HOSTED_UI = "https://ui.perfetto.dev/"
 
@@ -71,6 +76,8 @@ class Viewer(socketserver.ThreadingTCPServer):
         self.page = page.encode(errors="replace")
         # A request is looked up in this dict, never made into a path, so no other file is served.
         self.files = {"trace": trace}
+        is_json = trace.name.lower().endswith(_json_for_viewer.SUFFIXES)
+        self.respells_trace = is_json and ui is not None and ui == installed_ui()
         if ui:
             found = (file for file in ui.rglob("*") if file.is_file())
             self.files |= {f"ui/{file.relative_to(ui)}": file for file in found}
@@ -94,6 +101,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("X-Frame-Options", "DENY")
             self.end_headers()
             self.wfile.write(self.server.page)
+        elif path == f"{self.server.root}trace" and self.server.respells_trace:
+            self._send_respelled(self.server.files["trace"])
         elif path.startswith(self.server.root) and (
             file := self.server.files.get(path.removeprefix(self.server.root))
         ):
@@ -109,10 +118,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             shutil.copyfileobj(file, self.wfile)
 
-    def _begin(self, kind: str, size: int) -> None:
+    def _send_respelled(self, path: Path) -> None:
+        self._begin("application/octet-stream", None)
+        self.end_headers()
+        try:
+            self.wfile.writelines(_json_for_viewer.respelled(path))
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            say(f"warning: {path} is damaged or cut off; some events are missing")
+
+    def _begin(self, kind: str, size: int | None) -> None:
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(size))
+        if size is not None:  # Otherwise, closing the connection marks the end.
+            self.send_header("Content-Length", str(size))
         self.send_header("Cache-Control", "no-store")
         self.send_header("Cross-Origin-Resource-Policy", "same-origin")
         self.send_header("Referrer-Policy", "no-referrer")

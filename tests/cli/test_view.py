@@ -1,6 +1,9 @@
 import contextlib
+import gzip
 import http.client
 import http.server
+import json
+import os
 import signal
 import socket
 from functools import partial
@@ -11,7 +14,7 @@ import pytest
 
 import browser
 from cli.support import one_task, only_line, started
-from harness import run_cli
+from harness import need_modules, run_cli
 from pyittbind.cli import _viewer
 
 
@@ -103,6 +106,25 @@ def test_stopping_removes_the_export(recording, tmp_path, number):
         assert f"ssh -L {urlsplit(url).port}:127.0.0.1:" in process.communicate()[1]
         assert process.returncode == 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_json_is_respelled_only_for_the_ui_that_needs_it(tmp_path):
+    need_modules("viztracer")
+    texts = ["C:\\data\\", "donn\u00e9es \U0001f600", 'a "b"\n', "two\nlines", "plain"]
+    (timeline := tmp_path / "T.JSON.GZ").write_bytes(gzip.compress(json.dumps(texts).encode()))
+    with viewing(timeline, cwd=tmp_path) as (_, url):
+        served = get(url, f"{urlsplit(url).path}trace")[2]
+    assert json.loads(served) == [f'{texts[0]}\0"', *texts[1:3], f'{texts[3]}\0"', "plain"]
+    assert texts[1].encode() in served
+    with viewing(timeline, "--online", cwd=tmp_path) as (_, url):
+        assert get(url, f"{urlsplit(url).path}trace")[2] == timeline.read_bytes()
+
+
+def test_without_stdout_the_address_goes_to_stderr(recording, tmp_path):
+    closed = {"cwd": tmp_path, "preexec_fn": lambda: os.close(1)}
+    with started("view", "--no-browser", recording, **closed) as process:
+        url = next(line for line in process.stderr if "http://127" in line).split()[-1]
+        assert get(url, urlsplit(url).path)[0] == 200
 
 
 def test_the_browser_is_opened(recording, tmp_path):
