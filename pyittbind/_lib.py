@@ -113,6 +113,13 @@ class BatchView(ctypes.Structure):
     )
 
 
+class EncoderInput(ctypes.Structure):
+    _fields_ = tuple(
+        (name, Bytes)
+        for name in ("labels", "label_lengths", "tracks", "slices", "arguments", "data")
+    )
+
+
 class SeaFileName(ctypes.Structure):
     _fields_ = (
         ("path", c_char_p),
@@ -314,13 +321,15 @@ READER: Prototypes = {
     "pyittbind_reader_plan_flows": (None, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
     "pyittbind_reader_close": (None, c_void_p),
-    "pyittbind_reader_open_timeline": (c_void_p,),
+    "pyittbind_reader_open_lanes": (c_void_p,),
     "pyittbind_reader_place": (c_int, c_void_p, c_void_p, c_uint64),
-    "pyittbind_reader_encode": (
-        c_int,
-        *(c_void_p, c_void_p, c_uint64, c_char_p, c_void_p, POINTER(Bytes)),
-    ),
-    "pyittbind_reader_close_timeline": (None, c_void_p),
+    "pyittbind_reader_close_lanes": (None, c_void_p),
+    "pyittbind_reader_open_exporter": (c_void_p, c_int, c_int64),
+    "pyittbind_reader_export": (c_int, c_void_p, POINTER(EncoderInput), POINTER(Bytes)),
+    "pyittbind_reader_close_exporter": (None, c_void_p),
+    "pyittbind_reader_open_waits": (c_void_p,),
+    "pyittbind_reader_pair": (c_int, c_void_p, c_void_p, c_uint64, c_int, POINTER(Bytes)),
+    "pyittbind_reader_close_waits": (None, c_void_p),
 }
 
 # vendor/omnitrace_user/

@@ -3,6 +3,8 @@ pyittbind_library(pyittbind-reader
           live_stream.cpp matcher.cpp open_tasks.cpp packed_file.cpp perfetto.cpp sea_file.cpp
           sea_folder.cpp
   EXPORTS pyittbind_reader_*)
+# These serve reports and exports, and read no file.
+target_sources(pyittbind-reader PRIVATE chrome.cpp json.cpp values.cpp waits.cpp)
 
 # Each record passes through small functions in several files, so inline across files.
 include(CheckIPOSupported)

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "encoder.h"
 #include "sources.h"
 
 using namespace reader;
@@ -11,17 +12,20 @@ struct reader::Scan {
   std::unique_ptr<Source> source;
 };
 
-struct reader::Timeline {
-  Lanes lanes;
-  std::string encoded;
-};
-
 namespace {
 
 template <typename Rows>
 Bytes view(const Rows& rows) {
   return {rows.data(), rows.size() * sizeof rows[0]};
 }
+
+template <typename Row>
+struct RowsIn {
+  Bytes bytes;
+
+  const Row* begin() const { return static_cast<const Row*>(bytes.start); }
+  const Row* end() const { return begin() + bytes.size / sizeof(Row); }
+};
 
 template <typename Result, typename Work>
 Result unless_out_of_memory(Result failure, Work work) {
@@ -80,28 +84,62 @@ int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
 
 void pyittbind_reader_close(Scan* scan) { delete scan; }
 
-Timeline* pyittbind_reader_open_timeline() { return new (std::nothrow) Timeline; }
+Lanes* pyittbind_reader_open_lanes() { return new (std::nothrow) Lanes; }
 
-int pyittbind_reader_place(Timeline* timeline, Slice* slices, uint64_t count) {
+int pyittbind_reader_place(Lanes* lanes, Slice* slices, uint64_t count) {
   return unless_out_of_memory(-1, [&] {
-    for (Slice* slice = slices; slice != slices + count; ++slice) {
-      slice->lane = timeline->lanes.place(*slice);
-    }
+    for (Slice* slice = slices; slice != slices + count; ++slice)
+      slice->lane = lanes->place(*slice);
     return 0;
   });
 }
 
-int pyittbind_reader_encode(Timeline* timeline, const Slice* slices, uint64_t count,
-                            const char* extras, const uint64_t* bounds, Bytes* out) {
+void pyittbind_reader_close_lanes(Lanes* lanes) { delete lanes; }
+
+Encoder* pyittbind_reader_open_exporter(Encoding encoding, int64_t origin) {
+  return unless_out_of_memory<Encoder*>(nullptr, [&] {
+    if (encoding == Encoding::kPerfetto) return perfetto_encoder().release();
+    return (encoding == Encoding::kChrome ? chrome_encoder(origin) : arguments_encoder()).release();
+  });
+}
+
+int pyittbind_reader_export(Encoder* encoder, const EncoderInput* input, Bytes* out) {
+  // A format that repeats a long name for each slice could otherwise fill the memory.
+  constexpr size_t kEnoughBytes = 1 << 20;
   return unless_out_of_memory(-1, [&] {
-    timeline->encoded.clear();
-    for (const Slice* slice = slices; slice != slices + count; ++slice) {
-      const uint64_t* bound = bounds + slice->extra;
-      encode_slice(*slice, {extras + bound[0], bound[1] - bound[0]}, timeline->encoded);
+    encoder->start_output();
+    const char* label = RowsIn<char>{input->labels}.begin();
+    for (uint64_t length : RowsIn<uint64_t>{input->label_lengths}) {
+      encoder->add_label({label, length});
+      label += length;
     }
-    *out = view(timeline->encoded);
+    for (const Track& track : RowsIn<Track>{input->tracks}) encoder->add_track(track);
+    const char* data = RowsIn<char>{input->data}.begin();
+    int count = 0;
+    for (const Slice& slice : RowsIn<Slice>{input->slices}) {
+      const Argument* first = RowsIn<Argument>{input->arguments}.begin() + slice.first_argument;
+      encoder->write_slice(slice, {first, first + slice.arguments, data});
+      ++count;
+      if (encoder->out.size() > kEnoughBytes) break;
+    }
+    *out = {encoder->out.data(), encoder->out.size()};
+    return count;
+  });
+}
+
+void pyittbind_reader_close_exporter(Encoder* encoder) { delete encoder; }
+
+Waits* pyittbind_reader_open_waits() { return new (std::nothrow) Waits; }
+
+int pyittbind_reader_pair(Waits* waits, const Step* steps, uint64_t count, int finish,
+                          Bytes* periods) {
+  return unless_out_of_memory(-1, [&] {
+    waits->periods.clear();
+    for (const Step* step = steps; step != steps + count; ++step) waits->add(*step);
+    if (finish) waits->finish();
+    *periods = view(waits->periods);
     return 0;
   });
 }
 
-void pyittbind_reader_close_timeline(Timeline* timeline) { delete timeline; }
+void pyittbind_reader_close_waits(Waits* waits) { delete waits; }

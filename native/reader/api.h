@@ -8,13 +8,13 @@
 
 #include "rows.h"
 #include "timeline.h"
+#include "waits.h"
 
 namespace reader {
 
 // One pass over one recording.
 struct Scan;
-// The state that a timeline export keeps between calls.
-struct Timeline;
+class Encoder;
 
 struct Bytes {
   const void* start;
@@ -25,6 +25,12 @@ struct Bytes {
 struct BatchView {
   Bytes tasks, records, attached, sites, paths, data;
   ScanStatus status;
+};
+
+// What an encoder is given at once: the new labels and tracks, and then slices that may use them.
+struct EncoderInput {
+  Bytes labels, label_lengths;  // The texts one after another, and a uint64_t for each.
+  Bytes tracks, slices, arguments, data;
 };
 
 }  // namespace reader
@@ -55,16 +61,24 @@ int pyittbind_reader_next(reader::Scan* scan, int finish, reader::BatchView* out
 
 void pyittbind_reader_close(reader::Scan* scan);
 
-reader::Timeline* pyittbind_reader_open_timeline();
-
+reader::Lanes* pyittbind_reader_open_lanes();
 // Sets the `lane` of each slice to a lane of its band, counted from 0. See Lanes::place.
-int pyittbind_reader_place(reader::Timeline* timeline, reader::Slice* slices, uint64_t count);
+int pyittbind_reader_place(reader::Lanes* lanes, reader::Slice* slices, uint64_t count);
+void pyittbind_reader_close_lanes(reader::Lanes* lanes);
 
-// Encodes slices as Perfetto's packets. `out` is valid until the next call. A slice whose `extra`
-// is n gets the encoded fields that lie from `bounds[n]` to `bounds[n + 1]` in `extras`.
-int pyittbind_reader_encode(reader::Timeline* timeline, const reader::Slice* slices, uint64_t count,
-                            const char* extras, const uint64_t* bounds, reader::Bytes* out);
+// Only Chrome's format uses `origin`, which is the time that it writes as 0.
+reader::Encoder* pyittbind_reader_open_exporter(reader::Encoding encoding, int64_t origin);
+// Takes all labels and tracks, and as many slices as give about a megabyte. Returns the number of
+// those slices. `out` is valid until the next call.
+int pyittbind_reader_export(reader::Encoder* encoder, const reader::EncoderInput* input,
+                            reader::Bytes* out);
+void pyittbind_reader_close_exporter(reader::Encoder* encoder);
 
-void pyittbind_reader_close_timeline(reader::Timeline* timeline);
+reader::Waits* pyittbind_reader_open_waits();
+// Gives the periods that these steps end. If `finish` is set, the waits that are still open follow.
+// `periods` is valid until the next call.
+int pyittbind_reader_pair(reader::Waits* waits, const reader::Step* steps, uint64_t count,
+                          int finish, reader::Bytes* periods);
+void pyittbind_reader_close_waits(reader::Waits* waits);
 }
 #pragma GCC visibility pop

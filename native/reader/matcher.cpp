@@ -17,7 +17,9 @@ void Matcher::add(const Record& record, std::string_view data) {
   }
   last_call_ = std::max(last_call_, record.time);
   if (is_span(record) && fields.type > packed::kEvent) return;
-  if (options_.depth == Depth::kSkim && record.kind <= static_cast<uint32_t>(Kind::kTaskEnd)) {
+  if (options_.depth == Depth::kSkim &&
+      (record.kind <= static_cast<uint32_t>(Kind::kTaskEnd) ||
+       (record.is(Kind::kMetadata) && fields.flags & packed::kOnTask))) {
     const int64_t time =
         status.ring_start ? std::max(record.shown, status.ring_start) : record.shown;
     status.first = std::min(status.first, shifted(time));

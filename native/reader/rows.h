@@ -94,7 +94,7 @@ struct Task {
 static_assert(sizeof(Task) == 104);
 
 enum class Depth : int64_t {
-  kSkim,  // Leaves out the tasks on threads, which is most of the work.
+  kSkim,  // Leaves out the tasks on threads and their metadata, which is most of the work.
   kTasks,
   kCallTree,
 };

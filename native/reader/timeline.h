@@ -1,11 +1,10 @@
-// The two steps of a timeline export that run for every task, and would be too slow in Python.
-// pyittbind/trace/_export/canvas.py explains the words slice, lane and band.
+// What a timeline export hands to native code. pyittbind/trace/_export/canvas.py explains the words
+// slice, lane and band, and pyittbind/trace/_read/layouts.py declares the same layouts.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <queue>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -13,17 +12,52 @@ namespace reader {
 
 inline constexpr int64_t kNeverEnds = INT64_MAX;
 
-// pyittbind/trace/_read/layouts.py declares the same layout.
+// A sample is one value of a graph. That value is its first argument.
+enum class Shape : uint32_t { kBar, kInstant, kSample };
+
 struct Slice {
   int64_t start, end;
-  uint64_t id1, id2, parent1, parent2;
   uint32_t band, lane;
-  uint32_t name, category;
+  uint32_t name, category;  // The numbers of labels.
   uint32_t depth, flags;
   uint32_t nests;  // Whether it may lie inside another slice of its lane.
-  uint32_t extra;  // The number of its encoded arguments and arrows, or 0 for none.
+  uint32_t shape;
+  uint32_t first_argument, arguments;
 };
-static_assert(sizeof(Slice) == 80);
+static_assert(sizeof(Slice) == 56);
+
+// These follow the values of packed::DataType and kTextOrBytes, which an argument may have too.
+enum class ArgumentType : uint32_t {
+  kTrue = 12,  // It has no data.
+  kId,         // The two halves of an id.
+  // One end of an arrow. It has no key, and its data is the arrow's number in 8 bytes.
+  kArrowSource,
+  kArrowTarget,
+  kArrowWithoutWidth,  // Either end, if one of the two has no duration.
+  // Is added to a number type to make a list even of a single number.
+  kList = 32,
+};
+
+struct Argument {
+  uint64_t data, length;  // Where its value lies in the data that comes with it.
+  uint32_t key;           // The number of a label.
+  uint32_t type;
+};
+static_assert(sizeof(Argument) == 24);
+
+enum class TrackKind : uint32_t { kProcess, kThread, kGroup, kLane, kCounter, kBytes };
+
+// A lane, or a process or group that holds lanes. Tracks are numbered from 1.
+struct Track {
+  uint32_t kind, parent, name;
+  uint32_t pid, tid;  // Only a thread has a tid.
+};
+
+enum class Encoding : uint32_t {
+  kPerfetto,
+  kChrome,
+  kArguments,  // A line for each slice, with its arguments as a JSON object.
+};
 
 // Spreads the slices of each band over lanes, so that no two in a lane overlap without nesting.
 class Lanes {
@@ -47,10 +81,5 @@ class Lanes {
 
   std::unordered_map<uint32_t, Band> bands_;
 };
-
-// Appends Perfetto's packets for a slice on the track numbered `slice.lane`. `extra` holds more
-// fields of its TrackEvent. A slice with no name stands for an instant or a counter's sample, and
-// gets a single packet, whose type must be among those fields.
-void encode_slice(const Slice& slice, std::string_view extra, std::string& out);
 
 }  // namespace reader

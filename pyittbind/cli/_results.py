@@ -10,8 +10,6 @@ from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
 from pyittbind.trace.events import Task, ThreadName
 
-# This is about five million tasks. A browser struggles with more, so the user should select a part.
-_LARGE_BYTES = 64 << 20
 _SUMMARY_ROWS = 15
 
 
@@ -48,11 +46,11 @@ def _leave_timeline(folder: Path, quiet: bool) -> None:
     timeline.unlink(missing_ok=True)  # After --append, the old one would be out of date.
     with _terminal.progress("Exporting") as progress:
         recording = trace.open(folder, progress=progress)
-        if recording.size <= _LARGE_BYTES:
+        if is_quick := trace.has_quick_timeline(recording):
             recording.export(timeline)
-    if recording.size > _LARGE_BYTES:
+    if not is_quick:
         say(
-            f"no timeline was made, since the recording is large ({recording.size >> 20} MiB); "
+            "no timeline was made, since that would take much time or memory; "
             "--start, --end and --min-duration bring it down to what a browser opens:"
         )
         say(f"  pyittbind export {folder_word} -o {timeline_word}")

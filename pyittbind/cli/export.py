@@ -2,11 +2,11 @@
 
 The end of FILE's name gives the format:
 
-  .pftrace            Perfetto
-  .json, .json.gz     Chrome's trace format
-  .folded             folded stacks, for flame graphs
-  .speedscope.json    speedscope
-  .parquet            a row for each task; needs pyarrow
+  .pftrace, .pftrace.gz    Perfetto
+  .json, .json.gz          Chrome's trace format
+  .folded                  folded stacks, for flame graphs
+  .speedscope.json         speedscope
+  .parquet                 a row for each task; needs pyarrow
 
 To bring a huge trace down to what a browser opens:
 

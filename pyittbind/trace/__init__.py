@@ -15,6 +15,7 @@ _FOR_COMMANDS = [
     "UNBOUNDED_WIDTH",
     "compare",
     "diff_table",
+    "has_quick_timeline",
     "notes",
     "read_saved_report",
 ]
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from pyittbind.trace._commands import UNBOUNDED_WIDTH as UNBOUNDED_WIDTH
     from pyittbind.trace._commands import compare as compare
     from pyittbind.trace._commands import diff_table as diff_table
+    from pyittbind.trace._commands import has_quick_timeline as has_quick_timeline
     from pyittbind.trace._commands import notes as notes
     from pyittbind.trace._commands import read_saved_report as read_saved_report
     from pyittbind.trace._display.summary import Summary

@@ -17,10 +17,12 @@ from pyittbind.trace._analysis.task_totals import By
 from pyittbind.trace._display.diff import diff_table as diff_table
 from pyittbind.trace._display.summary import notes as notes
 from pyittbind.trace._display.tables import UNBOUNDED_WIDTH as UNBOUNDED_WIDTH
+from pyittbind.trace._export import work
 from pyittbind.trace._export.formats import FORMATS
 from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._kinds.registry import SECTIONS
 from pyittbind.trace._read.selection import Selection, condition
+from pyittbind.trace._trace import Trace
 
 # The values that each of these options accepts.
 CHOICES: dict[str, tuple[str, ...]] = {
@@ -36,6 +38,10 @@ CHOICES: dict[str, tuple[str, ...]] = {
 }
 # The keys that every row of a report's tasks has.
 TASK_KEYS = ("kind", "domain", "name", *FIGURES)
+
+
+def has_quick_timeline(trace: Trace) -> bool:
+    return work.is_quick(trace._source)
 
 
 def read_saved_report(

@@ -25,6 +25,7 @@ PROGRAM = """
 #include "collector_tasks.h"
 #include "rows.h"
 #include "timeline.h"
+#include "waits.h"
 using namespace packed;
 using namespace reader;
 // NumPy's letter for a type.
@@ -111,6 +112,15 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "SITE": layout_of("Site"),
     "PATH": layout_of("Path"),
     "SLICE": layout_of("Slice"),
+    "ARGUMENT": layout_of("Argument"),
+    "TRACK": layout_of("Track"),
+    "STEP": layout_of("Step"),
+    "PERIOD": layout_of("Period"),
+    "Shape": numbered(lambda name: f"Shape::{c_name(name)}"),
+    "ArgumentType": numbered(lambda name: f"ArgumentType::{c_name(name)}"),
+    "TrackKind": numbered(lambda name: f"TrackKind::{c_name(name)}"),
+    "Encoding": numbered(lambda name: f"Encoding::{c_name(name)}"),
+    "U64": equals("ITT_TYPE_U64"),
     "ON_TASK_OR_SPAN": equals("kOnTask | kOnSpan"),
     "HEAP_ALLOCATE": equals("kAllocate"),
     "GENERATED_ID": equals("PYITTBIND_GENERATED_ID"),

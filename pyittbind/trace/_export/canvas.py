@@ -1,21 +1,23 @@
-"""The interface of a timeline format. timeline.py decides what goes where, and calls this.
+"""The file that a timeline is drawn into. timeline.py decides what goes where, and calls this.
 
-- A slice is a bar with a start and an end, usually a task.
+- A slice is a bar with a start and an end, usually a task. The encoder also takes an instant or a
+  graph's sample as a slice.
 - A lane is one row of the timeline. Slices in a lane may nest, but may not otherwise overlap.
 - A band is a thread, a counter or another titled strip. It has as many lanes as its slices need.
 - A group is a set of bands that a viewer can collapse.
+- A track is what the encoder calls a lane, a group or a process.
 """
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import IO, Literal, NamedTuple
 
-from pyittbind.trace._export.arrows import Arrow
-from pyittbind.trace._kinds.base import Args
-from pyittbind.trace._read.arrays import Array
-from pyittbind.trace.events import Number
+import numpy as np
 
-# The arguments and arrows of one slice or instant, in whatever form the format finds convenient.
-Extra = TypeVar("Extra")
+from pyittbind.trace._export.encoder import Encoder, Slices
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import LazyDict
+from pyittbind.trace._read.layouts import TrackKind
+
+_GRAPHS = {"counter": TrackKind.COUNTER, "bytes": TrackKind.BYTES}
 
 
 class Band(NamedTuple):
@@ -41,26 +43,38 @@ def numbered(name: str, number: int) -> str:
     return f"{name} {number:03}"
 
 
-class Canvas(Protocol[Extra]):
-    """Lanes and labels are numbered from 1 across all processes, and declared before their use."""
+class Canvas:
+    def __init__(self, encoder: Encoder, file: IO[bytes]) -> None:
+        self.encoder, self._file = encoder, file
+        self._pid = self._process = 0
+        self._groups = LazyDict(self._declare_group)
+        self._threads: dict[int, int] = {}
 
     def process(self, pid: int, name: str) -> None:
         """Starts the next process."""
+        self._pid, self._process = pid, self.encoder.track(TrackKind.PROCESS, name, pid)
+        self._groups.clear()
+        self._threads.clear()
 
-    def lane(self, lane: int, band: Band, index: int) -> None:
-        """Declares a lane, at position `index` in its band. Position 0 is always declared first."""
+    def lane(self, band: Band, index: int) -> int:
+        """Declares the lane at `index` in a band, and returns its number. Index 0 comes first."""
+        track, pid = self.encoder.track, self._pid
+        if band.kind != "thread":
+            parent = self._process if band.group is None else self._groups[band.group]
+            return track(_GRAPHS.get(band.kind, TrackKind.LANE), band.title(index), pid, parent)
+        if index:
+            return track(TrackKind.LANE, f"{band.name} (overlapping)", pid, self._threads[band.tid])
+        self._threads[band.tid] = track(TrackKind.THREAD, band.name, pid, self._process, band.tid)
+        return self._threads[band.tid]
 
-    def labels(self, first: int, texts: list[str]) -> None:
-        """Declares texts, numbered from `first`, that slices use as names and as categories."""
+    def draw(self, slices: Slices) -> None:
+        """If two slices in a lane start together, the outer one must come first."""
+        for piece in self.encoder.encode(slices):
+            self._file.write(piece)
 
-    def extra(self, args: Args, arrows: Sequence[Arrow]) -> Extra:
-        """Encodes arguments and arrows, which most slices do not have."""
+    def finish(self) -> None:
+        """Writes the tracks that were declared after the last slice."""
+        self.draw(Slices(np.empty(0, layouts.SLICE)))
 
-    def slices(self, slices: Array, extras: list[Extra]) -> None:
-        """Draws rows of layouts.SLICE. If two in a lane start together, the outer comes first."""
-
-    def instant(self, lane: int, time: int, name: str, category: str, extra: Extra) -> None:
-        """Draws a point in time."""
-
-    def counter(self, lane: int, time: int, value: Number, stack: Sequence[str]) -> None:
-        """Adds a value to a graph."""
+    def _declare_group(self, name: str) -> int:
+        return self.encoder.track(TrackKind.GROUP, name, self._pid, self._process)

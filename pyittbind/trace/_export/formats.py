@@ -1,6 +1,8 @@
 """Lists the export formats, and writes a file in one of them."""
 
 import contextlib
+import gzip
+import io
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -8,21 +10,35 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from pyittbind._errors import Error
-from pyittbind.trace._export import chrome, parquet, perfetto, stacks
+from pyittbind.trace._export import parquet, stacks, timeline_files
 from pyittbind.trace._read.source import Source
+
+_Write = Callable[[Source, IO[bytes]], None]
 
 
 class Format(NamedTuple):
     suffixes: tuple[str, ...]
-    write: Callable[[Source, IO[bytes]], None]
+    write: _Write
+
+
+def _gzipped(write: _Write) -> _Write:
+    def write_gzipped(source: Source, file: IO[bytes]) -> None:
+        compressed = gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0)
+        with io.BufferedWriter(compressed) as buffered:
+            write(source, buffered)
+
+    return write_gzipped
 
 
 # A file gets the first format that has its suffix, so a longer suffix must come before its ending.
 FORMATS = {
-    "perfetto": Format((".pftrace", ".perfetto-trace"), perfetto.write),
+    "perfetto": Format((".pftrace", ".perfetto-trace"), timeline_files.write_perfetto),
+    "perfetto-gzip": Format(
+        (".pftrace.gz", ".perfetto-trace.gz"), _gzipped(timeline_files.write_perfetto)
+    ),
     "speedscope": Format((".speedscope.json",), stacks.write_speedscope),
-    "chrome": Format((".json",), chrome.write),
-    "chrome-gzip": Format((".json.gz",), chrome.write_gzipped),
+    "chrome": Format((".json",), timeline_files.write_chrome),
+    "chrome-gzip": Format((".json.gz",), _gzipped(timeline_files.write_chrome)),
     "folded": Format((".folded", ".collapsed"), stacks.write_folded),
     "parquet": Format((".parquet",), parquet.write),
 }

@@ -1,18 +1,19 @@
 """Converts tasks to Arrow, for `Trace.to_arrow` and for the Parquet export."""
 
-import json
 from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from pyittbind._errors import Error
+from pyittbind.trace._export.encoder import Encoder
 from pyittbind.trace._kinds import task
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.grouping import Groups
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.source import Source
-from pyittbind.trace._read.values import json_safe
 
 _BYTES_AT_ONCE = 16 << 20
 _COLUMNS = {
@@ -66,28 +67,25 @@ def _schema() -> Any:
 
 def _record_batches(source: Source) -> Iterator[Any]:
     source.survey()  # Learn the thread names first, since one may be set after some tasks.
-    schema = _schema()
+    schema, encoder = _schema(), Encoder(layouts.Encoding.ARGUMENTS)
     longest = 1
     for batch in source.batches():
         # Every row holds its own copy of the names, so convert fewer at once if any is long.
         longest = max([longest, *(len(site.name) + len(site.domain) for site in batch.new_sites)])
         step = max(_BYTES_AT_ONCE // longest, 1)
         for first in range(0, len(batch.tasks), step):
-            columns = _columns(batch._replace(tasks=batch.tasks[first : first + step]))
-            arrays = [columns[name].cast(schema.field(name).type) for name in _COLUMNS]
+            columns = _columns(batch._replace(tasks=batch.tasks[first : first + step]), encoder)
+            arrays = [columns[name] for name in _COLUMNS]
             yield _pyarrow().RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _columns(batch: Batch) -> dict[str, Any]:
+def _columns(batch: Batch, encoder: Encoder) -> dict[str, Any]:
     arrow, tasks, recording = _pyarrow(), batch.tasks, batch.scan.recording
 
     def texts(keys: Array, text_of: Any) -> Any:
-        distinct, positions = np.unique(keys, return_inverse=True)
-        return arrow.array(map(text_of, distinct.tolist()), "string").take(positions)
+        groups = Groups(keys)
+        return arrow.array([text_of(key) for (key,) in groups], "string").take(groups.numbers())
 
-    args: list[str | None] = [None] * len(tasks)
-    for position, (values, _) in task.details(batch).items():
-        args[position] = json.dumps(json_safe(values), ensure_ascii=False) if values else None
     sites, tracks = batch.scan.sites, recording.tracks
     return {
         "kind": texts(tasks["site"], lambda site: sites[site].kind),
@@ -105,5 +103,26 @@ def _columns(batch: Batch) -> dict[str, Any]:
         "track": texts(tasks["track"], lambda track: getattr(tracks[track], "name", None)),
         "finished": arrow.array(tasks["flags"] & layouts.UNFINISHED == 0),
         "began_before_window": arrow.array(tasks["flags"] & layouts.BEGAN_BEFORE != 0),
-        "args": arrow.array(args, "string"),
+        "args": _arguments(batch, encoder),
     }
+
+
+def _arguments(batch: Batch, encoder: Encoder) -> Any:
+    """Returns each task's arguments as a JSON object, or as null if it has none."""
+    arrow = _pyarrow()
+    if not len(batch.attached):
+        return arrow.nulls(len(batch.tasks), "string")
+    arguments = Arguments()
+    task.add_metadata(arguments, batch, *task.attached_records(batch))
+    slices = encoder.with_arguments(np.zeros(len(batch.tasks), layouts.SLICE), arguments)
+    return arrow.concat_arrays([_lines(piece) for piece in encoder.encode(slices)])
+
+
+def _lines(data: bytes) -> Any:
+    """Returns a text for each line, or null for an empty one."""
+    arrow = _pyarrow()
+    breaks = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    offsets = np.append(0, breaks - np.arange(len(breaks))).astype(np.int32)
+    is_valid = np.packbits(np.diff(offsets) != 0, bitorder="little")
+    buffers = map(arrow.py_buffer, (offsets, data.replace(b"\n", b""), is_valid))
+    return arrow.StringArray.from_buffers(len(breaks), *buffers)

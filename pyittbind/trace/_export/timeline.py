@@ -6,31 +6,23 @@ canvas.py explains the words slice, lane, band and group.
 
 import itertools
 import os
-from collections.abc import Sequence
-from typing import Any, Generic
 
 import numpy as np
 
-from pyittbind.trace._export.arrows import Arrow, Arrows, FlowArrows
-from pyittbind.trace._export.canvas import Band, Canvas, Extra, numbered
+from pyittbind.trace._export.arrows import Arrows, add_flow_arrows
+from pyittbind.trace._export.canvas import Band, Canvas, numbered
 from pyittbind.trace._export.layout import Layout
-from pyittbind.trace._kinds import task
-from pyittbind.trace._kinds.base import Anchor, Args, ArrowEnd, Interval
+from pyittbind.trace._kinds import fields, marker, task
+from pyittbind.trace._kinds.arguments import Arguments
+from pyittbind.trace._kinds.base import Links
 from pyittbind.trace._kinds.registry import KINDS
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import (
-    Array,
-    Column,
-    LazyDict,
-    Numbering,
-    columns,
-    paired,
-    translated,
-)
+from pyittbind.trace._read.arrays import Array, Column, LazyDict, translated
+from pyittbind.trace._read.grouping import Texts, mapped
+from pyittbind.trace._read.layouts import Shape
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch, Site
 from pyittbind.trace._read.source import Source
-from pyittbind.trace.events import Event, Number, Value
 
 # A viewer collapses a group at first, and this name sorts after those of the bands with tasks. Both
 # keep a library's many notes from burying the tasks.
@@ -58,75 +50,58 @@ class _Identifiers:
         return wanted
 
 
-class Timeline(Generic[Extra]):
+class Timeline:
     """Draws a trace on a canvas, one process after another."""
 
-    def __init__(self, source: Source, canvas: Canvas[Extra]) -> None:
+    def __init__(self, source: Source, canvas: Canvas) -> None:
         self.source, self.canvas = source, canvas
         self.several_hosts = len({one.process.host for one in source.recordings}) > 1
         self.identifiers = _Identifiers()
-        self.lane_numbers, self.arrow_numbers = itertools.count(1), itertools.count(1)
-        self._labels: Numbering[str] = Numbering()
+        # Each set of arrows is numbered upwards from one of these, which keeps the sets apart.
+        self.arrow_bases = itertools.count(1 << 32, 1 << 32)
 
     def draw(self) -> None:
         self.source.survey()  # Thread names must be known before the first task is drawn.
         every_batch = self.source.batches(flow_lanes=True)
         for recording, batches in itertools.groupby(every_batch, lambda one: one.scan.recording):
             process = _ProcessTimeline(self, recording)
-            for _, of_one_scan in itertools.groupby(batches, lambda one: one.scan):
-                for batch in of_one_scan:
-                    process.add(batch)
-                process.end_scan()
+            for batch in batches:
+                process.add(batch)
             process.finish()
-
-    def labels(self, texts: list[str]) -> list[int]:
-        """Returns the number of each text, and declares the new ones to the canvas."""
-        known = len(self._labels.keys)
-        numbers = [self._labels(text) + 1 for text in texts]
-        if len(self._labels.keys) > known:
-            self.canvas.labels(known + 1, self._labels.keys[known:])
-        return numbers
+        self.canvas.finish()
 
 
-class _ProcessTimeline(Generic[Extra]):
-    def __init__(self, timeline: Timeline[Extra], recording: ProcessRecording) -> None:
+class _ProcessTimeline:
+    def __init__(self, timeline: Timeline, recording: ProcessRecording) -> None:
         self.source, self.recording = timeline.source, recording
-        self.added_args: dict[Event, dict[str, Value]] = {}
+        self.marker_arguments = Arguments()
         self._timeline, self._canvas = timeline, timeline.canvas
+        self._encoder = timeline.canvas.encoder
         self._pid = timeline.identifiers.claim(recording.process.pid)
         self._canvas.process(self._pid, _process_name(recording, self._pid, timeline.several_hosts))
-        self._layout = Layout(self._canvas, timeline.lane_numbers)
-        self._arrows = Arrows()
-        self._no_extra = self._canvas.extra({}, ())
+        self._layout = Layout(self._canvas)
+        self._arrows: Arrows | None = None
+        self._flow_arrow_base = next(timeline.arrow_bases)
         self._threads = LazyDict(self._thread_band)
         self._graph_lanes = LazyDict(self._graph_lane)
-        self._instant_lanes = LazyDict(self._instant_lane)
-        self._start_scan()
+        # These are indexed by a site's number.
+        self._site_names, self._site_domains, self._site_bands = Column(), Column(), Column()
+        self._site_nests = Column()
         drawers = (kind.drawer(self) for kind in KINDS.values())
         self._drawers = sorted(drawers, key=lambda drawer: drawer.order)
 
-    def _start_scan(self) -> None:
-        # These are indexed by a site's number, which holds only within one scan.
-        self._site_names, self._site_domains, self._site_bands = Column(), Column(), Column()
-        self._site_nests = Column()
-        self._flow_arrows = FlowArrows(self._timeline.arrow_numbers)
-
     def add(self, batch: Batch) -> None:
-        sites = batch.new_sites
-        self._site_names.extend(self._timeline.labels([site.name for site in sites]))
-        self._site_domains.extend(self._timeline.labels([site.domain for site in sites]))
-        self._site_bands.extend([self._band_of_site(site) for site in sites])
-        self._site_nests.extend([site.kind != "overlapped" for site in sites])
+        if sites := batch.new_sites:
+            self._site_names.extend([self._encoder.label(site.name) for site in sites])
+            self._site_domains.extend([self._encoder.label(site.domain) for site in sites])
+            self._site_bands.extend([self._band_of_site(site) for site in sites])
+            self._site_nests.extend([site.kind != "overlapped" for site in sites])
         if len(batch.tasks):
-            self._layout.add(self._task_slices(batch))
+            slices, arguments = self._task_slices(batch), self._task_arguments(batch)
+            self._layout.add(self._encoder.with_arguments(slices, arguments))
+        self.marker_arguments = Arguments()
         for drawer in self._drawers:
             drawer.add(batch)
-        self.added_args.clear()
-
-    def end_scan(self) -> None:
-        for drawer in self._drawers:
-            drawer.end_scan()
-        self._start_scan()
 
     def finish(self) -> None:
         self._layout.flush()
@@ -137,43 +112,61 @@ class _ProcessTimeline(Generic[Extra]):
 
     # The methods of Drawing, which documents them.
 
-    def instant(
-        self, place: tuple[int, int] | str, event: Sequence[Any], args: Args | None
-    ) -> None:
-        lane, time = self._instant_lanes[place], event[2]
-        if args or self._arrows.ends:
-            extra = self._extra(args or {}, (event[4], -time))
-        else:
-            extra = self._no_extra
-        self._canvas.instant(lane, time if time > 0 else 0, event[1], event[0], extra)
+    def markers(self, rows: Array, names: Texts, is_wide: Array) -> None:
+        def lane(wide: bool, track: int, tid: int) -> int:
+            band = Band("nested", "Markers") if wide else self._band_at(track, tid)
+            return self._layout.first_lane(band)
 
-    def note(self, title: str, event: Sequence[Any], args: Args) -> None:
-        domain, name, time = event[:3]
+        if self._arrows:
+            self._arrows.add_to(self.marker_arguments, marker.anchors(rows))
+        lanes = mapped(lane, is_wide, rows["track"], rows["tid"])
+        self._draw_points(Shape.INSTANT, lanes, rows, names, self.marker_arguments)
+
+    def notes(self, title: str, rows: Array, names: Texts, arguments: Arguments) -> None:
         lane = self._layout.first_lane(Band("nested", title, _NOTES_GROUP))
-        self._canvas.instant(lane, max(time, 0), name, domain, self._canvas.extra(args, ()))
+        self._draw_points(Shape.INSTANT, lane, rows, names, arguments)
 
-    def graph(
-        self, series: tuple[str, str, bool], time: int, value: Number, stack: Sequence[str]
+    def graphs(
+        self, rows: Array, names: Texts, arguments: Arguments, *, shows_bytes: bool = False
     ) -> None:
-        self._canvas.counter(self._graph_lanes[series], time if time > 0 else 0, value, stack)
+        def lane(domain: int, name: int) -> int:
+            series = self.recording.domains[domain], names.distinct[name], shows_bytes
+            return self._graph_lanes[series]
 
-    def intervals(self, group: str, category: str, intervals: Sequence[Interval]) -> None:
-        if not intervals:
-            return
-        tids, names, starts, ends = zip(*intervals, strict=True)
-        slices = np.zeros(len(intervals), layouts.SLICE)
-        slices["band"] = [
-            self._layout.bands(Band("nested", f"{thread.name} {thread.tid}", group))
-            for thread in map(self._threads.__getitem__, tids)
-        ]
-        slices["start"], slices["end"] = starts, np.maximum(starts, ends)
-        slices["name"] = self._timeline.labels(list(names))
-        slices["category"] = self._timeline.labels([category])
+        lanes = mapped(lane, rows["domain"], names.positions)
+        self._draw_points(Shape.SAMPLE, lanes, rows, None, arguments)
+
+    def intervals(self, group: str, category: str, rows: Array, names: Texts) -> None:
+        def band(tid: int) -> int:
+            thread = self._threads[tid]
+            return self._layout.bands(Band("nested", f"{thread.name} {thread.tid}", group))
+
+        slices = np.zeros(len(rows), layouts.SLICE)
+        slices["band"] = mapped(band, rows["tid"])
+        slices["start"], slices["end"] = rows["start"], np.maximum(rows["start"], rows["end"])
+        slices["name"] = names.numbered(self._encoder.label)
+        slices["category"] = self._encoder.label(category)
         slices["flags"], slices["nests"] = layouts.IRREGULAR, True
-        self._layout.add(slices)
+        self._layout.add(self._encoder.with_arguments(slices, Arguments()))
 
-    def arrow(self, name: str, head: ArrowEnd, tail: ArrowEnd) -> None:
-        self._arrows.add(next(self._timeline.arrow_numbers), name, head, tail)
+    def arrows(self, links: Links) -> None:
+        self._arrows = Arrows(links, next(self._timeline.arrow_bases))
+
+    def _draw_points(
+        self,
+        shape: Shape,
+        lanes: Array | int,
+        rows: Array,
+        names: Texts | None,
+        arguments: Arguments,
+    ) -> None:
+        slices = np.zeros(len(rows), layouts.SLICE)
+        slices["shape"], slices["lane"] = shape, lanes
+        slices["start"] = np.maximum(rows["shown"], 0)
+        if names:
+            slices["name"] = names.numbered(self._encoder.label)
+            slices["category"] = fields.domains(self.recording, rows).numbered(self._encoder.label)
+        self._canvas.draw(self._encoder.with_arguments(slices, arguments))
 
     def _thread_band(self, tid: int) -> Band:
         is_main = tid == self.recording.process.pid
@@ -200,7 +193,7 @@ class _ProcessTimeline(Generic[Extra]):
     def _task_slices(self, batch: Batch) -> Array:
         tasks, sites = batch.tasks, batch.tasks["site"].astype(np.intp)
         slices = np.zeros(len(tasks), layouts.SLICE)
-        for field in ("start", "id1", "id2", "parent1", "parent2", "depth", "flags"):
+        for field in ("start", "depth", "flags"):
             slices[field] = tasks[field]
         unfinished = tasks["flags"] & layouts.UNFINISHED != 0
         slices["end"] = np.where(unfinished, layouts.NEVER_ENDS, tasks["start"] + tasks["duration"])
@@ -213,50 +206,34 @@ class _ProcessTimeline(Generic[Extra]):
             bands[on_flow] = translated(tasks["track"][on_flow], self._band_of_flow)
             slices["nests"][on_flow] = True
         placed = ((bands == _ON_THREAD) | (tasks["track"] != 0)) & ~on_flow
-        bands[placed] = translated(
-            paired(tasks["track"], tasks["tid"])[placed].view(np.uint64),
-            lambda key: self._layout.bands(self._band_at(*divmod(key, 1 << 32))),
+        bands[placed] = mapped(
+            lambda track, tid: self._layout.bands(self._band_at(track, tid)),
+            tasks["track"][placed],
+            tasks["tid"][placed],
         )
         slices["band"] = bands
-        _hide_generated_ids(slices)
-        self._add_extras(batch, slices)
         return slices
 
-    def _add_extras(self, batch: Batch, slices: Array) -> None:
-        tasks, details = batch.tasks, task.details(batch)
-        between_flows = self._flow_arrows.of_tasks(batch)
-        noted = tasks["flags"] & (layouts.UNFINISHED | layouts.BEGAN_BEFORE)
-        has_extra = (noted | tasks["attached"] | tasks["group"]) != 0
-        if self._arrows.ends:
-            has_extra |= self._arrows.touching(tasks)
-        positions = np.flatnonzero(has_extra)
-        fields = columns(tasks[positions], "flags group tid began")
-        numbers = []
-        for position, (flags, group, tid, began) in zip(positions.tolist(), fields, strict=True):
-            args, stack = details.get(position) or ({}, ())
-            if stack:
-                args["itt.stack"] = "\n".join(stack)
-            if group:
-                args["itt.group"] = self.recording.names[group]
-            if flags & layouts.UNFINISHED:
-                args["itt.unfinished"] = True
-            if flags & layouts.BEGAN_BEFORE:
-                args["itt.began_before_window"] = True
-            parent, arrows = between_flows.get(position) or (None, ())
-            if parent is not None:
-                args["itt.within"] = parent
-            numbers.append(self._layout.keep(self._extra(args, (tid, began), arrows)))
-        slices["extra"][positions] = numbers
-
-    def _extra(self, args: Args, anchor: Anchor, more: Sequence[Arrow] = ()) -> Extra:
-        arrows = self._arrows
-        if anchor not in arrows.ends:
-            return self._canvas.extra(args, more)
-        return self._canvas.extra({**arrows.args_of(anchor), **args}, [*arrows.ends[anchor], *more])
-
-    def _instant_lane(self, place: tuple[int, int] | str) -> int:
-        band = Band("nested", place) if isinstance(place, str) else self._band_at(*place)
-        return self._layout.first_lane(band)
+    def _task_arguments(self, batch: Batch) -> Arguments:
+        tasks, arguments = batch.tasks, Arguments()
+        if self._arrows:
+            self._arrows.add_to(arguments, task.anchors(tasks))
+        if len(batch.attached):
+            owners, attached = task.attached_records(batch)
+            task.add_metadata(arguments, batch, owners, attached)
+            task.add_stacks(arguments, batch, owners, attached)
+            add_flow_arrows(arguments, batch, owners, attached, self._flow_arrow_base)
+        if len(members := np.flatnonzero(tasks["group"])):
+            groups = Texts.of(self.recording.names.__getitem__, tasks["group"][members])
+            arguments.add_texts(members, "itt.group", groups)
+        flags = tasks["flags"].copy()
+        arguments.add_flags("itt.unfinished", flags & layouts.UNFINISHED != 0)
+        arguments.add_flags("itt.began_before_window", flags & layouts.BEGAN_BEFORE != 0)
+        for name in ("id", "parent"):
+            first, second = tasks[f"{name}1"], tasks[f"{name}2"]
+            # An id that the package made up would mean nothing to a user.
+            arguments.add_ids(f"itt.{name}", first, second, first != layouts.GENERATED_ID)
+        return arguments
 
     def _graph_lane(self, series: tuple[str, str, bool]) -> int:
         domain, name, is_bytes = series
@@ -265,13 +242,6 @@ class _ProcessTimeline(Generic[Extra]):
         while band in self._layout.bands:
             band = band._replace(name=f"{band.name} ({domain})")
         return self._layout.first_lane(band)
-
-
-def _hide_generated_ids(slices: Array) -> None:
-    """Clears the ids that the package made up, which would mean nothing among the arguments."""
-    for first, second in (("id1", "id2"), ("parent1", "parent2")):
-        generated = np.flatnonzero(slices[first] == layouts.GENERATED_ID)
-        slices[first][generated] = slices[second][generated] = 0
 
 
 def _process_name(recording: ProcessRecording, shown_pid: int, several_hosts: bool) -> str:

@@ -3,6 +3,8 @@
 Such a module ends with `KIND = EventKind(...)` and has a line in registry.py. marker.py and
 histogram.py are short examples. Plain tasks are not such a kind: there are millions of them, so
 _analysis/ and _export/ work on their arrays directly.
+
+Sections and drawers work on a batch's rows too. Only a user who asks for events gets named tuples.
 """
 
 from collections import Counter
@@ -11,12 +13,17 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
+from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, LazyDict
+from pyittbind.trace._read.grouping import Groups, Texts, mapped
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.source import Source
-from pyittbind.trace.events import Event, Number, Value
+from pyittbind.trace.events import Event
 
 _E = TypeVar("_E", bound=Event)
 
@@ -24,12 +31,6 @@ _E = TypeVar("_E", bound=Event)
 Row = dict[str, Any]
 # Formats a value for a table, given the key of its column.
 FormatCell = Callable[[str, Any], str]
-Args = Mapping[str, Value]
-# Identifies a task or a marker within a process: the tid, and then the task's `began` or the
-# marker's time with a minus sign.
-Anchor = tuple[int, int]
-# A tid, a name, a start and an end. An end of layouts.NEVER_ENDS leaves the interval open.
-Interval = tuple[int, str, int, int]
 
 NAME_COLUMNS = {"name": "Name", "domain": "Domain"}
 
@@ -58,48 +59,57 @@ class Section:
         return rows
 
 
-class ArrowEnd(NamedTuple):
-    """The task or marker at one end of an arrow."""
+class Anchors(NamedTuple):
+    """Columns that together tell the tasks and markers of a process apart."""
 
-    start: int
-    anchor: Anchor
-    name: str
-    has_duration: bool
+    start: Array
+    tid: Array
+    identity: Array
+
+
+class Links(NamedTuple):
+    """Arrows, and the tasks and markers at their ends. The ends are sorted by their starts."""
+
+    ends: Anchors
+    end_names: Texts
+    has_duration: Array
+    # For each arrow: its name, such as "child_of", and two positions among the ends.
+    names: Texts
+    heads: Array
+    tails: Array
 
 
 class Drawing(Protocol):
     """The timeline of one process. What is drawn here appears in every timeline format.
 
-    A band is a titled strip of the timeline, such as a thread. A group holds several bands.
+    A band is a titled strip of the timeline, such as a thread. A group holds several bands. The
+    methods take at least one row. Unless they say otherwise, the rows are records.
     """
 
     source: Source
     recording: ProcessRecording
-    # Arguments that one kind gives to the events of another. This is emptied after each batch.
-    added_args: dict[Event, dict[str, Value]]
+    # What other kinds give to the selected markers of the current batch.
+    marker_arguments: Arguments
 
-    def instant(
-        self, place: tuple[int, int] | str, event: Sequence[Any], args: Args | None
+    def markers(self, rows: Array, names: Texts, is_wide: Array) -> None:
+        """Draws points in time on their threads or tracks, and the wide ones on a shared band."""
+
+    def notes(self, title: str, rows: Array, names: Texts, arguments: Arguments) -> None:
+        """Draws points in time out of the way, in a band of the group "Trace metadata"."""
+
+    def graphs(
+        self, rows: Array, names: Texts, arguments: Arguments, *, shows_bytes: bool = False
     ) -> None:
-        """Draws a point in time for an event that starts with (domain, name, time, pid, tid).
+        """Adds each row's first argument, a number, to the graph of its domain and name."""
 
-        `place` is a track number (0 for none) and a tid, or else the title of a band of its own.
-        Arrows whose anchor is the event's (tid, -time) are attached to the point.
+    def intervals(self, group: str, category: str, rows: Array, names: Texts) -> None:
+        """Draws rows that have a `start`, an `end` and a `tid` in a group, a band for each thread.
+
+        An end of layouts.NEVER_ENDS leaves the interval open.
         """
 
-    def note(self, title: str, event: Sequence[Any], args: Args) -> None:
-        """Like `instant`, but out of the way, in a band of the group "Trace metadata"."""
-
-    def graph(
-        self, series: tuple[str, str, bool], time: int, value: Number, stack: Sequence[str]
-    ) -> None:
-        """Adds a value to a graph. `series` is its domain, its name and whether it shows bytes."""
-
-    def intervals(self, group: str, category: str, intervals: Sequence[Interval]) -> None:
-        """Draws the intervals in a group of that name, which has a band for each thread."""
-
-    def arrow(self, name: str, head: ArrowEnd, tail: ArrowEnd) -> None:
-        """Joins two tasks or markers. Call it before the first batch, as they are not drawn yet."""
+    def arrows(self, links: Links) -> None:
+        """Joins tasks and markers. Call it before the first batch, as they are not drawn yet."""
 
 
 class Drawer:
@@ -114,11 +124,8 @@ class Drawer:
     def add(self, batch: Batch) -> None:
         """Is called with each batch, after the batch's tasks have been drawn."""
 
-    def end_scan(self) -> None:
-        """Is called after each scan. There are several if the selected cuts do not adjoin."""
-
     def finish(self) -> None:
-        """Is called once, after the last scan."""
+        """Is called once, after the last batch."""
 
 
 @dataclass(frozen=True)
@@ -132,34 +139,59 @@ class EventKind(Generic[_E]):
     drawer: type[Drawer] = Drawer
     # Returns a mask of the rows that `decode` understands. A later release may write others.
     understands: Callable[[Array], Array] | None = None
-    # Whether a selection by name applies. It is matched against the event's second field, so put
-    # the name there.
+    # Returns the rows with what `decode` and `names` must know of earlier ones. It also gets those
+    # that are not selected.
+    complete: Callable[[Batch, Array], Array] | None = None
+    names: Callable[[Batch, Array], Texts] = fields.names
+    # Whether a selection by name applies.
     selected_by_name: bool = True
+    # The time or memory that the timeline needs for one of these, whichever is scarcer, as a
+    # multiple of a plain task's. It comes on top of what the record's size accounts for.
+    timeline_work: int = 0
+
+    def rows(self, batch: Batch, mask: Array | bool = True) -> Array:
+        """Returns the selected records of this kind, among those of the batch in `mask`."""
+        if not len(batch.records):
+            return batch.records
+        rows = batch.records.compress((batch.records["kind"] == self.record) & mask)
+        if self.understands and len(rows):
+            rows = rows.compress(self.understands(rows))
+        if not len(rows):
+            return rows
+        if self.complete:
+            rows = self.complete(batch, rows)
+        kept = rows["flags"] & layouts.OUTSIDE_WINDOW == 0
+        if batch.scan.selection.domains or batch.scan.selection.names:
+            kept &= self._selected(batch, rows)
+        return rows if kept.all() else rows.compress(kept)
+
+    def decoded(self, batch: Batch, rows: Array) -> list[_E]:
+        return list(build(self.event_type, self.decode(batch, rows))) if len(rows) else []
 
     def events(self, batch: Batch) -> list[_E]:
         """Returns the batch's selected events of this kind."""
-        return self.rows_and_events(batch)[1]
+        return self.decoded(batch, self.rows(batch))
 
-    def rows_and_events(self, batch: Batch) -> tuple[Array, list[_E]]:
-        """Like `events`, but also returns the record that each was decoded from."""
-        if not len(batch.records):
-            return batch.records, []
-        rows = batch.records[batch.records["kind"] == self.record]
-        if self.understands:
-            rows = rows[self.understands(rows)]
-        if not len(rows):
-            return rows, []
-        decoded = list(build(self.event_type, self.decode(batch, rows)))
-        kept = rows["flags"] & layouts.OUTSIDE_WINDOW == 0
-        selection, by_name = batch.scan.selection, self.selected_by_name
-        if selection.domains or selection.names:
-            kept &= [
-                selection.keeps(getattr(event, "domain", ""), str(event[1]) if by_name else None)
-                for event in decoded
-            ]
-        if kept.all():
-            return rows, decoded
-        return rows[kept], [one for one, keep in zip(decoded, kept.tolist(), strict=True) if keep]
+    def by_name(
+        self, batch: Batch, rows: Array, *more: Array
+    ) -> tuple[list[tuple[str, str]], Groups]:
+        """Groups rows by domain, name and `more`. Also returns each group's domain and name."""
+        domains, names = fields.domains(batch.scan.recording, rows), self.names(batch, rows)
+        groups = Groups(domains.positions, names.positions, *more)
+        keys = [(domains.distinct[key[0]], names.distinct[key[1]]) for key in groups]
+        return keys, groups
+
+    def _selected(self, batch: Batch, rows: Array) -> Array:
+        domains, names = batch.scan.recording.domains, self.names(batch, rows)
+        has_domain = "domain" in self.event_type._fields
+
+        def keeps(domain: int, name: int) -> bool:
+            return batch.scan.selection.keeps(
+                domains[domain] if has_domain else "",
+                names.distinct[name] if self.selected_by_name else None,
+            )
+
+        return mapped(keeps, rows["domain"], names.positions).astype(np.bool_)
 
 
 def build(event_type: type[_E], fields: Iterable[tuple[Any, ...]]) -> Iterator[_E]:
@@ -186,8 +218,10 @@ class CountSection(Section):
     def __init__(self) -> None:
         self._counts: Counter[tuple[Any, ...]] = Counter()
 
-    def count(self, events: Iterable[Event]) -> None:
-        self._counts.update(event[:2] for event in events)
+    def count(self, kind: EventKind[Any], batch: Batch) -> None:
+        if len(rows := kind.rows(batch)):
+            keys, groups = kind.by_name(batch, rows)
+            self._counts.update(dict(zip(keys, groups.counts(), strict=True)))
 
     def rows(self) -> list[Row]:
         counts = self._counts.most_common()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._kinds.base import (
     NAME_COLUMNS,
     Drawer,
@@ -14,7 +15,8 @@ from pyittbind.trace._kinds.base import (
     largest_first,
     zeroed_rows,
 )
-from pyittbind.trace._read.arrays import Array, columns
+from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.grouping import Groups
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace.events import (
     TaskGroup,
@@ -35,14 +37,18 @@ class _Groups(Section):
         self._rows = zeroed_rows("count", "tasks", "total_ns")
 
     def add(self, batch: Batch) -> None:
-        for group in KIND.events(batch):
-            self._rows[group.domain, group.name]["count"] += 1
-        names, sites = batch.scan.recording.names, batch.scan.sites
-        members = batch.tasks[batch.tasks["group"] != 0]
-        for site, name, duration in columns(members, "site group duration"):
-            row = self._rows[sites[site].domain, names[name]]
-            row["tasks"] += 1
-            row["total_ns"] += duration
+        if len(rows := KIND.rows(batch)):
+            keys, groups = KIND.by_name(batch, rows)
+            for key, count in zip(keys, groups.counts(), strict=True):
+                self._rows[key]["count"] += count
+        if len(members := batch.tasks.compress(batch.tasks["group"] != 0)):
+            names, sites = batch.scan.recording.names, batch.scan.sites
+            groups = Groups(members["site"], members["group"])
+            totals = zip(groups, groups.counts(), groups.sums(members["duration"]), strict=True)
+            for (site, name), count, duration in totals:
+                row = self._rows[sites[site].domain, names[name]]
+                row["tasks"] += count
+                row["total_ns"] += duration
 
     def rows(self) -> list[Row]:
         return largest_first(self._rows, "total_ns")
@@ -54,8 +60,8 @@ class _Groups(Section):
 
 class _Drawer(Drawer):
     def add(self, batch: Batch) -> None:
-        for group in KIND.events(batch):
-            self.drawing.note("Task groups", group, {})
+        if len(rows := KIND.rows(batch)):
+            self.drawing.notes("Task groups", rows, KIND.names(batch, rows), Arguments())
 
 
 KIND: EventKind[TaskGroup] = EventKind(24, TaskGroup, _decode, [_Groups], _Drawer)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._kinds.base import (
     NAME_COLUMNS,
     Drawer,
@@ -18,6 +19,7 @@ from pyittbind.trace._kinds.base import (
 )
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.grouping import Groups, Texts
 from pyittbind.trace._read.recording import MAX_PATH_DEPTH, MemoryUse, ProcessRecording
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace.events import (
@@ -48,17 +50,25 @@ class _Heap(Section):
         self._live_and_peak: dict[tuple[ProcessRecording, tuple[str, str]], tuple[int, int]] = {}
 
     def add(self, batch: Batch) -> None:
+        if not len(rows := KIND.rows(batch)):
+            return
         recording, use = batch.scan.recording, self._live_and_peak
-        for block in KIND.events(batch):
-            key = (block.domain, block.name)
+        keys, groups = KIND.by_name(batch, rows)
+        allocates = rows["type"] == layouts.HEAP_ALLOCATE
+        figures = zip(
+            *(keys, groups.counts(), groups.sums(allocates.astype(np.int64))),
+            groups.sums(rows["value"] * allocates),
+            rows["bytes"][groups.lasts()].tolist(),
+            groups.reduced(np.maximum, rows["bytes"]),
+            strict=True,
+        )
+        for key, count, allocations, size, live, peak in figures:
             row = self._rows[key]
-            if block.action == "allocate":
-                row["allocations"] += 1
-                row["allocated_bytes"] += block.size
-            else:
-                row["frees"] += 1
-            _, peak = use.get((recording, key), (0, 0))
-            use[recording, key] = (block.bytes_in_use, max(peak, block.bytes_in_use))
+            row["allocations"] += allocations
+            row["allocated_bytes"] += size
+            row["frees"] += count - allocations
+            _, earlier_peak = use.get((recording, key), (0, 0))
+            use[recording, key] = (live, max(earlier_peak, peak))
 
     def rows(self) -> list[Row]:
         for (_, key), (live, peak) in self._live_and_peak.items():
@@ -82,12 +92,15 @@ class _Memory(Section):
 
     def add(self, batch: Batch) -> None:
         use = self._use.setdefault(batch.scan.recording, {})
-        with_path = batch._replace(records=batch.records[np.flatnonzero(batch.records["index"])])
-        rows, _ = KIND.rows_and_events(with_path)
-        for index, blocks, size in columns(rows, "index count path_bytes"):
+        if not len(rows := KIND.rows(batch, batch.records["index"] != 0)):
+            return
+        groups = Groups(rows["index"])
+        lasts = columns(rows.take(groups.lasts()), "index count path_bytes")
+        peaks = (groups.reduced(np.maximum, rows[name]) for name in ("count", "path_bytes"))
+        for (index, blocks, size), most_blocks, most_bytes in zip(lasts, *peaks, strict=True):
             *_, peak_blocks, peak_bytes = use.get(index) or MemoryUse((), 0, 0, 0, 0)
             use[index] = MemoryUse(
-                (), blocks, size, max(peak_blocks, blocks), max(peak_bytes, size)
+                (), blocks, size, max(peak_blocks, most_blocks), max(peak_bytes, most_bytes)
             )
 
     def rows(self) -> list[Row]:
@@ -123,10 +136,12 @@ class _Drawer(Drawer):
     order = 1
 
     def add(self, batch: Batch) -> None:
-        draw = self.drawing.graph
-        for block in KIND.events(batch):
-            series = (block.domain, f"{block.name}: bytes in use", True)
-            draw(series, block.time_ns, block.bytes_in_use, ())
+        if len(rows := KIND.rows(batch)):
+            functions, positions = KIND.names(batch, rows)
+            names = Texts([f"{name}: bytes in use" for name in functions], positions)
+            arguments = Arguments()
+            arguments.add_numbers(np.arange(len(rows)), "value", layouts.U64, rows["bytes"])
+            self.drawing.graphs(rows, names, arguments, shows_bytes=True)
 
 
 KIND: EventKind[Allocation] = EventKind(27, Allocation, _decode, [_Heap, _Memory], _Drawer)

@@ -3,17 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from pyittbind.trace._kinds import fields
 from pyittbind.trace._kinds.base import (
+    Anchors,
     CountSection,
     Drawer,
     EventKind,
 )
+from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, looked_up
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace.events import (
     Marker,
 )
+
+_WIDE_SCOPES = [number for number, name in layouts.SCOPES.items() if name in ("global", "process")]
+
+
+def anchors(rows: Array) -> Anchors:
+    return Anchors(rows["shown"], rows["tid"], rows["id1"] ^ rows["id2"])
 
 
 def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
@@ -27,17 +37,14 @@ class _Markers(CountSection):
     key, title = "markers", "Markers"
 
     def add(self, batch: Batch) -> None:
-        self.count(KIND.events(batch))
+        self.count(KIND, batch)
 
 
 class _Drawer(Drawer):
     def add(self, batch: Batch) -> None:
-        draw, added_args = self.drawing.instant, self.drawing.added_args
-        rows, markers = KIND.rows_and_events(batch)
-        for marker, track in zip(markers, rows["track"].tolist(), strict=True):
-            is_wide = marker.scope in ("global", "process") and not track
-            args = added_args.get(marker) if added_args else None
-            draw("Markers" if is_wide else (track, marker.tid), marker, args)
+        if len(rows := KIND.rows(batch)):
+            is_wide = np.isin(rows["type"], _WIDE_SCOPES) & (rows["track"] == 0)
+            self.drawing.markers(rows, KIND.names(batch, rows), is_wide)
 
 
 KIND: EventKind[Marker] = EventKind(21, Marker, _decode, [_Markers], _Drawer)

@@ -7,7 +7,10 @@ the drawer here handle only the metadata that is on no task.
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from pyittbind.trace._kinds import fields, marker
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._kinds.base import (
     Drawer,
     EventKind,
@@ -16,31 +19,30 @@ from pyittbind.trace._kinds.base import (
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts, values
-from pyittbind.trace._read.arrays import Array, looked_up
+from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.grouping import latest
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.sea import PROCESS_NAME_KEY
 from pyittbind.trace._read.values import json_safe
 from pyittbind.trace.events import (
-    Marker,
     Metadata,
 )
 
+_MARKER_SCOPE = next(number for number, name in layouts.SCOPES.items() if name == "marker")
+
 
 def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
-    types = rows["type"].tolist()
-    names = looked_up(batch.scan.recording.names, rows["name"])
-    keys = list(map(values.metadata_key, types, names))
-    decoded = map(values.metadata, types, batch.data_of(rows))
+    keys = fields.metadata_keys(batch, rows).each()
+    decoded = map(values.metadata, rows["type"].tolist(), batch.data_of(rows))
     return fields.common(batch, rows, decoded, fields.scopes(rows["value"]), names=keys)
 
 
-def _on_no_task(batch: Batch) -> list[Metadata]:
-    if not len(batch.records):
-        return []
-    records = batch.records[batch.records["flags"] & layouts.ON_TASK_OR_SPAN == 0]
-    found = KIND.events(batch._replace(records=records))
+def _on_no_task(batch: Batch) -> Array:
+    rows = KIND.rows(batch, batch.records["flags"] & layouts.ON_TASK_OR_SPAN == 0)
+    if not len(rows):
+        return rows
     # SEA stores the name of the process as metadata. It is shown as the process's command instead.
-    return [metadata for metadata in found if metadata.key != PROCESS_NAME_KEY]
+    return rows.compress(KIND.names(batch, rows).numbered(lambda key: key != PROCESS_NAME_KEY))
 
 
 class _Metadata(Section):
@@ -50,9 +52,13 @@ class _Metadata(Section):
         self._rows = zeroed_rows("count", keys=("domain", "key"))
 
     def add(self, batch: Batch) -> None:
-        for metadata in _on_no_task(batch):
-            row = self._rows[metadata.domain, metadata.key]
-            row.update(count=row["count"] + 1, scope=metadata.scope, last=metadata.value)
+        if not len(rows := _on_no_task(batch)):
+            return
+        keys, groups = KIND.by_name(batch, rows)
+        lasts = KIND.decoded(batch, rows.take(groups.lasts()))
+        for key, count, last in zip(keys, groups.counts(), lasts, strict=True):
+            row = self._rows[key]
+            row.update(count=row["count"] + count, scope=last.scope, last=last.value)
 
     def rows(self) -> list[Row]:
         return [json_safe(row) for row in self._rows.values()]
@@ -64,21 +70,26 @@ class _Drawer(Drawer):
     order = -1
 
     def add(self, batch: Batch) -> None:
-        found = _on_no_task(batch)
-        needs_markers = any(metadata.scope == "marker" for metadata in found)
-        later = marker.KIND.events(batch)[::-1] if needs_markers else []
-        latest: dict[int, Marker] = {}
-        for metadata in found:
-            while later and later[-1].time_ns <= metadata.time_ns:
-                passed = later.pop()
-                latest[passed.tid] = passed
-            if metadata.scope == "marker" and metadata.tid in latest:
-                args = self.drawing.added_args.setdefault(latest[metadata.tid], {})
-                args[metadata.key] = metadata.value
-            else:
-                self.drawing.note("Values", metadata, {"value": metadata.value})
+        if not len(rows := _on_no_task(batch)):
+            return
+        if len(rows := rows.compress(~self._give_to_markers(batch, rows))):
+            arguments = Arguments()
+            arguments.add_metadata(np.arange(len(rows)), "value", rows, batch.data)
+            self.drawing.notes("Values", rows, KIND.names(batch, rows), arguments)
+
+    def _give_to_markers(self, batch: Batch, rows: Array) -> Array:
+        """Returns a mask of the rows that a marker has taken."""
+        taken: Array = rows["value"] == _MARKER_SCOPE
+        if not taken.any() or not len(markers := marker.KIND.rows(batch)):
+            return np.zeros(len(rows), bool)
+        owners = latest([markers["tid"]], markers["shown"], [rows["tid"]], rows["shown"])
+        taken &= (owners >= 0) & (markers["shown"][owners] <= rows["shown"])
+        rows = rows.compress(taken)
+        keys = KIND.names(batch, rows)
+        self.drawing.marker_arguments.add_metadata(owners[taken], keys, rows, batch.data)
+        return taken
 
 
 KIND: EventKind[Metadata] = EventKind(
-    layouts.RecordKind.METADATA, Metadata, _decode, [_Metadata], _Drawer
+    layouts.RecordKind.METADATA, Metadata, _decode, [_Metadata], _Drawer, names=fields.metadata_keys
 )

@@ -44,9 +44,9 @@ def every_event(batch: Batch) -> Iterator[Event]:
     sources: list[Iterator[Event]] = [task.tasks(batch), iter(batch.thread_names.values())]
     orders = [batch.tasks["order"], np.array(list(batch.thread_names), np.uint32)]
     for kind in KINDS.values():
-        rows, decoded = kind.rows_and_events(batch)
+        rows = kind.rows(batch)
         orders.append(rows["order"])
-        sources.append(iter(decoded))
+        sources.append(iter(kind.decoded(batch, rows)))
     # Each source is in order already, so it is enough to know which one each next event is in.
     source_numbers = np.repeat(np.arange(len(sources)), list(map(len, orders)))
     return map(next, looked_up(sources, source_numbers[np.argsort(np.concatenate(orders))]))

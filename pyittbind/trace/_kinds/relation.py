@@ -1,46 +1,53 @@
 """Relations, such as "child_of", between two tasks or markers. They are drawn as arrows."""
 
-import bisect
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from pyittbind.trace._kinds import fields, marker
-from pyittbind.trace._kinds.base import (
-    ArrowEnd,
-    CountSection,
-    Drawer,
-    Drawing,
-    EventKind,
-)
-from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array, among, columns, sorted_array
-from pyittbind.trace._read.scan import Batch
-from pyittbind.trace.events import (
-    Id,
-    Relation,
-)
+import numpy as np
 
-# A relation, and the `began` of its head if that is the task that was open. Otherwise it is 0.
-_Found = tuple[Relation, int]
+from pyittbind.trace._kinds import fields, marker, task
+from pyittbind.trace._kinds.arguments import Arguments, joined
+from pyittbind.trace._kinds.base import Anchors, CountSection, Drawer, Drawing, EventKind, Links
+from pyittbind.trace._read import layouts
+from pyittbind.trace._read.arrays import Array, Numbering, among
+from pyittbind.trace._read.grouping import Texts, latest
+from pyittbind.trace._read.scan import Batch
+from pyittbind.trace.events import Relation
+
+# What is kept of each relation of a process. `began` is that of its head, if that is the task which
+# was open, and otherwise 0. `text` is the number of its name.
+_RELATION = np.dtype(
+    [("shown", "i8"), ("tid", "u4"), ("text", "u4")]
+    + [(name, "u8") for name in ("domain", "began", "id1", "id2", "other1", "other2")]
+)
+# A task or a marker that a relation may mean.
+_END = np.dtype(
+    [("start", "i8"), ("tid", "u4"), ("text", "u4"), ("is_task", "?"), ("has_duration", "?")]
+    + [(name, "u8") for name in ("identity", "id1", "id2")]
+)
+_NOTES_AT_ONCE = 8192
+
+
+def _names(batch: Batch, rows: Array) -> Texts:
+    # The packed format stores the relation's number, and SEA stores its name.
+    known = batch.scan.recording.names
+    return Texts.of(
+        lambda number, name: layouts.RELATIONS.get(number) or known[name] or "unknown",
+        rows["type"],
+        rows["name"],
+    )
 
 
 def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
-    # The packed format stores the relation's number, and SEA stores its name.
-    known = batch.scan.recording.names
-    names = [
-        layouts.RELATIONS.get(number) or known[name] or "unknown"
-        for number, name in columns(rows, "type name")
-    ]
     heads, tails = fields.ids(rows, "id1 id2"), fields.ids(rows, "other1 other2")
-    return fields.common(batch, rows, heads, tails, names=names)
+    return fields.common(batch, rows, heads, tails, names=_names(batch, rows).each())
 
 
 class _Relations(CountSection):
     key, title = "relations", "Relations"
 
     def add(self, batch: Batch) -> None:
-        self.count(KIND.events(batch))
+        self.count(KIND, batch)
 
 
 class _Drawer(Drawer):
@@ -51,78 +58,114 @@ class _Drawer(Drawer):
 
     def __init__(self, drawing: Drawing) -> None:
         super().__init__(drawing)
-        self._without_arrow: list[Relation] = []
-        if KIND.record in drawing.source.surveys[drawing.recording].record_kinds:
+        self._texts: Numbering[str] = Numbering()
+        self._without_arrow = np.empty(0, _RELATION)
+        if KIND.record in drawing.source.surveys[drawing.recording].record_counts:
             self._find_arrows()
 
     def finish(self) -> None:
-        for relation in self._without_arrow:
-            ends = {"head": relation.head, "tail": relation.tail}
-            args = {name: f"{id[0]}:{id[1]}" for name, id in ends.items() if id}
-            self.drawing.note("Relations", relation, args)
+        for first in range(0, len(self._without_arrow), _NOTES_AT_ONCE):
+            rows, arguments = self._without_arrow[first : first + _NOTES_AT_ONCE], Arguments()
+            arguments.add_ids("head", rows["id1"], rows["id2"])
+            arguments.add_ids("tail", rows["other1"], rows["other2"])
+            names = Texts.of(self._texts.keys.__getitem__, rows["text"])
+            self.drawing.notes("Relations", rows, names, arguments)
 
     def _batches(self) -> Iterator[Batch]:
         return self.drawing.source.batches_of(self.drawing.recording)
 
     def _find_arrows(self) -> None:
-        relations: list[_Found] = []
+        relations = joined([np.empty(0, _RELATION), *map(self._relations, self._batches())])
+        if not len(relations):
+            return
+        ends = self._possible_ends(relations)
+        heads, tails = _heads(ends, relations), _by_id(ends, relations, "other1", "other2")
+        drawn = (heads >= 0) & (tails >= 0) & (heads != tails)
+        self._without_arrow = relations.compress(~drawn)
+        links = Links(
+            Anchors(ends["start"], ends["tid"], ends["identity"]),
+            Texts(self._texts.keys, ends["text"]),
+            ends["has_duration"],
+            Texts(self._texts.keys, relations["text"][drawn]),
+            heads[drawn],
+            tails[drawn],
+        )
+        self.drawing.arrows(links)
+
+    def _relations(self, batch: Batch) -> Array:
+        rows = KIND.rows(batch)
+        kept = np.empty(len(rows), _RELATION)
+        for name in ("shown", "tid", "domain", "began", "id1", "id2", "other1", "other2"):
+            kept[name] = rows[name]
+        kept["text"] = _names(batch, rows).numbered(self._texts)
+        return kept
+
+    def _possible_ends(self, relations: Array) -> Array:
+        """Returns the tasks and markers that the relations may mean, sorted by their starts."""
+        # NumPy can search for only one number, so search for the XOR of an id's two halves. That
+        # may let a few unrelated tasks through, which does no harm.
+        halves = [relations[f"{name}1"] ^ relations[f"{name}2"] for name in ("id", "other")]
+        mixed_ids, open_heads = np.sort(np.concatenate(halves)), np.sort(relations["began"])
+
+        def is_named(rows: Array) -> Array:
+            first, second = rows["id1"], rows["id2"]
+            named: Array = (first | second != 0) & among(first ^ second, mixed_ids)
+            return named
+
+        parts = [np.empty(0, _END)]
         for batch in self._batches():
-            rows, found = KIND.rows_and_events(batch)
-            relations += zip(found, rows["began"].tolist(), strict=True)
-        by_id, by_began = _possible_ends(self._batches(), relations)
-        for relation, began in relations:
-            tail = _nearest(by_id.get(relation.tail), relation.time_ns)
-            head = _nearest(by_id.get(relation.head), relation.time_ns)
-            if began:
-                # Tasks on several threads can share a `began`. Prefer the relation's own thread.
-                same = by_began.get(began, [])
-                here = (end for end in same if end.anchor[0] == relation.tid)
-                head = next(here, same[0] if same else None)
-            if head and tail and head is not tail:
-                self.drawing.arrow(relation.name, head, tail)
-            else:
-                self._without_arrow.append(relation)
+            tasks, markers = batch.tasks, marker.KIND.rows(batch)
+            tasks = tasks.compress(is_named(tasks) | among(tasks["began"], open_heads))
+            ends = self._ends(tasks, task.anchors(tasks), task.names(batch, tasks))
+            ends["is_task"] = True
+            ends["has_duration"] = (tasks["duration"] | tasks["flags"] & layouts.UNFINISHED) != 0
+            parts.append(ends)
+            if len(markers := markers.compress(is_named(markers))):
+                names = marker.KIND.names(batch, markers)
+                parts.append(self._ends(markers, marker.anchors(markers), names))
+        ends = joined(parts)
+        del parts
+        return ends.take(np.lexsort((ends["identity"], ends["tid"], ends["start"])))
+
+    def _ends(self, rows: Array, anchors: Anchors, names: Texts) -> Array:
+        ends = np.zeros(len(rows), _END)
+        ends["start"], ends["tid"], ends["identity"] = anchors
+        ends["id1"], ends["id2"] = rows["id1"], rows["id2"]
+        ends["text"] = names.numbered(self._texts)
+        return ends
 
 
-def _possible_ends(
-    batches: Iterator[Batch], relations: list[_Found]
-) -> tuple[dict[Id | None, list[ArrowEnd]], dict[int, list[ArrowEnd]]]:
-    """Returns the tasks and markers that the relations may mean, by id and by `began`."""
-    ids = {id for relation, _ in relations for id in (relation.head, relation.tail) if id}
-    # NumPy can search for only one number, so search for the XOR of an id's two halves. That may
-    # let a few unrelated tasks through, which does no harm.
-    mixed_ids = sorted_array(first ^ second for first, second in ids)
-    open_heads = sorted_array(began for _, began in relations if began)
-    by_id: dict[Id | None, list[ArrowEnd]] = defaultdict(list)
-    by_began: dict[int, list[ArrowEnd]] = defaultdict(list)
-    for batch in batches:
-        tasks = batch.tasks
-        has_id = (tasks["id1"] | tasks["id2"]) != 0
-        named = has_id & among(tasks["id1"] ^ tasks["id2"], mixed_ids)
-        tasks = tasks[named | among(tasks["began"], open_heads)]
-        wanted = "start duration site tid began id1 id2 flags"
-        for start, duration, site, tid, began, *id, flags in columns(tasks, wanted):
-            has_duration = bool(duration or flags & layouts.UNFINISHED)
-            end = ArrowEnd(start, (tid, began), batch.scan.sites[site].name, has_duration)
-            by_began[began].append(end)
-            by_id[id[0], id[1]].append(end)
-        for one in marker.KIND.events(batch):
-            if one.id in ids:
-                anchor = (one.tid, -one.time_ns)
-                by_id[one.id].append(ArrowEnd(one.time_ns, anchor, one.name, False))
-    for ends in by_id.values():
-        ends.sort()
-    return by_id, by_began
+def _by_id(ends: Array, relations: Array, first: str, second: str) -> Array:
+    """Returns the position of the end that has each id, or -1.
+
+    Programs reuse ids, so take the latest end that began by the time of the relation, or else the
+    first after it.
+    """
+    ids = [relations[first], relations[second]]
+    found = latest([ends["id1"], ends["id2"]], ends["start"], ids, relations["shown"])
+    return np.where(ids[0] | ids[1], found, -1)
 
 
-def _nearest(ends: list[ArrowEnd] | None, time: int) -> ArrowEnd | None:
-    """Programs reuse ids, so take the latest end that began by `time`, or else the first after."""
-    if not ends:
-        return None
-    return ends[max(bisect.bisect_right(ends, time, key=lambda end: end.start) - 1, 0)]
+def _heads(ends: Array, relations: Array) -> Array:
+    heads = _by_id(ends, relations, "id1", "id2")
+    sought = np.flatnonzero(relations["began"])
+    began = ends["identity"] * ends["is_task"]
+    # Tasks on several threads can share a `began`. Prefer the relation's own thread.
+    for keys, names in (([began, ends["tid"]], ("began", "tid")), ([began], ("began",))):
+        wanted = [relations[name][sought] for name in names]
+        heads[sought] = latest(keys, ends["start"], wanted, relations["shown"][sought])
+        sought = sought[heads[sought] < 0]
+    return heads
 
 
 # A selection by name is meant for the tasks, and should keep the arrows between those it keeps.
 KIND: EventKind[Relation] = EventKind(
-    23, Relation, _decode, [_Relations], _Drawer, selected_by_name=False
+    23,
+    Relation,
+    _decode,
+    [_Relations],
+    _Drawer,
+    names=_names,
+    selected_by_name=False,
+    timeline_work=6,
 )

@@ -1,10 +1,13 @@
 """Sync objects, such as locks and barriers. Their steps are paired into waits and holds."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator
+from itertools import repeat
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyittbind._lib import Bytes
 from pyittbind.trace._kinds.base import (
     Drawer,
     Drawing,
@@ -15,115 +18,144 @@ from pyittbind.trace._kinds.base import (
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts, values
-from pyittbind.trace._read.arrays import Array, columns
+from pyittbind.trace._read.arrays import Array, Column, Numbering, columns, looked_up
+from pyittbind.trace._read.grouping import Groups, Texts
+from pyittbind.trace._read.library import Handle, checked, library
 from pyittbind.trace._read.scan import Batch, Scan
 from pyittbind.trace.events import (
     Sync,
 )
 
-# How many holds of one object a thread is remembered to have. Some libraries report acquiring and
-# never releasing, which would otherwise use memory without limit.
-_MAX_HOLDS = 64
+_CREATE, _RENAME, _DESTROY = map(layouts.SYNC_ACTIONS.index, ("create", "rename", "destroy"))
+
+
+class _Object(NamedTuple):
+    """What a sync object is called, and whether it is a barrier."""
+
+    name: str = ""
+    type: str = ""
+    barrier: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name or self.type or "(unnamed)"
+
+    @property
+    def timeline_name(self) -> str:
+        # Put the type first, since OpenMP's names are only positions in the source code.
+        return self.label if self.type in ("", self.label) else f"{self.type}: {self.name}"
+
+
+class _Objects:
+    """Follows the objects of one scan from step to step, so it must see each batch exactly once."""
+
+    def __init__(self) -> None:
+        self.numbers: Numbering[_Object] = Numbering()
+        # These are indexed by an object's number.
+        self.is_barrier, self.is_named = Column(), Column()
+        self._at: dict[int, _Object] = {}
+
+    @staticmethod
+    def of(scan: Scan) -> "_Objects":
+        objects: _Objects = scan.decoder_state.setdefault(KIND.record, _Objects())
+        return objects
+
+    def complete(self, batch: Batch, rows: Array) -> Array:
+        """Puts the number of each step's object in its `index`."""
+        # Most steps find their object as the previous step at that address left it. Only the others
+        # need a look from Python.
+        order = np.argsort(rows["address"], kind="stable")
+        actions = rows["type"][order]
+        is_new = (actions <= _RENAME) | (actions == _DESTROY)
+        is_new[1:] |= is_new[:-1].copy()
+        is_new[0] = True
+        for name in ("address", "name", "value"):
+            column = rows[name][order]
+            is_new[1:] |= column[1:] != column[:-1]
+        known = len(self.numbers.keys)
+        numbers = np.fromiter(self._follow(batch, rows.take(order[is_new])), np.uint64)
+        rows["index"][order] = numbers[np.cumsum(is_new) - 1]
+        added = self.numbers.keys[known:]
+        self.is_barrier.extend([one.barrier for one in added])
+        self.is_named.extend([bool(one.name or one.type) for one in added])
+        return rows
+
+    def _follow(self, batch: Batch, rows: Array) -> Iterator[int]:
+        recording, objects, unknown = batch.scan.recording, self._at, _Object()
+        steps = zip(
+            columns(rows, "type address name value count"), batch.data_of(rows), strict=True
+        )
+        for (action, address, name, type_name, attribute), data in steps:
+            # The creation may be from before the recording, or a ring may have overwritten it. For
+            # that reason, every step in a packed file repeats the names.
+            if action == _CREATE or (address not in objects and (name or type_name)):
+                names = recording.sync_names(name, type_name)
+                objects[address] = _Object(*names, attribute == layouts.BARRIER)
+            if action == _RENAME:
+                new_name = values.text(data) or recording.names[name]
+                objects[address] = objects.get(address, unknown)._replace(name=new_name)
+            find = objects.pop if action == _DESTROY else objects.get
+            yield self.numbers(find(address, unknown))
+
+
+def _names(batch: Batch, rows: Array) -> Texts:
+    objects = _Objects.of(batch.scan).numbers.keys
+    return Texts.of(lambda number: objects[number].name, rows["index"])
 
 
 def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
-    """Follows the objects' names from step to step, so it must see each batch exactly once."""
-    recording = batch.scan.recording
-    # For each address: the object's name, the name of its type, and whether it is a barrier.
-    objects: dict[int, tuple[str, str, bool]] = batch.scan.decoder_state.setdefault(KIND.record, {})
-    steps = zip(
-        columns(rows, "type address name value count shown tid"), batch.data_of(rows), strict=True
-    )
-    for (number, address, handle, type_handle, attribute, time, tid), data in steps:
-        action = layouts.SYNC_ACTIONS[number]
-        name, type_name, barrier = objects.get(address, ("", "", False))
-        # The creation may be from before the recording, or a ring may have overwritten it. For
-        # that reason, every step in a packed file repeats the names.
-        if action == "create" or (address not in objects and (handle or type_handle)):
-            name, type_name = recording.sync_names(handle, type_handle)
-            barrier = attribute == layouts.BARRIER
-            objects[address] = (name, type_name, barrier)
-        if action == "rename":
-            name = values.text(data) or recording.names[handle]
-            objects[address] = (name, type_name, barrier)
-        elif action == "destroy":
-            objects.pop(address, None)
-        yield (action, name, time, recording.process.pid, tid, address, type_name, barrier)
-
-
-def _label(sync: Sync) -> str:
-    return sync.name or sync.type or "(unnamed)"
-
-
-class _Period(NamedTuple):
-    kind: Literal["wait", "hold"]
-    begin: Sync
-    end_ns: int
+    objects = looked_up(_Objects.of(batch.scan).numbers.keys, rows["index"])
+    names, types, barriers = (map(itemgetter(field), objects) for field in range(3))
+    times, tids, addresses = (rows[name].tolist() for name in ("shown", "tid", "address"))
+    actions = looked_up(layouts.SYNC_ACTIONS, rows["type"])
+    pids = repeat(batch.scan.recording.process.pid)
+    return zip(actions, names, times, pids, tids, addresses, types, barriers, strict=False)
 
 
 class _Waits:
-    """Pairs the steps in one scan into periods of waiting and of holding."""
+    """Pairs the steps in one scan into rows of layouts.PERIOD, with native/reader/waits.h."""
 
-    def __init__(self) -> None:
-        self._waiting: dict[tuple[int, int], Sync] = {}
-        self._holding: dict[int, dict[int, list[Sync]]] = {}
-        # The addresses that a thread released without having acquired them.
-        self._signals: set[int] = set()
+    def __init__(self, scan: Scan) -> None:
+        self.scan, self._objects = scan, _Objects.of(scan)
+        self.objects = self._objects.numbers.keys
+        self._handle = Handle(
+            library().pyittbind_reader_open_waits(), library().pyittbind_reader_close_waits
+        )
         self._last_active: dict[int, int] = {}
-        self._window_end = -layouts.NEVER_ENDS
 
-    def add(self, syncs: list[Sync], scan: Scan) -> Iterator[_Period]:
-        for sync in syncs:
-            if sync.time_ns >= self._window_end:
-                # The steps that ended these periods may lie between two selected cuts.
-                self._waiting, self._holding = {}, {}
-                self._window_end = scan.window_end(sync.time_ns)
-            key = (sync.address, sync.tid)
-            self._last_active[sync.tid] = sync.time_ns
-            if sync.action == "prepare":
-                self._waiting.setdefault(key, sync)
-            elif sync.action in ("cancel", "acquired"):
-                if wait := self._waiting.pop(key, None):
-                    yield _Period("wait", wait, sync.time_ns)
-                if sync.action == "acquired" and self._is_lock(sync, waited=bool(wait)):
-                    held = self._holding.setdefault(sync.address, {}).setdefault(sync.tid, [])
-                    held.append(sync)
-                    del held[:-_MAX_HOLDS]
-            elif sync.action == "releasing":
-                if held := self._holding.get(sync.address, {}).get(sync.tid, []):
-                    yield _Period("hold", held.pop(), sync.time_ns)
-                else:
-                    self._signals.add(sync.address)
-            elif sync.action != "rename":
-                self._holding.pop(sync.address, None)
-                self._signals.discard(sync.address)
+    def add(self, rows: Array) -> Array:
+        """Returns the periods of waiting and of holding that these steps end."""
+        steps = np.empty(len(rows), layouts.STEP)
+        steps["time"], steps["address"], steps["tid"] = rows["shown"], rows["address"], rows["tid"]
+        steps["action"], steps["object"] = rows["type"], rows["index"]
+        steps["window"] = self.scan.window_numbers(steps["time"])
+        steps["is_barrier"] = self._objects.is_barrier.values[steps["object"]]
+        steps["is_named"] = self._objects.is_named.values[steps["object"]]
+        self._note_times(steps["tid"], steps["time"])
+        return self._pair(steps, finish=False)
 
-    def _is_lock(self, sync: Sync, *, waited: bool) -> bool:
-        """Tells whether acquiring the object starts a hold.
-
-        It does not for a barrier, nor for a signal: TBB hands over work by releasing an unnamed
-        address, which another thread then acquires and never releases.
-        """
-        is_signal = sync.address in self._signals and not (waited or sync.name or sync.type)
-        return not (sync.barrier or is_signal)
-
-    def still_waiting(self) -> list[Sync]:
-        """Returns each `prepare` after which its thread did nothing more.
+    def still_waiting(self) -> Array:
+        """Returns each wait after whose start its thread did nothing more.
 
         Some libraries never report the end of a wait, so a missing end alone proves nothing.
         """
-        return [one for one in self._waiting.values() if one.time_ns >= self._last_active[one.tid]]
+        waits = self._pair(np.empty(0, layouts.STEP), finish=True)
+        return waits.compress(waits["start"] >= looked_up(self._last_active, waits["tid"]))
 
     def note_activity(self, tasks: Array) -> None:
-        """Notes when each thread last began or ended a task. Call it after `add`, each batch."""
-        if not self._waiting:
-            return
+        """Notes when each thread last began or ended a task."""
         ended_here = tasks["flags"] & (layouts.IRREGULAR | layouts.UNFINISHED) == 0
-        tids, positions = np.unique(tasks["tid"], return_inverse=True)
-        times = np.zeros(len(tids), np.int64)
-        np.maximum.at(times, positions, tasks["start"] + tasks["duration"] * ended_here)
-        for tid, time in zip(tids.tolist(), times.tolist(), strict=True):
-            self._last_active[tid] = max(time, self._last_active.get(tid, 0))
+        self._note_times(tasks["tid"], tasks["start"] + tasks["duration"] * ended_here)
+
+    def _note_times(self, tids: Array, times: Array) -> None:
+        threads = Groups(tids)
+        for (tid,), time in zip(threads, threads.reduced(np.maximum, times), strict=True):
+            self._last_active[tid] = max(time, self._last_active.get(tid, time))
+
+    def _pair(self, steps: Array, *, finish: bool) -> Array:
+        periods, pair = Bytes(), library().pyittbind_reader_pair
+        checked(pair(self._handle, steps.ctypes.data, len(steps), finish, periods))
+        return np.frombuffer(periods.copy(), layouts.PERIOD)
 
 
 class _SyncObjects(Section):
@@ -140,27 +172,37 @@ class _SyncObjects(Section):
     def __init__(self) -> None:
         figures = ("objects", "waits", "wait_ns", "holds", "hold_ns", "still_waiting")
         self._rows = zeroed_rows(*figures, keys=("name", "type"))
-        self._scan: Scan | None = None
-        self._waits = _Waits()
+        self._waits: _Waits | None = None
 
     def add(self, batch: Batch) -> None:
-        if batch.scan is not self._scan:
+        if self._waits and batch.scan is not self._waits.scan:
             self._finish_scan()
-            self._scan = batch.scan
-        syncs = KIND.events(batch)
-        for sync in syncs:
-            if sync.action == "create":
-                self._rows[_label(sync), sync.type]["objects"] += 1
-        for kind, begin, end_ns in self._waits.add(syncs, batch.scan):
-            row = self._rows[_label(begin), begin.type]
-            row[f"{kind}s"] += 1
-            row[f"{kind}_ns"] += end_ns - begin.time_ns
-        self._waits.note_activity(batch.tasks)
+        if len(rows := KIND.rows(batch)):
+            self._waits = self._waits or _Waits(batch.scan)
+            objects = self._waits.objects
+            self._count("objects", objects, rows["index"][rows["type"] == _CREATE])
+            periods = self._waits.add(rows)
+            groups = Groups(periods["object"], periods["is_hold"])
+            times = groups.sums(periods["end"] - periods["start"])
+            for (number, is_hold), count, time in zip(groups, groups.counts(), times, strict=True):
+                row, kind = self._row(objects[number]), "hold" if is_hold else "wait"
+                row[f"{kind}s"] += count
+                row[f"{kind}_ns"] += time
+        if self._waits:
+            self._waits.note_activity(batch.tasks)
+
+    def _row(self, one: _Object) -> Row:
+        return self._rows[one.label, one.type]
+
+    def _count(self, figure: str, objects: list[_Object], numbers: Array) -> None:
+        groups = Groups(numbers)
+        for (number,), count in zip(groups, groups.counts(), strict=True):
+            self._row(objects[number])[figure] += count
 
     def _finish_scan(self) -> None:
-        for sync in self._waits.still_waiting():
-            self._rows[_label(sync), sync.type]["still_waiting"] += 1
-        self._waits = _Waits()
+        if self._waits:
+            self._count("still_waiting", self._waits.objects, self._waits.still_waiting()["object"])
+        self._waits = None
 
     def rows(self) -> list[Row]:
         self._finish_scan()
@@ -176,28 +218,27 @@ class _Drawer(Drawer):
 
     def __init__(self, drawing: Drawing) -> None:
         super().__init__(drawing)
-        self._waits = _Waits()
+        self._waits: _Waits | None = None
 
     def add(self, batch: Batch) -> None:
-        self._draw(self._waits.add(KIND.events(batch), batch.scan))
-        self._waits.note_activity(batch.tasks)
+        if len(rows := KIND.rows(batch)):
+            self._waits = self._waits or _Waits(batch.scan)
+            self._draw(self._waits.objects, self._waits.add(rows))
+        if self._waits:
+            self._waits.note_activity(batch.tasks)
 
-    def end_scan(self) -> None:
-        self._draw(_Period("wait", one, layouts.NEVER_ENDS) for one in self._waits.still_waiting())
-        self._waits = _Waits()
+    def finish(self) -> None:
+        if self._waits:
+            self._draw(self._waits.objects, self._waits.still_waiting())
 
-    def _draw(self, periods: Iterable[_Period]) -> None:
-        intervals = [
-            (begin.tid, f"{kind} {_timeline_name(begin)}", begin.time_ns, end)
-            for kind, begin, end in periods
-        ]
-        # A group starts collapsed in the viewer, so a library's many locks do not bury the tasks.
-        self.drawing.intervals("Sync objects", "sync", intervals)
+    def _draw(self, objects: list[_Object], periods: Array) -> None:
+        def name(number: int, is_hold: int) -> str:
+            return f"{'hold' if is_hold else 'wait'} {objects[number].timeline_name}"
 
-
-def _timeline_name(sync: Sync) -> str:
-    # Put the type first, since OpenMP's names are only positions in the source code.
-    return _label(sync) if sync.type in ("", _label(sync)) else f"{sync.type}: {sync.name}"
+        if len(periods):
+            names = Texts.of(name, periods["object"], periods["is_hold"])
+            # A group starts collapsed, so a library's many locks do not bury the tasks.
+            self.drawing.intervals("Sync objects", "sync", periods, names)
 
 
 KIND: EventKind[Sync] = EventKind(
@@ -207,4 +248,6 @@ KIND: EventKind[Sync] = EventKind(
     [_SyncObjects],
     _Drawer,
     understands=lambda rows: rows["type"] < len(layouts.SYNC_ACTIONS),
+    complete=lambda batch, rows: _Objects.of(batch.scan).complete(batch, rows),
+    names=_names,
 )

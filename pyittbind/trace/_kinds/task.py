@@ -8,9 +8,11 @@ from operator import itemgetter
 import numpy as np
 
 from pyittbind.trace._kinds import fields
-from pyittbind.trace._kinds.base import build
+from pyittbind.trace._kinds.arguments import Arguments
+from pyittbind.trace._kinds.base import Anchors, build
 from pyittbind.trace._read import layouts, values
-from pyittbind.trace._read.arrays import columns, looked_up
+from pyittbind.trace._read.arrays import Array, columns, looked_up
+from pyittbind.trace._read.grouping import Groups, Texts, spread
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace.events import Task, Value
 
@@ -81,3 +83,40 @@ def details(batch: Batch) -> dict[int, Details]:
             args[key] = values.metadata(value_type, data)
         found[position] = (args, stacks.get(first, ()))
     return found
+
+
+def names(batch: Batch, rows: Array) -> Texts:
+    return Texts.of(lambda site: batch.scan.sites[site].name, rows["site"])
+
+
+def anchors(rows: Array) -> Anchors:
+    return Anchors(rows["start"], rows["tid"], rows["began"])
+
+
+def attached_records(batch: Batch) -> tuple[Array, Array]:
+    """Returns the position in the batch of each attached record's task, and those records."""
+    owners, positions = spread(batch.tasks["first_attached"], batch.tasks["attached"])
+    # Unless some tasks were left out, these are all of them already.
+    is_all = len(positions) == len(batch.attached)
+    return owners, batch.attached if is_all else batch.attached.take(positions)
+
+
+def add_metadata(arguments: Arguments, batch: Batch, owners: Array, attached: Array) -> None:
+    """Adds the arguments that `details` gives, without making a Python object for each."""
+    if not (is_metadata := attached["kind"] == _METADATA).all():
+        owners, attached = owners[is_metadata], attached.compress(is_metadata)
+    keys = fields.metadata_keys(batch, attached)
+    if (to_number := attached["type"] == layouts.FORMATTED).any():
+        groups, texts = Groups(owners, keys.positions), keys.distinct
+        to_number[groups.firsts] = False
+        keys = Texts.of(
+            lambda key, repeats: f"{texts[key]} {repeats + 1}" if repeats else texts[key],
+            keys.positions,
+            groups.counted_so_far(to_number) * to_number,
+        )
+    arguments.add_metadata(owners, keys, attached, batch.data)
+
+
+def add_stacks(arguments: Arguments, batch: Batch, owners: Array, attached: Array) -> None:
+    is_begin = attached["kind"] < _METADATA
+    fields.add_stacks(arguments, batch, owners[is_begin], attached.compress(is_begin))

@@ -1,6 +1,6 @@
 """Small tools for working on whole NumPy arrays, which is much faster than a Python loop."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -33,10 +33,6 @@ def paired(high: Array, low: Array) -> Array:
     """Packs pairs of 32-bit numbers into keys. `divmod(key, 1 << 32)` unpacks one."""
     keys: Array = high.astype(np.int64) << 32 | low
     return keys
-
-
-def sorted_array(numbers: Iterable[int]) -> Array:
-    return np.sort(np.fromiter(numbers, np.uint64))
 
 
 def among(values: Array, known: Array) -> Array:

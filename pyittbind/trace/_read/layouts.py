@@ -72,7 +72,7 @@ RELATIONS = {
 }
 # Each of ITT's number types, with its format character for the `struct` module.
 NUMBER_CODES = {1: "Q", 2: "q", 3: "I", 4: "i", 5: "H", 6: "h", 7: "f", 8: "d"}
-S64, DOUBLE = 2, 8
+U64, S64, DOUBLE = 1, 2, 8
 # The attribute of a sync object that is a barrier.
 BARRIER = 1
 
@@ -121,7 +121,48 @@ class Depth(enum.IntEnum):
 
 SLICE = _layout(
     ("i8", "start end"),
-    ("u8", "id1 id2 parent1 parent2"),
-    ("u4", "band lane name category depth flags nests extra"),
+    ("u4", "band lane name category depth flags nests shape first_argument arguments"),
 )
+ARGUMENT = _layout(("u8", "data length"), ("u4", "key type"))
+TRACK = _layout(("u4", "kind parent name pid tid"))
 NEVER_ENDS = (1 << 63) - 1
+
+
+class Shape(enum.IntEnum):
+    BAR = 0
+    INSTANT = 1
+    SAMPLE = 2
+
+
+class ArgumentType(enum.IntEnum):
+    """The types that an argument may have besides those of metadata."""
+
+    TRUE = 12
+    ID = 13
+    ARROW_SOURCE = 14
+    ARROW_TARGET = 15
+    ARROW_WITHOUT_WIDTH = 16
+    LIST = 32
+
+
+class TrackKind(enum.IntEnum):
+    PROCESS = 0
+    THREAD = 1
+    GROUP = 2
+    LANE = 3
+    COUNTER = 4
+    BYTES = 5
+
+
+class Encoding(enum.IntEnum):
+    PERFETTO = 0
+    CHROME = 1
+    ARGUMENTS = 2
+
+
+# From native/reader/waits.h.
+
+STEP = _layout(
+    ("i8", "time"), ("u8", "address"), ("u4", "tid action object window is_barrier is_named")
+)
+PERIOD = _layout(("i8", "start end"), ("u4", "tid object"), ("u8", "is_hold"))

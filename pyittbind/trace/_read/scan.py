@@ -3,7 +3,6 @@
 The native reader has already matched each task's begin with its end. This module adds the names.
 """
 
-import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -81,6 +80,7 @@ class Scan:
         self.selection = selection
         self.windows = windows
         bounds = np.array(windows, np.int64)
+        self._window_ends = bounds[:, 1].copy()
         options = ScanOptions(recording.offset, bounds.ctypes.data, len(bounds), depth)
         self.handle = recording.open_scan(options)
         self._flow_plan = flow_plan  # The native scan points into it.
@@ -106,36 +106,37 @@ class Scan:
                 self.recording.status = view.status
             yield self._batch(view)
 
-    def window_end(self, time: int) -> int:
-        """Returns the end of the window that holds `time`."""
-        return self.windows[bisect.bisect(self.windows, time, key=lambda window: window[1])][1]
+    def window_numbers(self, times: Array) -> Array:
+        """Returns the position in `windows` of the one that holds each time."""
+        return np.searchsorted(self._window_ends, times, "right")
 
     def _batch(self, view: BatchView) -> Batch:
         data = view.data.copy()
         records = np.frombuffer(view.records.copy(), layouts.RECORD)
-        kinds = records["kind"]
-        self.recording.define(records[kinds < RecordKind.THREAD_NAME], data)
+        kinds = records["kind"].astype(np.int64)
+        # `compress` copies whole rows, where a mask in brackets would copy field by field.
+        self.recording.define(records.compress(kinds < RecordKind.THREAD_NAME), data)
         sites = self._name_sites(np.frombuffer(view.sites.copy(), layouts.SITE))
         self.sites += sites
         return Batch(
             self,
             self._selected(np.frombuffer(view.tasks.copy(), layouts.TASK), sites),
-            records[kinds >= RecordKind.METADATA],
+            records.compress(kinds >= RecordKind.METADATA),
             np.frombuffer(view.attached.copy(), layouts.RECORD),
             data,
             sites,
             np.frombuffer(view.paths.copy(), layouts.PATH),
-            self._name_threads(records[kinds == RecordKind.THREAD_NAME], data),
+            self._name_threads(records.compress(kinds == RecordKind.THREAD_NAME), data),
         )
 
     def _selected(self, tasks: Array, new_sites: list[Site]) -> Array:
         selection = self.selection
         if selection.domains or selection.names:
             self._kept_sites.extend([selection.keeps(site.domain, site.name) for site in new_sites])
-            tasks = tasks[self._kept_sites.values[tasks["site"]] != 0]
+            tasks = tasks.compress(self._kept_sites.values[tasks["site"]])
         if selection.min_duration_ns:
             unfinished = tasks["flags"] & layouts.UNFINISHED != 0
-            tasks = tasks[(tasks["duration"] >= selection.min_duration_ns) | unfinished]
+            tasks = tasks.compress((tasks["duration"] >= selection.min_duration_ns) | unfinished)
         return tasks
 
     def _name_sites(self, rows: Array) -> list[Site]:

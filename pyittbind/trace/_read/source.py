@@ -21,7 +21,7 @@ class Survey:
     """What must be known about a recording in advance, but takes a pass over it to find out."""
 
     first_ns: int | None
-    record_kinds: frozenset[int]
+    record_counts: dict[int, int]  # By kind, without the tasks and their arguments.
     has_flows: bool
 
 
@@ -67,13 +67,13 @@ class Source:
         for recording, *sizes in self._with_sizes():
             if recording not in self.surveys:
                 scan = Scan(recording, depth=Depth.SKIM)
-                kinds: set[int] = set()
+                kinds: collections.Counter[int] = collections.Counter()
                 for batch in self._with_progress(scan.batches(), *sizes):
-                    kinds.update(np.flatnonzero(np.bincount(batch.records["kind"])).tolist())
+                    kinds.update(dict(enumerate(np.bincount(batch.records["kind"]).tolist())))
                 first = scan.status.first
                 self.surveys[recording] = Survey(
                     first if first < TIME_LIMIT else None,
-                    frozenset(kinds),
+                    +kinds,
                     bool(scan.status.has_flows),
                 )
         return [self.surveys[recording] for recording in self.recordings]
