@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import annotating, callbacks, collecting, forms, reading, training
+from benchmarks import annotating, callbacks, collecting, exporting, forms, reading, training
 from benchmarks.measuring import Bench, Result
 
 
@@ -29,6 +29,9 @@ GROUPS = {
     "import": Group(annotating.importing, ("ittapi",)),
     "reading": Group(reading.speed, ("viztracer",)),
     "growth": Group(reading.growth),
+    "export-formats": Group(exporting.formats, ("pyarrow",)),
+    "export-kinds": Group(exporting.kinds),
+    "export-growth": Group(exporting.growth, ("pyarrow",)),
     "ctypes-idle": Group(annotating.idle, (*_BINDINGS, "nvtx"), accelerated=False),
     "ctypes-recording": Group(annotating.recording, _BINDINGS, records=True, accelerated=False),
     "omnitrace": Group(callbacks.round_trip),
