@@ -6,8 +6,8 @@
 #ifndef PYITTBIND_SPEEDUPS_H
 #define PYITTBIND_SPEEDUPS_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "sharing.h"
+/* Python.h, which that includes, must come first. */
 #include <frameobject.h>
 
 #include "shim.h"
@@ -57,7 +57,7 @@ const ShortcutRow* find_shortcut(const char* name);
   X(gi_code) X(gi_suspended) X(cr_await) X(cr_running) X(ag_running)
 #define SHIM_FUNCTIONS(X) \
   X(table) X(listening) X(marker) X(begin) X(begin_plain) X(end) X(end_plain) X(end_innermost) \
-  X(continue_in) X(find_current) X(find_owned) X(find_by_id) X(is_open) X(forget_runner) \
+  X(continue_in) X(find_current) X(find_owned) X(end_by_id) X(is_open) X(forget_runner) \
   X(generate_id) X(annotate) X(count)
 /* clang-format on */
 
@@ -80,7 +80,7 @@ extern struct Shim {
 } shim;
 
 /* NULL until a collector is attached. Then it points to a number that is 0 while none records. */
-extern const volatile uint32_t* listening;
+extern const volatile uint32_t* ATOMIC listening;
 extern int collector_is_ours;
 extern const volatile int* collecting_garbage;
 

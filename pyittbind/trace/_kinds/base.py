@@ -172,13 +172,11 @@ class EventKind(Generic[_E]):
         """Returns the batch's selected events of this kind."""
         return self.decoded(batch, self.rows(batch))
 
-    def by_name(
-        self, batch: Batch, rows: Array, *more: Array
-    ) -> tuple[list[tuple[str, str]], Groups]:
-        """Groups rows by domain, name and `more`. Also returns each group's domain and name."""
+    def by_name(self, batch: Batch, rows: Array) -> tuple[list[tuple[str, str]], Groups]:
+        """Groups the rows by domain and name. Returns those two for each group, and the groups."""
         domains, names = fields.domains(batch.scan.recording, rows), self.names(batch, rows)
-        groups = Groups(domains.positions, names.positions, *more)
-        keys = [(domains.distinct[key[0]], names.distinct[key[1]]) for key in groups]
+        groups = Groups(domains.positions, names.positions)
+        keys = [(domains.distinct[domain], names.distinct[name]) for domain, name in groups]
         return keys, groups
 
     def _selected(self, batch: Batch, rows: Array) -> Array:
