@@ -20,8 +20,8 @@ def is_quick(source: Source) -> bool:
     work = source.size // _BYTES_OF_A_TASK + _PROCESS * len(source.recordings)
     if work > _LIMIT:
         return False
-    for recording, survey in zip(source.recordings, source.survey(), strict=True):
+    for survey in source.survey():
         counts = survey.record_counts
         work += sum(kind.timeline_work * counts.get(kind.record, 0) for kind in KINDS.values())
-        work += _NAME * len(recording.names)
+        work += _NAME * survey.name_count
     return work <= _LIMIT

@@ -23,6 +23,7 @@ class Survey:
     first_ns: int | None
     record_counts: dict[int, int]  # By kind, without the tasks and their arguments.
     has_flows: bool
+    name_count: int
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Source:
                     first if first < TIME_LIMIT else None,
                     +kinds,
                     bool(scan.status.has_flows),
+                    len(recording.names),
                 )
         return [self.surveys[recording] for recording in self.recordings]
 
