@@ -3,7 +3,9 @@
 import contextlib
 import importlib
 import io
+import os
 import re
+import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -23,10 +25,10 @@ def _record(bench: Bench, tasks: int) -> Path:
     return folder
 
 
-def _command(name: str, trace: Path) -> tuple[float, float]:
-    """The seconds and the peak megabytes of a command, in a process of its own."""
+def _command(name: str, trace: Path, *options: object) -> tuple[float, float]:
+    """The seconds of a command, and the peak megabytes of its largest process."""
     output = trace.with_suffix(".pftrace")
-    options = ["-o", output] if name == "export" else []
+    options += ("-o", output) if name == "export" else ()
     seconds, megabytes = map(float, python("-m", __name__, name, trace, *options).split())
     output.unlink(missing_ok=True)
     return seconds, megabytes
@@ -84,6 +86,41 @@ def growth(bench: Bench) -> Iterator[Result]:
             )
 
 
+def distinct_names(bench: Bench) -> Iterator[Result]:
+    count, folder = bench.count(500_000), bench.scratch / "names"
+    with pyittbind.record(folder):
+        for number in range(count):
+            with pyittbind.task(f"request {number:08x}"):
+                pass
+    yield Result(f"report of {count:,} names", "MB", _command("report", folder)[1], at_most=150)
+
+
+def many_ranks(bench: Bench) -> Iterator[Result]:
+    ranks, tasks, folder = bench.count(1000), 100_000, bench.scratch / "ranks"
+    folder.mkdir()
+    loops = bench.native()
+    for rank in range(ranks):
+        if not (child := os.fork()):
+            os.environ["RANK"] = str(rank)
+            with pyittbind.record(bench.scratch / f"rank {rank}"):
+                loops.task_pairs(tasks, 1)
+            os._exit(0)
+        os.waitpid(child, 0)
+        [file] = (bench.scratch / f"rank {rank}").glob("*.itt")
+        file.rename(folder / f"{rank}.itt")
+    peaks = []
+
+    def seconds(workers: int) -> float:
+        seconds, megabytes = _command("report", folder, "--workers", workers)
+        peaks.append(megabytes)
+        return seconds
+
+    times = bench.take_turns({"one": partial(seconds, 1), "two": partial(seconds, 2)}, rounds=3)
+    work = f"report of {ranks:,} ranks of {tasks:,} tasks"
+    yield Result(f"{work}, two workers", "s", times["two"], "one", times["one"], at_most=0.65)
+    yield Result(f"{work}: largest process", "MB", max(peaks), at_most=500)
+
+
 def _measure_command(words: list[str]) -> None:
     # Starting Python and importing cost the same at any size, and are left out of the peer too.
     for module in (f"pyittbind.cli.{words[0]}", "rich.console", "rich.table"):
@@ -98,7 +135,8 @@ def _measure_command(words: list[str]) -> None:
     if status:
         sys.exit(log.getvalue())
     [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(seconds, int(kibibytes) * 1024 / 1e6)
+    largest_worker = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(seconds, max(int(kibibytes), largest_worker) * 1024 / 1e6)
 
 
 if __name__ == "__main__":

@@ -29,11 +29,14 @@ GROUPS = {
     "import": Group(annotating.importing, ("ittapi",)),
     "reading": Group(reading.speed, ("viztracer",)),
     "growth": Group(reading.growth),
+    "names": Group(reading.distinct_names),
+    "ranks": Group(reading.many_ranks),
     "ctypes-idle": Group(annotating.idle, (*_BINDINGS, "nvtx"), accelerated=False),
     "ctypes-recording": Group(annotating.recording, _BINDINGS, records=True, accelerated=False),
     "omnitrace": Group(callbacks.round_trip),
     "subscribe": Group(callbacks.subscriber),
     "pytorch": Group(training.slowdown, ("torch",)),
+    "pack": Group(training.pack_size, ("torch",)),
 }
 
 if __name__ == "__main__":

@@ -109,6 +109,7 @@ class Bytes(ctypes.Structure):
 class BatchView(ctypes.Structure):
     _fields_ = (
         *((name, Bytes) for name in ("tasks", "records", "attached", "sites", "paths", "data")),
+        *((name, Bytes) for name in ("calls", "kinships")),
         ("status", ScanStatus),
     )
 
@@ -309,11 +310,23 @@ INSTALLED_COLLECTOR: Prototypes = {
 READER: Prototypes = {
     "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
+    "pyittbind_reader_open_pack": (c_void_p, POINTER(ScanOptions), c_int64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
-    "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),
+    "pyittbind_reader_feed": (c_int, c_void_p, c_char_p, c_uint64),
     "pyittbind_reader_plan_flows": (None, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
+    "pyittbind_reader_view_sites": (None, c_void_p, POINTER(Bytes)),
     "pyittbind_reader_close": (None, c_void_p),
+    "pyittbind_reader_open_encoder": (c_void_p,),
+    "pyittbind_reader_encode_calls": (c_int64, c_void_p, c_void_p, c_uint64, c_char_p),
+    "pyittbind_reader_get_column": (c_int, c_void_p, c_uint64, POINTER(Bytes)),
+    "pyittbind_reader_close_encoder": (None, c_void_p),
+    "pyittbind_reader_open_keys": (c_void_p, c_uint64),
+    "pyittbind_reader_add_keys": (c_int64, c_void_p, c_void_p, c_void_p, c_uint64, c_void_p),
+    "pyittbind_reader_add_paths": (c_int64, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
+    "pyittbind_reader_find_keys": (None, c_void_p, c_void_p, c_uint64, c_void_p),
+    "pyittbind_reader_view_keys": (None, c_void_p, POINTER(Bytes), POINTER(Bytes)),
+    "pyittbind_reader_close_keys": (None, c_void_p),
     "pyittbind_reader_open_timeline": (c_void_p,),
     "pyittbind_reader_place": (c_int, c_void_p, c_void_p, c_uint64),
     "pyittbind_reader_encode": (

@@ -2,6 +2,7 @@ pyittbind_library(pyittbind-reader
   SOURCES api.cpp chunk.cpp chunk_forms.cpp file.cpp flow_lanes.cpp flow_links.cpp lanes.cpp
           live_stream.cpp matcher.cpp open_tasks.cpp packed_file.cpp perfetto.cpp sea_file.cpp
           sea_folder.cpp
+          call_log.cpp key_table.cpp pack_decoder.cpp pack_encoder.cpp
   EXPORTS pyittbind_reader_*)
 
 # Each record passes through small functions in several files, so inline across files.

@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "pack_block.h"
 #include "sources.h"
 
 using namespace reader;
@@ -52,12 +53,19 @@ Scan* pyittbind_reader_open_sea(const ScanOptions* options, const SeaFileName* f
   return start(options, [&](Matcher& matcher) { return open_sea_folder(files, count, matcher); });
 }
 
+Scan* pyittbind_reader_open_pack(const ScanOptions* options, int64_t ring_start) {
+  return start(options, [&](Matcher& matcher) { return open_pack(ring_start, matcher); });
+}
+
 Scan* pyittbind_reader_open_live(const ScanOptions* options) {
   return start(options, [](Matcher& matcher) { return std::make_unique<LiveStream>(matcher); });
 }
 
-void pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
-  static_cast<LiveStream&>(*scan->source).feed({bytes, size});
+int pyittbind_reader_feed(Scan* scan, const char* bytes, uint64_t size) {
+  return unless_out_of_memory(-1, [&] {
+    scan->source->feed({bytes, size});
+    return 0;
+  });
 }
 
 void pyittbind_reader_plan_flows(Scan* scan, const uint64_t* outliving, uint64_t outliving_count,
@@ -72,13 +80,82 @@ int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
     const bool more = scan->source->fill();
     if (!more && finish) matcher.finish();
     const BatchBuffer& batch = matcher.batch;
-    *out = {view(batch.tasks), view(batch.records), view(batch.attached), view(batch.sites),
-            view(batch.paths), view(batch.data),    matcher.status};
+    *out = {view(batch.tasks), view(batch.records),  view(batch.attached),
+            view(batch.sites), view(batch.paths),    view(batch.data),
+            view(batch.calls), view(batch.kinships), matcher.status};
     return int{more};
   });
 }
 
+void pyittbind_reader_view_sites(const Scan* scan, Bytes* out) {
+  *out = view(scan->matcher.sites().bytes());
+}
+
 void pyittbind_reader_close(Scan* scan) { delete scan; }
+
+pack::Encoder* pyittbind_reader_open_encoder() {
+  return unless_out_of_memory<pack::Encoder*>(nullptr, [] { return new pack::Encoder; });
+}
+
+int64_t pyittbind_reader_encode_calls(pack::Encoder* encoder, const Record* calls, uint64_t count,
+                                      const char* data) {
+  return unless_out_of_memory<int64_t>(-1, [&] {
+    const Record* call = calls;
+    for (; call != calls + count && !encoder->full(); ++call) {
+      encoder->add(*call, {data + call->data, call->fields.length});
+    }
+    return call - calls;
+  });
+}
+
+int pyittbind_reader_get_column(const pack::Encoder* encoder, uint64_t number, Bytes* out) {
+  if (number >= pack::kColumnCount) return 0;
+  *out = view(encoder->column(number));
+  return 1;
+}
+
+void pyittbind_reader_close_encoder(pack::Encoder* encoder) { delete encoder; }
+
+KeyTable* pyittbind_reader_open_keys(uint64_t width) {
+  return unless_out_of_memory<KeyTable*>(nullptr, [&] { return new KeyTable(width); });
+}
+
+int64_t pyittbind_reader_add_keys(KeyTable* table, const char* keys, const int64_t* sizes,
+                                  uint64_t count, int64_t* numbers) {
+  return unless_out_of_memory<int64_t>(-1, [&] {
+    for (uint64_t index = 0; index < count; ++index) {
+      const size_t size = table->width() ? table->width() : static_cast<size_t>(sizes[index]);
+      numbers[index] = table->add({keys, size});
+      keys += size;
+    }
+    return static_cast<int64_t>(table->size());
+  });
+}
+
+int64_t pyittbind_reader_add_paths(KeyTable* table, const Path* paths, uint64_t count,
+                                   int64_t* numbers, uint64_t known) {
+  return unless_out_of_memory<int64_t>(-1, [&] {
+    for (uint64_t index = 0; index < count; ++index) {
+      Path path = paths[index];
+      if (path.parent) path.parent = static_cast<uint32_t>(numbers[path.parent - 1] + 1);
+      numbers[known + index] = table->add(bytes_of(path));
+    }
+    return static_cast<int64_t>(table->size());
+  });
+}
+
+void pyittbind_reader_find_keys(const KeyTable* table, const char* keys, uint64_t count,
+                                int64_t* numbers) {
+  for (uint64_t index = 0; index < count; ++index) {
+    numbers[index] = table->find({keys + index * table->width(), table->width()});
+  }
+}
+
+void pyittbind_reader_view_keys(const KeyTable* table, Bytes* keys, Bytes* ends) {
+  *keys = view(table->bytes()), *ends = view(table->ends());
+}
+
+void pyittbind_reader_close_keys(KeyTable* table) { delete table; }
 
 Timeline* pyittbind_reader_open_timeline() { return new (std::nothrow) Timeline; }
 

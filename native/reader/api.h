@@ -15,6 +15,10 @@ namespace reader {
 struct Scan;
 // The state that a timeline export keeps between calls.
 struct Timeline;
+class KeyTable;
+namespace pack {
+class Encoder;
+}
 
 struct Bytes {
   const void* start;
@@ -23,7 +27,7 @@ struct Bytes {
 
 // The arrays of a BatchBuffer. They are valid until the next call on the same scan.
 struct BatchView {
-  Bytes tasks, records, attached, sites, paths, data;
+  Bytes tasks, records, attached, sites, paths, data, calls, kinships;
   ScanStatus status;
 };
 
@@ -32,15 +36,16 @@ struct BatchView {
 #pragma GCC visibility push(default)
 extern "C" {
 
-// Each of these three starts a scan, which pyittbind_reader_close ends.
+// Each of these starts a scan, which pyittbind_reader_close ends.
 reader::Scan* pyittbind_reader_open_packed(const reader::ScanOptions* options, const char* path);
 reader::Scan* pyittbind_reader_open_sea(const reader::ScanOptions* options,
                                         const reader::SeaFileName* files, uint64_t count);
+reader::Scan* pyittbind_reader_open_pack(const reader::ScanOptions* options, int64_t ring_start);
 reader::Scan* pyittbind_reader_open_live(const reader::ScanOptions* options);
 
-// Gives whole chunks to a live scan. They must stay in memory until pyittbind_reader_next returns
-// 0.
-void pyittbind_reader_feed(reader::Scan* scan, const char* bytes, uint64_t size);
+// Gives whole chunks to a live scan, or a block to the scan of a pack. They must stay in memory
+// until pyittbind_reader_next returns 0.
+int pyittbind_reader_feed(reader::Scan* scan, const char* bytes, uint64_t size);
 
 // Makes a scan that has not read anything yet give each flow of work a lane. The arrays hold the
 // sorted `began` of the tasks to which an earlier scan gave kOutlivesParent and kContinued. They
@@ -53,7 +58,37 @@ void pyittbind_reader_plan_flows(reader::Scan* scan, const uint64_t* outliving,
 // batch also holds the tasks that are still open, marked as unfinished.
 int pyittbind_reader_next(reader::Scan* scan, int finish, reader::BatchView* out);
 
+// Gives every site so far. The result is valid until the next call on the scan.
+void pyittbind_reader_view_sites(const reader::Scan* scan, reader::Bytes* out);
+
 void pyittbind_reader_close(reader::Scan* scan);
+
+// An encoder makes one block of a pack.
+reader::pack::Encoder* pyittbind_reader_open_encoder();
+// Adds calls, which point into `data`, until the block is full. Returns how many it took.
+int64_t pyittbind_reader_encode_calls(reader::pack::Encoder* encoder, const reader::Record* calls,
+                                      uint64_t count, const char* data);
+// Returns 0 if there is no column of this number, and otherwise 1.
+int pyittbind_reader_get_column(const reader::pack::Encoder* encoder, uint64_t number,
+                                reader::Bytes* out);
+void pyittbind_reader_close_encoder(reader::pack::Encoder* encoder);
+
+reader::KeyTable* pyittbind_reader_open_keys(uint64_t width);
+// Sets `numbers` to those of `count` keys, which lie one after another. `sizes` is used only if the
+// table has no fixed width. Returns how many keys the table now has.
+int64_t pyittbind_reader_add_keys(reader::KeyTable* table, const char* keys, const int64_t* sizes,
+                                  uint64_t count, int64_t* numbers);
+// The same for a table whose keys are paths. `numbers` holds the results for `known` earlier paths,
+// to which `parent` refers, and gets those for these. In the table, `parent` refers to its own keys.
+int64_t pyittbind_reader_add_paths(reader::KeyTable* table, const reader::Path* paths,
+                                   uint64_t count, int64_t* numbers, uint64_t known);
+// For a table with a fixed width. A key that it does not have gets the number -1.
+void pyittbind_reader_find_keys(const reader::KeyTable* table, const char* keys, uint64_t count,
+                                int64_t* numbers);
+// Gives all keys, and where each ends unless they have a fixed width. Valid until a key is added.
+void pyittbind_reader_view_keys(const reader::KeyTable* table, reader::Bytes* keys,
+                                reader::Bytes* ends);
+void pyittbind_reader_close_keys(reader::KeyTable* table);
 
 reader::Timeline* pyittbind_reader_open_timeline();
 

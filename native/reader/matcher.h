@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "flow_lanes.h"
+#include "key_table.h"
 #include "open_tasks.h"
 
 namespace reader {
@@ -24,15 +25,22 @@ inline bool is_span(const Record& record) {
   return record.is(packed::Kind::kSpanBegin) || record.is(packed::Kind::kSpanEnd);
 }
 
+inline bool is_begin(const Record& record) {
+  return record.is(packed::Kind::kTaskBegin) || record.is(packed::Kind::kSpanBegin);
+}
+
 class Matcher {
  public:
   explicit Matcher(const ScanOptions& options)
       : options_(options), windows_(options.windows, options.window_count) {}
 
-  void add(const Record& record, std::string_view data);
+  void add(const Record& record, std::string_view data) {
+    logs() ? log_and_match(record, data) : match(record, data);
+  }
   // Reports a gap in a stream. Its open tasks become unfinished, since their ends may be in the
-  // gap.
-  void lose(uint32_t stream);
+  // gap. They last until `time`, which by default is that of the stream's last begin or end.
+  void lose(uint32_t stream, std::optional<int64_t> time = {});
+  void lose_all();
   // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
   void start_batch();
@@ -41,16 +49,16 @@ class Matcher {
   void plan_flows(SortedTasks outliving, SortedTasks continued) {
     flow_lanes_.emplace(outliving, continued, windows_);
   }
+  const KeyTable& sites() const { return sites_; }
 
   BatchBuffer batch;
   ScanStatus status;
 
  private:
   using Iterator = OpenTasks::Iterator;
-  struct SiteHash {
-    size_t operator()(const Site& site) const noexcept {
-      return site.name * 0x9e3779b97f4a7c15 + site.domain * 31 + site.kind;
-    }
+  struct NumberedSite {
+    Site site{0, 0, UINT32_MAX, 0};
+    uint32_t number = 0;
   };
 
   // Rare work is kept out of line, so that the code which runs for every task stays short.
@@ -58,6 +66,7 @@ class Matcher {
     if (!current_thread_ || record.stream != current_stream_) switch_thread(record);
     return *current_thread_;
   }
+  void match(const Record& record, std::string_view data);
   [[gnu::noinline]] void switch_thread(const Record& record);
   OpenTasks& home_of_span(const Record& record);
   TaskLink find_span(uint64_t began);
@@ -67,17 +76,31 @@ class Matcher {
   void begin(OpenTasks& open, const Record& record, std::string_view data);
   void describe(OpenTasks& open, Iterator task, const Record& record);
   void end(OpenTasks& open, const Record& record);
+  bool end_ghost(OpenTasks& open, uint64_t began);
   Iterator recover(OpenTasks& open, const Record& end);
   void close(OpenTasks& open, Iterator task, int64_t end, bool visible);
   void emit(OpenTask& task, int64_t end);
-  void emit_piece(const OpenTask& task, int64_t end, const Window* window, bool is_first);
+  void emit_piece(const OpenTask& task, int64_t end, const Window* window, size_t position);
   void abandon(OpenTasks& open, int64_t time);
   void pass(const Record& record, std::string_view data);
   void append(std::vector<Record>& rows, const Record& record, std::string_view data);
   uint32_t site_of(const Record& record);
-  [[gnu::noinline]] const std::pair<const Site, uint32_t>& number_site(Site site);
+  [[gnu::noinline]] NumberedSite number_site(Site site);
   uint32_t path_number(uint32_t parent, uint32_t site);
   int64_t shifted(int64_t time) const { return bounded(time) + options_.offset; }
+
+  // In call_log.cpp. They are used only with Depth::kCalls.
+  bool logs() const { return options_.depth == Depth::kCalls; }
+  [[gnu::noinline]] void log_and_match(Record record, std::string_view data);
+  void log(const Record& record, std::string_view data);
+  // Notes that the latest call belongs to the task of this number.
+  void attribute_call(uint32_t task) {
+    if (logs()) batch.calls.back().order = task;
+  }
+  [[gnu::noinline]] void number_task(Iterator task, const Record& record);
+  void log_leaving(Iterator task);
+  void log_alias(uint32_t alias, uint32_t task);
+  uint32_t number_of_outer(Iterator task);
 
   // In flow_links.cpp.
   bool hold_back(const Record& record, std::string_view data);
@@ -105,11 +128,13 @@ class Matcher {
   OpenTasks* current_thread_ = nullptr;
   uint32_t current_stream_ = 0;
   int64_t last_call_ = 0;
+  uint32_t task_count_ = 0;  // Only for Depth::kCalls.
+  uint32_t first_attached_ = 0;  // Of the latest piece of a task.
   bool finishing_ = false;
   std::optional<FlowLanes> flow_lanes_;  // Only for a timeline.
-  std::unordered_map<Site, uint32_t, SiteHash> sites_;
+  KeyTable sites_{sizeof(Site)};
   // A small cache in front of `sites_`, which saves hashing for most tasks.
-  const decltype(sites_)::value_type* recent_sites_[1024] = {};
+  NumberedSite recent_sites_[1024];
   std::unordered_map<uint64_t, uint32_t> paths_;
   std::map<std::pair<uint64_t, uint64_t>, uint32_t> groups_;
 };
@@ -120,6 +145,8 @@ class Source {
   virtual ~Source() = default;
   // Feeds the matcher until its batch is full. Returns false once nothing is left.
   virtual bool fill() = 0;
+  // For a source that reads no file itself. `bytes` must stay in memory until `fill` returns false.
+  virtual void feed(std::string_view) {}
 };
 
 }  // namespace reader

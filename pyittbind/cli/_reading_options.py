@@ -1,16 +1,23 @@
-"""The options that `report`, `export`, `view` and `diff` share."""
+"""The options that `report`, `export`, `view`, `diff` and `pack` share."""
 
 import argparse
+import contextlib
+import os
 import re
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 
 from pyittbind import trace
+from pyittbind.cli import _terminal
 from pyittbind.cli._terminal import Progress
 
-TRACE_HELP = "an output folder, one file in it, or a SEA folder or its parent"
+TRACE_HELP = "an output folder, one file in it, a pack, or a SEA folder or its parent"
 _TIME = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-zµμ]*)\s*", re.ASCII)
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "": 1}
 _UNITS |= {"m": 60, "min": 60, "h": 3600}
+# Unless told otherwise, a command starts a worker for this much of a trace, and at most this many.
+_BYTES_PER_WORKER, _MAX_WORKERS = 8 << 20, 16
 
 
 def seconds(text: str) -> float:
@@ -26,6 +33,21 @@ def row_limit(text: str) -> int:
     return int(text)
 
 
+def _worker_count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of processes, such as 1 or 8")
+    return int(text)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers",
+        type=_worker_count,
+        metavar="N",
+        help="read the files in this many processes (default: one for each core, if it pays)",
+    )
+
+
 def add_selection(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "selection", "Patterns take * and ?, and may be repeated. Times are such as 1.5s or 20ms."
@@ -39,8 +61,29 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--min-duration", type=seconds, default=0, metavar="TIME", help="leave out shorter tasks")
 
 
-def open_selected(path: Path, args: argparse.Namespace, progress: Progress | None) -> trace.Trace:
-    return trace.open(path, progress=progress).select(
+@contextlib.contextmanager
+def reading(path: Path, args: argparse.Namespace, description: str) -> Iterator[trace.Trace]:
+    """Yields the selected part of a trace, with workers to read it and a progress bar."""
+    whole = trace.open(path)
+    useful = min(len(os.sched_getaffinity(0)), whole.size // _BYTES_PER_WORKER, _MAX_WORKERS)
+    count = min(args.workers or useful, len(whole.processes))
+    with contextlib.ExitStack() as stack:
+        executor = None
+        if count > 1:
+            from pyittbind.cli._workers import workers
+
+            executor = stack.enter_context(workers(count))
+        progress = stack.enter_context(_terminal.progress(description))
+        yield open_selected(path, args, progress, executor)
+
+
+def open_selected(
+    path: Path,
+    args: argparse.Namespace,
+    progress: Progress | None,
+    executor: Executor | None = None,
+) -> trace.Trace:
+    return trace.open(path, progress=progress, executor=executor).select(
         domain=args.domain,
         name=args.name,
         cut=args.cut,

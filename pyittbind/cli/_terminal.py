@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from pyittbind import trace
+from pyittbind._errors import Error
 from pyittbind._text import printable
 
 if TYPE_CHECKING:
@@ -22,6 +23,12 @@ _PATIENCE_SECONDS = 0.5
 _ROWS_AT_ONCE = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NOT_FINITE = ("Infinity", "-Infinity", "NaN")
+
+
+def need_stdout() -> None:
+    """Call this before doing work whose only result is what it prints."""
+    if sys.stdout is None:
+        raise Error("standard output is closed, so there is nowhere to print the result")
 
 
 def show(content: "RenderableType", stream: TextIO) -> None:

@@ -1,9 +1,12 @@
 """`open` and `Trace`, which bring the folders of this package together for the user."""
 
 import dataclasses
+import functools
 import math
+import operator
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +16,31 @@ from pyittbind.trace._analysis.report import Analysis
 from pyittbind.trace._analysis.task_rows import Sort
 from pyittbind.trace._analysis.task_totals import By
 from pyittbind.trace._display.summary import Summary
-from pyittbind.trace._export import formats, parquet
-from pyittbind.trace._kinds import counter, marker, registry, task
+from pyittbind.trace._export import formats, pack, parquet
+from pyittbind.trace._kinds import registry, task
 from pyittbind.trace._read.discover import discover, reopen
-from pyittbind.trace._read.selection import ALL_TIME, FIRST_CUT, Selection, condition
-from pyittbind.trace._read.source import Progress, Source
+from pyittbind.trace._read.parallel import Progress, Reading
+from pyittbind.trace._read.selection import ALL_TIME, Selection, condition
+from pyittbind.trace._read.source import Source
 from pyittbind.trace.events import CounterSample, Event, Marker, Process, Task, ThreadName
 
 _Names = str | Iterable[str] | None
 
 
-def open(path: str | os.PathLike[str], *, progress: Progress | None = None) -> "Trace":
-    """Opens an output folder, one file in it, or a SEA folder or its parent.
+def open(
+    path: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> "Trace":
+    """Opens an output folder, one file in it, a pack, or a SEA folder or its parent.
 
     While the files are being read, `progress` is called with the bytes read so far and the total.
+    With an `executor`, its workers read the files in parallel. They must find them at this path.
     """
-    return Trace(Source(*discover(Path(path)), progress=progress))
+    if executor is not None and not callable(getattr(executor, "submit", None)):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    return Trace(Source(*discover(Path(path)), progress=progress, executor=executor))
 
 
 class Trace:
@@ -55,8 +67,8 @@ class Trace:
     def cuts(self) -> list[str]:
         """The names of the trace's parts in order, from "(start)"; empty if it was never cut."""
         self._source.survey()
-        cuts = sorted(cut for one in self._source.recordings for cut in one.cuts.items())
-        return list(dict.fromkeys([FIRST_CUT, *(name for _, name in cuts)])) if cuts else []
+        parts = (part for one in self._source.recordings for part in one.parts(ALL_TIME))
+        return list(dict.fromkeys(name for name, *_ in sorted(parts, key=lambda p: (p[1], p[0]))))
 
     def select(
         self,
@@ -114,19 +126,22 @@ class Trace:
 
     def tasks(self) -> list[Task]:
         """Returns all tasks, unfinished ones too, by start time. Parents precede their children."""
-        tasks = [one for batch in self._source.batches() for one in task.tasks(batch)]
+        tasks = self._every("task")
         tasks.sort(key=lambda one: (one.start_ns, one.depth))
         return tasks
 
     def markers(self) -> list[Marker]:
         """Returns the markers, sorted by time."""
-        markers = (one for batch in self._source.batches() for one in marker.KIND.events(batch))
+        markers = self._every("marker")
         return sorted(markers, key=lambda one: one.time_ns)
 
     def counters(self) -> list[CounterSample]:
         """Returns the samples of every counter, sorted by time."""
-        samples = (one for batch in self._source.batches() for one in counter.KIND.events(batch))
+        samples = self._every("counter")
         return sorted(samples, key=lambda sample: sample.time_ns)
+
+    def _every(self, kind: str) -> list[Any]:
+        return self._source.merged(functools.partial(_events_of_kind, kind), operator.iadd)
 
     def report(
         self,
@@ -158,8 +173,13 @@ class Trace:
         """Writes a file, whole or not at all. Its name gives the format, unless `format` does."""
         formats.export(self._source, Path(path), format)
 
+    def pack(self, path: str | os.PathLike[str]) -> None:
+        """Writes the selected part as one compressed file, whole or not at all. `open` reads it."""
+        formats.write_file(self._source, Path(path), pack.write)
+
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the paths and the selection as plain values, so it names no private class.
+        # It leaves out the executor, which belongs to this process.
         return _plain_state(self._source)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -177,9 +197,14 @@ class Trace:
         return self.summary()._repr_html_()
 
 
+def _events_of_kind(kind: str, reading: Reading) -> list[Any]:
+    decode = task.tasks if kind == "task" else registry.KINDS[kind].events
+    return [event for batch in reading.batches() for event in decode(batch)]
+
+
 def _plain_state(source: Source) -> dict[str, Any]:
     return {
-        "paths": [recording.location for recording in source.recordings],
+        "paths": list(dict.fromkeys(recording.location for recording in source.recordings)),
         "skipped": source.skipped,
         "selection": dataclasses.asdict(source.selection),
         "progress": source.progress,

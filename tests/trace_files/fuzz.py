@@ -16,6 +16,7 @@ from pathlib import Path
 
 from pyittbind import Error, trace
 from pyittbind.trace._live import LiveDecoder
+from pyittbind.trace._read import pack_frames
 from trace_files import packed, sea
 
 _EDGES = (0, 1, 2, 3, 255, 2**31 - 1, 2**32 - 1, 2**61 - 1, 2**61, 2**63 - 1, 2**63, 2**64 - 1)
@@ -128,10 +129,45 @@ def try_sea(seed, scratch):
     read_in_every_way(scratch / "pid-100", scratch)
 
 
+def _figures(opened, with_self_time):
+    """Leaves out the texts, since nonsense defines a name twice, or after its use.
+
+    Nonsense also has children that cover a time at which they did not run, which a selection drops.
+    """
+    events = (one for one in opened.events() if not isinstance(one, trace.events.ThreadName))
+    if not with_self_time:
+        events = (one._replace(self_ns=0) if hasattr(one, "self_ns") else one for one in events)
+    return sorted(repr([field for field in one if isinstance(field, int)]) for one in events)
+
+
+def try_pack(seed, scratch):
+    chance, path = random.Random(seed), scratch / "fuzzed.ittz"
+    if seed % 3:
+        (scratch / "pid-100").write_bytes(_nonsense_packed(chance))
+    else:
+        _nonsense_sea(scratch, chance)
+    whole = trace.open(scratch / "pid-100")
+    for part in (whole.select(min_duration=5e-9), whole.select(start=2e-8, end=6e-8), whole):
+        part.pack(path)
+        assert _figures(trace.open(path), part is whole) == _figures(part, part is whole)
+
+    # Change what the frames hold, and give them the right checksums again.
+    forged = [path.read_bytes()[: pack_frames.FILE_HEADER.size]]
+    with path.open("rb") as file:
+        for frame in list(pack_frames.find_frames(file)):
+            content = pack_frames.read_content(file, frame)
+            changes = frame.kind == pack_frames.FrameKind.BLOCK or chance.random() < 0.1
+            forged += [
+                pack_frames.encode(*frame[:3], [_mutated(content, chance) if changes else content])
+            ]
+    path.write_bytes(b"".join(forged))
+    read_in_every_way(path, scratch)
+
+
 def main(seconds):
     deadline, failures = time.monotonic() + seconds, 0
     for seed in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
-        for attempt in (try_packed, try_sea):
+        for attempt in (try_packed, try_sea, try_pack):
             # The last one printed is the one that crashed.
             print(attempt.__name__, seed, flush=True)
             with tempfile.TemporaryDirectory() as scratch:

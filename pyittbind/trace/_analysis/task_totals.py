@@ -1,80 +1,128 @@
 """Sums up tasks by name or by call path, and optionally by thread, process or rank."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 
 from pyittbind.trace._analysis.statistics import Statistics
 from pyittbind.trace._kinds.base import Row
-from pyittbind.trace._read.arrays import Array, Column, Numbering, paired, translated
+from pyittbind.trace._read.arrays import Array, Column, Numbering, looked_up, paired, translated
+from pyittbind.trace._read.keys import NumberKeys
+from pyittbind.trace._read.layouts import PATH
+from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.recording import ProcessRecording
-from pyittbind.trace._read.scan import Batch, Scan, Site
+from pyittbind.trace._read.scan import Batch, Site
+from pyittbind.trace.events import TaskKind
 
 By = Literal["thread", "process", "rank"]
-# Whose tasks a row sums up: (rank,), (recording,), (recording, tid), or () for everyone's.
+# Whose tasks a row sums up: (rank,), (process,), (process, tid), or () for everyone's. A process is
+# given by the position of its recording in the trace.
 Owner = tuple[Any, ...]
 
 ROOT = -1
 
+_SITES_AT_ONCE = 4096
+
 
 class TaskTotals:
-    """Totals the tasks of every batch that is added.
+    """Totals the tasks of one scan. Those of other scans can then be merged into it.
 
     A node is a site (a task's kind, domain and name) under a parent node. Unless `tree` is set,
     every parent is ROOT. A group is the tasks of one node that have the same owner, and it becomes
     one row of a report.
     """
 
-    def __init__(self, by: By | None = None, *, tree: bool = False) -> None:
-        self.nodes: Numbering[tuple[int, Site]] = Numbering()
-        self._by, self.is_tree = by, tree
-        self._groups: Numbering[tuple[int, Owner]] = Numbering()
-        self._statistics = Statistics()
-        self._scan: Scan | None = None
-        # Each scan has its own numbers for sites and paths. This gives the node for each of them.
-        self._scan_nodes = Column()
+    def __init__(self, reading: Reading, by: By | None = None, *, tree: bool = False) -> None:
+        self.by, self.is_tree, self._process = by, tree, reading.number
+        self.statistics = Statistics()
+        self.owners: Numbering[Owner] = Numbering()
+        # A site's key pairs the numbers of its name and its family. The names are most of a large
+        # report's memory, so we take over the recording's table of them, and do not copy it.
+        self._names = reading.recording.stored_names.texts
+        self._families: Numbering[tuple[TaskKind, str]] = Numbering()
+        self._sites = NumberKeys()
+        self._paths = NumberKeys()  # Only in a tree. Otherwise a node's number is its site's.
+        self._groups = NumberKeys()  # Only with `by`. Otherwise a group's number is its node's.
+        # The scan has its own numbers for sites and paths. These give ours for each of them.
+        self._scan_sites, self._scan_paths = Column(dtype=np.int32), Column()
+
+    @property
+    def node_count(self) -> int:
+        return len(self._paths if self.is_tree else self._sites)
 
     def add(self, batch: Batch) -> None:
-        self._number_nodes(batch)
-        tasks, recording = batch.tasks, batch.scan.recording
-        groups = self._scan_nodes.values[tasks["path"] - 1 if self.is_tree else tasks["site"]]
-        if self._by == "thread":
-            groups = translated(
-                paired(groups, tasks["tid"]),
-                lambda key: self._groups((key >> 32, (recording, key % (1 << 32)))),
-            )
-        elif self._by:
-            owner = (recording.process.rank if self._by == "rank" else recording,)
-            groups = translated(groups, lambda node: self._groups((node, owner)))
-        self._statistics.add(groups, tasks, len((self._groups if self._by else self.nodes).keys))
+        if batch.new_sites:
+            names = self._names.add([site.name.encode() for site in batch.new_sites])
+            families = np.array([self._families(site[:2]) for site in batch.new_sites])
+            self._scan_sites.extend(self._sites.add(paired(names, families)))
+        tasks = batch.tasks
+        if self.is_tree:
+            self._add_paths(batch.new_paths, self._scan_sites.values, self._scan_paths)
+            groups = self._scan_paths.values[tasks["path"] - 1]
+        else:
+            groups = self._scan_sites.values[tasks["site"]].astype(np.int64)
+        if self.by == "thread":
+            owners = translated(tasks["tid"], lambda tid: self.owners((self._process, tid)))
+            groups = self._groups.add(paired(groups, owners))
+        elif self.by:
+            whose = batch.scan.recording.process.rank if self.by == "rank" else self._process
+            groups = self._groups.add(groups << 32 | self.owners((whose,)))
+        self.statistics.add(groups, tasks, self._group_count())
 
-    def figures(self) -> tuple[Array, dict[str, Array]]:
-        """Returns the node of each group, and each figure with a value for each group."""
-        nodes = (node for node, _ in self._groups.keys) if self._by else range(len(self.nodes.keys))
-        return np.fromiter(nodes, np.int64), self._statistics.columns()
+    def end_scan(self) -> None:
+        self._scan_sites, self._scan_paths = Column(), Column()
 
-    def owner(self, group: int) -> Owner:
-        return self._groups.keys[group][1] if self._by else ()
+    def merge(self, later: "TaskTotals") -> "TaskTotals":
+        names = self._names.add_all(later._names)
+        families = np.array(list(map(self._families, later._families.keys)), np.int64)
+        their_names, their_families = np.divmod(later._sites.keys(), 1 << 32)
+        numbers = self._sites.add(paired(names[their_names], families[their_families]))
+        if self.is_tree:
+            nodes = Column()
+            self._add_paths(later._paths.keys(PATH), numbers, nodes)
+            numbers = nodes.values
+        if self.by:
+            owners = np.array(list(map(self.owners, later.owners.keys)), np.int64)
+            their_nodes, their_owners = later.groups()
+            numbers = self._groups.add(paired(numbers[their_nodes], owners[their_owners]))
+        self.statistics.merge(later.statistics, numbers, self._group_count())
+        return self
 
-    def describe(self, owner: Owner) -> Row:
-        if not owner:
-            return {}
-        if self._by == "rank":
-            return {"rank": owner[0]}
-        return describe_owner(*owner)
+    def groups(self) -> tuple[Array, Array]:
+        """Returns the node of each group, and the number of its owner."""
+        if self.by:
+            nodes, owners = np.divmod(self._groups.keys(), 1 << 32)
+            return nodes, owners
+        return np.arange(self.node_count), np.broadcast_to(self.owners(()), self.node_count)
 
-    def _number_nodes(self, batch: Batch) -> None:
-        if batch.scan is not self._scan:
-            self._scan, self._scan_nodes = batch.scan, Column()
-        known = self._scan_nodes
+    def nodes(self) -> tuple[Array, Array]:
+        """Returns the parent of each node, and the number of its site."""
         if not self.is_tree:
-            known.extend([self.nodes((ROOT, site)) for site in batch.new_sites])
-            return
-        first = len(known.values)
-        known.grow_to(first + len(batch.new_paths))
-        for index, (parent, site) in enumerate(batch.new_paths.tolist(), first):
-            parent_node = int(known.values[parent - 1]) if parent else ROOT
-            known.values[index] = self.nodes((parent_node, batch.scan.sites[site]))
+            return np.broadcast_to(ROOT, self.node_count), np.arange(self.node_count)
+        paths = self._paths.keys(PATH)
+        return paths["parent"].astype(np.int64) - 1, paths["site"].astype(np.int64)
+
+    def sites(self, numbers: Array) -> Iterator[Site]:
+        for first in range(0, len(numbers), _SITES_AT_ONCE):
+            keys = self._sites.take(numbers[first : first + _SITES_AT_ONCE])
+            families = looked_up(self._families.keys, keys % (1 << 32))
+            for family, name in zip(families, self._names.take(keys >> 32), strict=True):
+                yield Site(*family, name.decode())
+
+    def frames(self) -> Array:
+        """Returns a mask of the sites that are frames."""
+        is_frame = np.array([kind == "frame" for kind, _ in self._families.keys], bool)
+        mask: Array = is_frame[self._sites.keys() % (1 << 32)]
+        return mask
+
+    def _group_count(self) -> int:
+        return len(self._groups) if self.by else self.node_count
+
+    def _add_paths(self, paths: Array, sites: Array, numbers: Column) -> None:
+        paths = paths.copy()
+        paths["site"] = sites[paths["site"]]
+        self._paths.add_paths(paths, numbers)
 
 
 def describe_owner(recording: ProcessRecording, tid: int | None = None) -> Row:

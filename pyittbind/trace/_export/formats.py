@@ -29,7 +29,10 @@ FORMATS = {
 
 
 def export(source: Source, path: Path, format_name: str | None) -> None:
-    write = _format(path, format_name).write
+    write_file(source, path, _format(path, format_name).write)
+
+
+def write_file(source: Source, path: Path, write: Callable[[Source, IO[bytes]], None]) -> None:
     if path.exists() and any(map(path.samefile, (one.process.path for one in source.recordings))):
         raise Error(f"{path} is the recording itself; choose another name")
     try:

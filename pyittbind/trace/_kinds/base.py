@@ -8,6 +8,7 @@ _analysis/ and _export/ work on their arrays directly.
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -35,7 +36,11 @@ NAME_COLUMNS = {"name": "Name", "domain": "Domain"}
 
 
 class Section:
-    """Adds up events into one section of a report, and describes that section's table."""
+    """Adds up events into one section of a report, and describes that section's table.
+
+    Each recording is added up in a section of its own, perhaps on another machine. Those of the
+    later recordings are then merged into that of the first.
+    """
 
     # The section's key in the report, and its name for `report --section`.
     key: ClassVar[str]
@@ -46,7 +51,14 @@ class Section:
     text_columns: ClassVar[Sequence[str]] = tuple(NAME_COLUMNS)
 
     def add(self, batch: Batch) -> None:
-        """Is called with every batch of every process."""
+        """Is called with every batch of one recording."""
+        raise NotImplementedError
+
+    def end_scan(self) -> None:
+        """Is called after the last batch. From then on, the section must be fit to pickle."""
+
+    def merge(self, later: Any) -> None:
+        """Adds the totals of `later`, which is of the same class."""
         raise NotImplementedError
 
     def rows(self) -> list[Row]:
@@ -171,7 +183,18 @@ def zeroed_rows(
     *figures: str, keys: tuple[str, str] = ("domain", "name")
 ) -> LazyDict[tuple[str, str], Row]:
     """Returns a dict of rows by their two keys. A new row starts with each figure at 0."""
-    return LazyDict(lambda key: dict(zip(keys, key, strict=True)) | dict.fromkeys(figures, 0))
+    return LazyDict(partial(_zeroed_row, keys, figures))
+
+
+def _zeroed_row(keys: tuple[str, str], figures: tuple[str, ...], key: tuple[str, str]) -> Row:
+    return dict(zip(keys, key, strict=True)) | dict.fromkeys(figures, 0)
+
+
+def add_rows(rows: dict[Any, Row], later: Mapping[Any, Row]) -> None:
+    """Merges rows in which every integer is a figure that can be added up."""
+    for key, row in later.items():
+        if (total := rows.setdefault(key, row)) is not row:
+            total.update({name: total[name] + row[name] for name in row if type(row[name]) is int})
 
 
 def largest_first(rows: Mapping[Any, Row], figure: str) -> list[Row]:
@@ -188,6 +211,9 @@ class CountSection(Section):
 
     def count(self, events: Iterable[Event]) -> None:
         self._counts.update(event[:2] for event in events)
+
+    def merge(self, later: "CountSection") -> None:
+        self._counts.update(later._counts)
 
     def rows(self) -> list[Row]:
         counts = self._counts.most_common()

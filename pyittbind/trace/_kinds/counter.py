@@ -45,16 +45,24 @@ class _Counters(Section):
         for sample in KIND.events(batch):
             samples[sample.domain, sample.name].append(sample)
         for key, series in samples.items():
-            row = self._rows[key]
-            numbers = [sample.value for sample in series]
-            if row["count"]:
-                numbers += (row["min"], row["max"])
-            # Leave NaN out of the minimum and maximum, unless the counter has no other value.
-            ordered = [number for number in numbers if number == number] or numbers
-            row.update(count=row["count"] + len(series), min=min(ordered), max=max(ordered))
             last = max(reversed(series), key=lambda sample: sample.time_ns)
-            if last.time_ns >= self._last_times.get(key, last.time_ns):
-                self._last_times[key], row["last"] = last.time_ns, last.value
+            numbers = [sample.value for sample in series]
+            self._update(key, len(series), numbers, last.time_ns, last.value)
+
+    def merge(self, later: "_Counters") -> None:
+        for key, row in later._rows.items():
+            extremes = [row["min"], row["max"]]
+            self._update(key, row["count"], extremes, later._last_times[key], row["last"])
+
+    def _update(self, key: Any, count: int, numbers: list[Any], time: int, last: Any) -> None:
+        row = self._rows[key]
+        if row["count"]:
+            numbers += (row["min"], row["max"])
+        # Leave NaN out of the minimum and maximum, unless the counter has no other value.
+        ordered = [number for number in numbers if number == number] or numbers
+        row.update(count=row["count"] + count, min=min(ordered), max=max(ordered))
+        if time >= self._last_times.get(key, time):
+            self._last_times[key], row["last"] = time, last
 
     def rows(self) -> list[Row]:
         return [json_safe(row) for row in largest_first(self._rows, "count")]

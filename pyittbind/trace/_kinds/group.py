@@ -11,6 +11,7 @@ from pyittbind.trace._kinds.base import (
     FormatCell,
     Row,
     Section,
+    add_rows,
     largest_first,
     zeroed_rows,
 )
@@ -43,6 +44,9 @@ class _Groups(Section):
             row = self._rows[sites[site].domain, names[name]]
             row["tasks"] += 1
             row["total_ns"] += duration
+
+    def merge(self, later: "_Groups") -> None:
+        add_rows(self._rows, later._rows)
 
     def rows(self) -> list[Row]:
         return largest_first(self._rows, "total_ns")

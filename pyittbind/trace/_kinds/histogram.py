@@ -43,10 +43,17 @@ class _Histograms(Section):
 
     def add(self, batch: Batch) -> None:
         for histogram in KIND.events(batch):
-            key = (histogram.domain, histogram.name)
-            self._rows[key]["count"] += 1
-            if histogram.time_ns >= self._latest.get(key, histogram).time_ns:
-                self._latest[key] = histogram
+            self._update(histogram, 1)
+
+    def merge(self, later: "_Histograms") -> None:
+        for key, histogram in later._latest.items():
+            self._update(histogram, later._rows[key]["count"])
+
+    def _update(self, histogram: Histogram, count: int) -> None:
+        key = (histogram.domain, histogram.name)
+        self._rows[key]["count"] += count
+        if histogram.time_ns >= self._latest.get(key, histogram).time_ns:
+            self._latest[key] = histogram
 
     def rows(self) -> list[Row]:
         for key, latest in self._latest.items():

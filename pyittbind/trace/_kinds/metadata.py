@@ -54,6 +54,10 @@ class _Metadata(Section):
             row = self._rows[metadata.domain, metadata.key]
             row.update(count=row["count"] + 1, scope=metadata.scope, last=metadata.value)
 
+    def merge(self, later: "_Metadata") -> None:
+        for key, row in later._rows.items():
+            self._rows[key].update(row, count=self._rows[key]["count"] + row["count"])
+
     def rows(self) -> list[Row]:
         return [json_safe(row) for row in self._rows.values()]
 

@@ -12,6 +12,7 @@ from pyittbind.trace._kinds.base import (
     FormatCell,
     Row,
     Section,
+    add_rows,
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts, values
@@ -140,13 +141,9 @@ class _SyncObjects(Section):
     def __init__(self) -> None:
         figures = ("objects", "waits", "wait_ns", "holds", "hold_ns", "still_waiting")
         self._rows = zeroed_rows(*figures, keys=("name", "type"))
-        self._scan: Scan | None = None
         self._waits = _Waits()
 
     def add(self, batch: Batch) -> None:
-        if batch.scan is not self._scan:
-            self._finish_scan()
-            self._scan = batch.scan
         syncs = KIND.events(batch)
         for sync in syncs:
             if sync.action == "create":
@@ -157,13 +154,15 @@ class _SyncObjects(Section):
             row[f"{kind}_ns"] += end_ns - begin.time_ns
         self._waits.note_activity(batch.tasks)
 
-    def _finish_scan(self) -> None:
+    def end_scan(self) -> None:
         for sync in self._waits.still_waiting():
             self._rows[_label(sync), sync.type]["still_waiting"] += 1
         self._waits = _Waits()
 
+    def merge(self, later: "_SyncObjects") -> None:
+        add_rows(self._rows, later._rows)
+
     def rows(self) -> list[Row]:
-        self._finish_scan()
         return sorted(self._rows.values(), key=lambda row: (-row["wait_ns"], -row["hold_ns"]))
 
     def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:

@@ -30,6 +30,7 @@ def tasks(batch: Batch) -> Iterator[Task]:
     stacks: list[tuple[str, ...]] = [()] * count
     for position, found in details(batch).items():
         args[position], stacks[position] = found
+    batch.scan.sites.load(rows["site"])
     sites = looked_up(batch.scan.sites, rows["site"])
     task_fields = (
         *(map(itemgetter(field), sites) for field in range(3)),

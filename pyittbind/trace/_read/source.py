@@ -1,19 +1,21 @@
 """Reads the selected part of a whole trace. Every report and export starts from here."""
 
 import collections
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from pyittbind.trace._read import parallel
 from pyittbind.trace._read.layouts import CONTINUED, OUTLIVES_PARENT, TIME_LIMIT, Depth
+from pyittbind.trace._read.parallel import Merge, Progress, Reading, Result
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch, FlowPlan, Scan
 from pyittbind.trace._read.selection import Selection
-
-# This is called with the number of bytes read so far in one pass, and the size of the trace.
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,28 @@ class Source:
     selection: Selection = field(default_factory=Selection)
     progress: Progress | None = None
     surveys: dict[ProcessRecording, Survey] = field(default_factory=dict)
+    executor: Executor | None = None
 
     @property
     def size(self) -> int:
         return sum(recording.size for recording in self.recordings)
+
+    def results(self, work: Callable[[Reading], Result], merge: Merge[Result]) -> Iterator[Result]:
+        """Runs `work` on each recording, and yields the results in order, some already merged.
+
+        Both functions and the results must be fit to pickle, since an executor may need that.
+        """
+        if self.selection.cuts:
+            self.survey()
+        return self._results(work, merge, self.recordings)
+
+    def merged(self, work: Callable[[Reading], Result], merge: Merge[Result]) -> Result:
+        return functools.reduce(merge, self.results(work, merge))
+
+    def _results(
+        self, work: Callable[[Reading], Result], merge: Merge[Result], among: list[ProcessRecording]
+    ) -> Iterator[Result]:
+        return parallel.results(work, merge, among, self.selection, self.executor, self.progress)
 
     def batches(self, *, depth: Depth = Depth.TASKS, flow_lanes: bool = False) -> Iterator[Batch]:
         """With `flow_lanes`, the tasks of each flow of work get their lane of the timeline."""
@@ -64,18 +84,9 @@ class Source:
 
     def survey(self) -> list[Survey]:
         """Skims each recording, only once. This also fills in its thread names and its cuts."""
-        for recording, *sizes in self._with_sizes():
-            if recording not in self.surveys:
-                scan = Scan(recording, depth=Depth.SKIM)
-                kinds: set[int] = set()
-                for batch in self._with_progress(scan.batches(), *sizes):
-                    kinds.update(np.flatnonzero(np.bincount(batch.records["kind"])).tolist())
-                first = scan.status.first
-                self.surveys[recording] = Survey(
-                    first if first < TIME_LIMIT else None,
-                    frozenset(kinds),
-                    bool(scan.status.has_flows),
-                )
+        unknown = [one for one in self.recordings if one not in self.surveys]
+        found = itertools.chain.from_iterable(self._results(_survey, operator.iadd, unknown))
+        self.surveys.update(zip(unknown, found, strict=True))
         return [self.surveys[recording] for recording in self.recordings]
 
     def first_ns(self) -> int:
@@ -83,9 +94,8 @@ class Source:
 
     def warnings(self) -> list[str]:
         # Damage shows only while reading, so read any recording that has not been read yet.
-        for recording, *sizes in self._with_sizes():
-            if recording.status is None:
-                collections.deque(self._with_progress(Scan(recording).batches(), *sizes), maxlen=0)
+        unread = [one for one in self.recordings if one.status is None]
+        collections.deque(self._results(_read_through, operator.add, unread), maxlen=0)
         # Many ranks tend to have the same warning, so give each warning only once.
         affected: dict[str, list[ProcessRecording]] = {}
         for recording in self.recordings:
@@ -107,6 +117,21 @@ class Source:
         return zip(self.recordings, before, itertools.repeat(self.size), strict=False)
 
 
+def _survey(reading: Reading) -> list[Survey]:
+    scan = Scan(reading.recording, depth=Depth.SKIM)
+    kinds: set[int] = set()
+    for batch in reading.watch(scan):
+        kinds.update(np.flatnonzero(np.bincount(batch.records["kind"])).tolist())
+    # A skim also counts the tasks that began before the part of the recording that a pack holds.
+    first = max(scan.status.first, scan.windows[0][0]) if scan.windows else TIME_LIMIT
+    has_flows = bool(scan.status.has_flows)
+    return [Survey(first if first < TIME_LIMIT else None, frozenset(kinds), has_flows)]
+
+
+def _read_through(reading: Reading) -> int:
+    return sum(1 for _ in reading.watch(Scan(reading.recording)))
+
+
 def _flow_plan(batches: Iterator[Batch]) -> FlowPlan:
     outliving, continued = [], []
     for batch in batches:
@@ -117,5 +142,5 @@ def _flow_plan(batches: Iterator[Batch]) -> FlowPlan:
 
 
 def _names(recordings: list[ProcessRecording]) -> str:
-    first = recordings[0].process.path.rpartition("/")[2]
+    first = recordings[0].title
     return first if len(recordings) == 1 else f"{first} and {len(recordings) - 1} more"
