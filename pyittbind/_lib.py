@@ -27,6 +27,19 @@ class IttDomain(ctypes.Structure):
     _fields_ = (("flags", c_int),)  # The fields after it belong to the collector.
 
 
+class IttString(ctypes.Structure):
+    _fields_ = (
+        ("text", c_char_p),
+        ("wide_text", c_void_p),
+        ("tag", c_int),
+        ("owner", c_void_p),
+        ("next", c_void_p),
+    )
+
+    def address(self) -> int:
+        return ctypes.addressof(self)
+
+
 class ClockReading(ctypes.Structure):
     _fields_ = (("frequency", c_uint64), ("ticks", c_uint64), ("monotonic_ns", c_uint64))
 
@@ -258,6 +271,7 @@ SHIM: Prototypes = {
     "pyittbind_usable_collector": (_HANDLE, _HANDLE),
     "pyittbind_copy_table": (None, _HANDLE, c_void_p),
     "pyittbind_bind_directly": (None, _HANDLE),
+    "pyittbind_expect_no_gil": (None,),
     "pyittbind_table": (c_void_p,),
     "pyittbind_listening": (c_void_p,),
     "pyittbind_marker": (None, *_AT, IttId, _HANDLE, c_int),
@@ -266,10 +280,10 @@ SHIM: Prototypes = {
     "pyittbind_end": (None, _TASK, _HANDLE, c_uint64),
     "pyittbind_abandon": (None, POINTER(Beginning), ctypes.py_object),
     "pyittbind_end_innermost": (None, c_size_t, *_AT),
+    "pyittbind_end_by_id": (None, c_int, _HANDLE, IttId, _HANDLE, c_uint64),
     "pyittbind_continue_in": (None, _TASK, POINTER(Beginning)),
     "pyittbind_find_current": (_TASK, POINTER(Place)),
     "pyittbind_find_owned": (_TASK, POINTER(Place), c_size_t, c_int),
-    "pyittbind_find_by_id": (_TASK, c_int, _HANDLE, IttId),
     "pyittbind_forget_runner": (None, c_size_t, ctypes.py_object),
     "pyittbind_is_open": (c_int, _TASK),
     "pyittbind_generate_id": (c_uint64,),
@@ -308,7 +322,8 @@ INSTALLED_COLLECTOR: Prototypes = {
 
 # native/reader/api.h
 READER: Prototypes = {
-    "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
+    "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p, c_int64),
+    "pyittbind_reader_ring_start": (c_int64, c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
     "pyittbind_reader_open_pack": (c_void_p, POINTER(ScanOptions), c_int64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),

@@ -37,11 +37,16 @@ struct BatchView {
 extern "C" {
 
 // Each of these starts a scan, which pyittbind_reader_close ends.
-reader::Scan* pyittbind_reader_open_packed(const reader::ScanOptions* options, const char* path);
+reader::Scan* pyittbind_reader_open_packed(const reader::ScanOptions* options, const char* path,
+                                           int64_t job_start);
 reader::Scan* pyittbind_reader_open_sea(const reader::ScanOptions* options,
                                         const reader::SeaFileName* files, uint64_t count);
 reader::Scan* pyittbind_reader_open_pack(const reader::ScanOptions* options, int64_t ring_start);
 reader::Scan* pyittbind_reader_open_live(const reader::ScanOptions* options);
+
+// Returns the time from which a packed file's ring has kept everything. The latest such time among
+// a job's files is the `job_start` for each.
+int64_t pyittbind_reader_ring_start(const char* path);
 
 // Gives whole chunks to a live scan, or a block to the scan of a pack. They must stay in memory
 // until pyittbind_reader_next returns 0.
@@ -79,7 +84,8 @@ reader::KeyTable* pyittbind_reader_open_keys(uint64_t width);
 int64_t pyittbind_reader_add_keys(reader::KeyTable* table, const char* keys, const int64_t* sizes,
                                   uint64_t count, int64_t* numbers);
 // The same for a table whose keys are paths. `numbers` holds the results for `known` earlier paths,
-// to which `parent` refers, and gets those for these. In the table, `parent` refers to its own keys.
+// to which `parent` refers, and gets those for these. In the table, `parent` refers to its own
+// keys.
 int64_t pyittbind_reader_add_paths(reader::KeyTable* table, const reader::Path* paths,
                                    uint64_t count, int64_t* numbers, uint64_t known);
 // For a table with a fixed width. A key that it does not have gets the number -1.

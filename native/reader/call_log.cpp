@@ -17,6 +17,12 @@ void Matcher::log(const Record& record, std::string_view data) {
   batch.data += data;
 }
 
+void Matcher::log_time(uint32_t kind, uint32_t stream, int64_t time) {
+  Record call;
+  call.kind = kind, call.stream = stream, call.time = call.shown = time;
+  if (logs()) log(call, {});
+}
+
 void Matcher::number_task(Iterator task, const Record& record) {
   const uint32_t number = task->row.path = is_begin(record) ? record.order : ++task_count_;
   if (task->home->nests) batch.kinships.push_back({number, number_of_outer(task), false});

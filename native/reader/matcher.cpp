@@ -7,9 +7,7 @@ using packed::Kind;
 void Matcher::match(const Record& record, std::string_view data) {
   const packed::Fields& fields = record.fields;
   ++batch.records_read;
-  // A definition may come between two repeated begins, and must not separate them.
-  if (fields.within ||
-      (!held_begins_.empty() && record.kind >= static_cast<uint32_t>(Kind::kThreadName))) {
+  if (fields.within || !held_begins_.empty()) {
     status.has_flows = 1;
     if (hold_back(record, data)) return;
   }
@@ -279,11 +277,9 @@ void Matcher::abandon(OpenTasks& open, int64_t time) {
 void Matcher::lose(uint32_t stream, std::optional<int64_t> time) {
   release_held();
   auto open = threads_.find(stream);
-  Record call;
-  call.kind = kLostKind, call.stream = stream;
-  call.time = call.shown = time.value_or(open == threads_.end() ? last_call_ : open->second.last);
-  if (logs()) log(call, {});
-  if (open != threads_.end()) abandon(open->second, call.time);
+  if (!time) time = open == threads_.end() ? last_call_ : open->second.last;
+  log_time(kLostKind, stream, *time);
+  if (open != threads_.end()) abandon(open->second, *time);
 }
 
 void Matcher::lose_all() {
@@ -294,6 +290,7 @@ void Matcher::lose_all() {
 void Matcher::finish() {
   release_held();
   finishing_ = true;
+  log_time(kLastTimeKind, 0, last_call_);
   for (auto& [stream, open] : threads_) abandon(open, last_call_);
   for (auto& [track, open] : tracks_) abandon(open, last_call_);
   abandon(free_spans_, last_call_);

@@ -21,6 +21,10 @@ inline uint64_t identity(const Record& begin) {
   return begin.fields.began ? begin.fields.began : static_cast<uint64_t>(begin.time);
 }
 
+inline bool is_definition(const Record& record) {
+  return record.kind < static_cast<uint32_t>(packed::Kind::kThreadName);
+}
+
 inline bool is_span(const Record& record) {
   return record.is(packed::Kind::kSpanBegin) || record.is(packed::Kind::kSpanEnd);
 }
@@ -41,6 +45,8 @@ class Matcher {
   // gap. They last until `time`, which by default is that of the stream's last begin or end.
   void lose(uint32_t stream, std::optional<int64_t> time = {});
   void lose_all();
+  // Makes the tasks that are still open at the end last until `time`, at least.
+  void extend_to(int64_t time) { last_call_ = std::max(last_call_, time); }
   // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
   void start_batch();
@@ -93,6 +99,7 @@ class Matcher {
   bool logs() const { return options_.depth == Depth::kCalls; }
   [[gnu::noinline]] void log_and_match(Record record, std::string_view data);
   void log(const Record& record, std::string_view data);
+  void log_time(uint32_t kind, uint32_t stream, int64_t time);
   // Notes that the latest call belongs to the task of this number.
   void attribute_call(uint32_t task) {
     if (logs()) batch.calls.back().order = task;
@@ -128,7 +135,7 @@ class Matcher {
   OpenTasks* current_thread_ = nullptr;
   uint32_t current_stream_ = 0;
   int64_t last_call_ = 0;
-  uint32_t task_count_ = 0;  // Only for Depth::kCalls.
+  uint32_t task_count_ = 0;      // Only for Depth::kCalls.
   uint32_t first_attached_ = 0;  // Of the latest piece of a task.
   bool finishing_ = false;
   std::optional<FlowLanes> flow_lanes_;  // Only for a timeline.

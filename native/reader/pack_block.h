@@ -29,7 +29,8 @@ inline constexpr uint64_t Fields::* kVarying[] = {
     &Fields::value, &Fields::address, &Fields::start,      &Fields::index,
     &Fields::count, &Fields::bytes,   &Fields::path_bytes, &Fields::length};
 inline constexpr size_t kVaryingCount = std::size(kVarying), kReferences = 2;
-// A shape has five of the other fields. The sixth is `before`, which only the pieces of a file need.
+// A shape has five of the other fields. The sixth is `before`, which only the pieces of a file
+// need.
 static_assert(kVaryingCount + 6 == packed::kFieldCount);
 // The call's `shown` is not what `usual_shown` gives.
 inline constexpr uint64_t kHasShown = uint64_t{1} << kVaryingCount;

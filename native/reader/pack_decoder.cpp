@@ -112,8 +112,8 @@ uint64_t Decoder::take_reference(size_t column) {
 
 namespace {
 
-// Repeats the calls that the matcher got when the pack was made. An empty block stands for a damaged
-// one.
+// Repeats the calls that the matcher got when the pack was made. An empty block stands for a
+// damaged one.
 class PackBlocks : public Source {
  public:
   explicit PackBlocks(Matcher& matcher) : matcher_(matcher) {}
@@ -131,6 +131,8 @@ class PackBlocks : public Source {
       const Record& record = decoder_->record;
       if (record.kind == kLostKind) {
         matcher_.lose(record.stream, record.time);
+      } else if (record.kind == kLastTimeKind) {
+        matcher_.extend_to(record.time);
       } else {
         matcher_.add(record, decoder_->data);
       }

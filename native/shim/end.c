@@ -39,6 +39,7 @@ static void close_and_unlock(Task* slot, ThreadTasks* thread, IttClockDomain* cl
                              uint64_t timestamp) {
   const Task task = remove_task(slot);
   unlock_table();
+  release_copy(&task); /* An end needs no name. */
   if (task.kind == TASK_TRACK) return_to_outer_track(thread);
   if (task.kind == TASK_PAUSE) leave_pause();
   if (!task.sent) return;
@@ -69,7 +70,7 @@ static int tidy_one(ThreadTasks* thread) {
     if (task->values->type != SHIM_TYPE_WORDS && task->detail == (uintptr_t)thread->track) {
       const Task copy = *task;
       task->values = NULL;
-      thread->untidy--;
+      add_untidy(thread, -1);
       unlock_table();
       send_values(&copy, copy.values);
       return 1;
@@ -86,14 +87,15 @@ void tidy(ThreadTasks* thread) {
 /* ITT can end a nested task only on its own thread, which will do so at its next call. Our
    collector is told the true end, as that of an overlapped task which continues this one. */
 static void end_for_other_thread_and_unlock(Task* task) {
-  const Task copy = *task;
+  const Task copy = copy_task(task);
   const int is_continued = task->ref.began && task->name;
   task->ended_elsewhere = 1;
   if (is_continued) task->values = NULL;
-  task->thread->untidy += !(is_continued && copy.values);
+  add_untidy(task->thread, !(is_continued && copy.values));
   unlock_table();
+  const TaskHandle rest = is_continued ? begin_rest_of(&copy, OWNED_BY_DECORATOR) : 0;
+  release_copy(&copy);
   if (!is_continued) return;
-  const TaskHandle rest = begin_rest_of(&copy, OWNED_BY_DECORATOR);
   lock_table();
   if (open_task(rest)) open_task(rest)->values = copy.values;
   unlock_table();
@@ -130,25 +132,36 @@ __attribute__((noinline)) static void end_any(TaskHandle handle, IttClockDomain*
   unlock_table();
 }
 
-static inline int is_plain(const Task* top, const ThreadTasks* thread) {
-  return top && top->kind == TASK_NESTED && !top->detail && !has_id(top->id) && !thread->track &&
-         !thread->refused && !is_untidy(thread);
-}
-
-static inline void close_plain(Task* top, ThreadTasks* thread) {
+/* Ends the thread's innermost task if that is simple to do, and returns whether it did. */
+static inline int close_plain(ThreadTasks* thread, int unless_in_flow) {
+  Task* top = thread->top;
+  if (top->kind != TASK_NESTED || top->detail || top->owns_name || has_id(top->id) ||
+      thread->track || thread->refused)
+    return 0;
+  lock_stack(thread);
+  if (is_untidy(thread) || (unless_in_flow && open_flows)) return unlock_stack(thread), 0;
   thread->top = top->older;
   thread->depth--;
   free_slot(top, &thread->spare);
+  unlock_stack(thread);
   if (top->sent) ITT_CALL(&bound_table, task_end, top->domain);
+  return 1;
 }
 
 void pyittbind_end(TaskHandle handle, IttClockDomain* clock, uint64_t timestamp) {
   ThreadTasks* thread = this_thread();
-  if (!clock && !timestamp && is_plain(thread->top, thread) && thread->top->handle == handle) {
-    close_plain(thread->top, thread);
-  } else {
-    end_any(handle, clock, timestamp);
-  }
+  const int is_top = thread->top && thread->top->handle == handle;
+  if (clock || timestamp || !is_top || !close_plain(thread, 0)) end_any(handle, clock, timestamp);
+}
+
+void pyittbind_end_by_id(TaskKind kind, const IttDomain* domain, IttId id, IttClockDomain* clock,
+                         uint64_t timestamp) {
+  ThreadTasks* thread = this_thread();
+  lock_table();
+  Task* task = find_by_id(kind, domain, id, thread);
+  if (!task) return unlock_table();
+  close_and_unlock(task, thread, clock, timestamp);
+  if (is_untidy(thread)) tidy(thread);
 }
 
 void pyittbind_abandon(const Beginning* beginning, void* reference) {
@@ -158,11 +171,8 @@ void pyittbind_abandon(const Beginning* beginning, void* reference) {
 
 int pyittbind_end_plain(uintptr_t owner, const IttDomain* domain) {
   ThreadTasks* thread = this_thread();
-  Task* top = thread->top;
-  if (open_flows || !is_plain(top, thread) || top->owner != owner) return 0;
-  if (!owner && top->domain != domain) return 0;
-  close_plain(top, thread);
-  return 1;
+  const Task* top = thread->top;
+  return top && top->owner == owner && (owner || top->domain == domain) && close_plain(thread, 1);
 }
 
 static int is_bare(const Task* task) {
@@ -212,22 +222,20 @@ __attribute__((noinline)) static void end_innermost(uintptr_t greenlet, const It
 void pyittbind_end_innermost(uintptr_t greenlet, const IttDomain* domain, IttClockDomain* clock,
                              uint64_t timestamp) {
   ThreadTasks* thread = this_thread();
-  Task* top = thread->top;
-  if (!greenlet && !clock && !timestamp && is_plain(top, thread) && !top->owner &&
-      top->domain == domain) {
-    close_plain(top, thread);
-  } else {
+  const Task* top = thread->top;
+  const int is_top = !greenlet && top && !top->owner && top->domain == domain;
+  if (clock || timestamp || !is_top || !close_plain(thread, 0))
     end_innermost(greenlet, domain, clock, timestamp);
-  }
 }
 
 void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {
   lock_table();
   Task* task = open_task(handle);
   if (task && task->kind == TASK_NESTED) {
-    const Task nested = *task;
+    const Task nested = copy_task(task);
     unlock_table();
     rest->task = begin_rest_of(&nested, rest->runner);
+    release_copy(&nested);
     pyittbind_end(handle, NULL, 0);
     return;
   }
@@ -236,6 +244,7 @@ void pyittbind_continue_in(TaskHandle handle, Beginning* rest) {
     Task moved = remove_task(task);
     moved.key = rest->runner;
     rest->task = add_task(&moved, this_thread())->handle;
+    release_copy(&moved);
   }
   unlock_table();
 }

@@ -10,7 +10,7 @@ enum { LONGEST_LINE = 256 };
 static const char EXCEPTION[] = "exception=";
 
 /* A task without an id gets the `_with_scope` calls. In the plain calls with a null id, a collector
-   may take the key for one of SEA's commands, such as "__sea_cut". */
+   may take the key for one of SEA's commands, such as "__sea_cut", or a double for a counter. */
 static inline void send_value(const IttDomain* domain, IttId id, IttString* key, int type,
                               size_t count, const char* data) {
   const IttTable* table = &bound_table;
@@ -19,6 +19,8 @@ static inline void send_value(const IttDomain* domain, IttId id, IttString* key,
   } else if (type == SHIM_TYPE_TEXT) {
     ITT_CALL(table, metadata_str_add_with_scope, domain, ITT_SCOPE_TASK, key, data, count);
   } else if (has_id(id)) {
+    /* For empty bytes, a collector would record the pointer itself. */
+    if (type == ITT_TYPE_UNKNOWN && !count) data = NULL;
     ITT_CALL(table, metadata_add, domain, id, key, type, count, (void*)data);
   } else {
     ITT_CALL(table, metadata_add_with_scope, domain, ITT_SCOPE_TASK, key, type, count, (void*)data);
@@ -70,7 +72,7 @@ void send_values(const Task* task, Value* values) {
 
 /* Words replace earlier ones with the same key, and no more are kept than can fit in a line. */
 static void keep(Task* task, Value* value) {
-  if (task->thread && !task->values) task->thread->untidy++;
+  if (task->thread && !task->values) add_untidy(task->thread, 1);
   size_t kept = 0;
   for (Value** link = &task->values; *link && value->type == SHIM_TYPE_WORDS; kept++) {
     Value* earlier = *link;
@@ -95,22 +97,26 @@ static inline int can_reach(const Task* task, const ThreadTasks* thread) {
 
 void pyittbind_annotate(TaskHandle handle, IttString* key, int type, size_t count, const char* data,
                         size_t size) {
-  const ThreadTasks* thread = this_thread();
+  ThreadTasks* thread = this_thread();
+  const int is_top = thread->top && thread->top->handle == handle;
+  is_top ? lock_stack(thread) : lock_table();
   const Task* seen = open_task(handle);
-  if (!seen || !seen->sent) return;
-  if (type != SHIM_TYPE_WORDS && can_reach(seen, thread)) {
-    const IttDomain* domain = seen->domain;
-    const IttId id = seen->id;
-    /* Checked again, since without a GIL another thread may have ended it meanwhile. */
-    if (open_task(handle)) send_value(domain, id, key, type, count, data);
-    return;
-  }
-  Value* value = calloc(1, sizeof(Value) + size + 1);
+  const int is_wanted = seen && seen->sent;
+  const int sends_now = is_wanted && type != SHIM_TYPE_WORDS && can_reach(seen, thread);
+  const IttDomain* domain = sends_now ? seen->domain : NULL;
+  const IttId id = sends_now ? seen->id : (IttId){0, 0, 0};
+  is_top ? unlock_stack(thread) : unlock_table();
+  if (sends_now) send_value(domain, id, key, type, count, data);
+  if (sends_now || !is_wanted) return;
+
+  /* The data is followed by a NUL, and then by the key if that is a passing name. */
+  const size_t padded_size = (size / sizeof(void*) + 1) * sizeof(void*);
+  Value* value = calloc(1, sizeof(Value) + padded_size + size_to_keep(key));
   if (!value) {
     WARN_ONCE("out of memory: some values are not recorded");
     return;
   }
-  value->key = key;
+  value->key = keep_name(key, value->data + padded_size);
   value->type = type;
   value->count = count;
   memcpy(value->data, data, size);

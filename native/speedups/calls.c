@@ -66,26 +66,35 @@ static inline PyObject* plain_call_domain(PyObject* self, PyObject* const* args,
   return !is_method ? Py_None : Py_IS_TYPE(args[0], TYPE(Domain)) ? args[0] : NULL;
 }
 
+static PyObject* empty_block(TaskKind kind) {
+  PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
+                       : kind == TASK_REGION ? TYPE(Region)
+                       : kind == TASK_FRAME  ? TYPE(Frame)
+                                             : TYPE(Event);
+  PyObject* block = type->tp_alloc(type, 0);
+  if (block) SLOT(block, Block, _kind) = PyLong_FromLong(kind);
+  return block;
+}
+
 /* Creating and freeing a block costs as much as recording its task. A block keeps no state, so one
-   that the program has dropped is as good as a new one. */
-static PyObject* new_block(TaskKind kind, PyObject* name, PyObject* domain, PyObject* details) {
+   that the program has dropped is as good as a new one. This needs the GIL. */
+static inline PyObject* unused_block(TaskKind kind) {
   enum { KEPT = 8 };
   static PyObject* kept[TASK_EVENT + 1][KEPT];
   PyObject **slot = kept[kind], **last = slot + KEPT - 1;
   while (slot < last && *slot && Py_REFCNT(*slot) > 1) slot++;
-  PyObject* block = *slot && Py_REFCNT(*slot) == 1 ? Py_NewRef(*slot) : NULL;
-  if (!block) {
-    PyTypeObject* type = kind == TASK_NESTED   ? TYPE(Task)
-                         : kind == TASK_REGION ? TYPE(Region)
-                         : kind == TASK_FRAME  ? TYPE(Frame)
-                                               : TYPE(Event);
-    if (!(block = type->tp_alloc(type, 0))) return NULL;
-    SLOT(block, Block, _kind) = PyLong_FromLong(kind);
-    /* If all are in use they are replaced in turn, since decorators keep their blocks for good. */
-    static unsigned turn;
-    if (*slot) slot = &kept[kind][turn++ % KEPT];
-    Py_XSETREF(*slot, Py_NewRef(block));
-  }
+  if (*slot && Py_REFCNT(*slot) == 1) return Py_NewRef(*slot);
+  PyObject* block = empty_block(kind);
+  /* If all are in use they are replaced in turn, since decorators keep their blocks for good. */
+  static unsigned turn;
+  if (*slot) slot = &kept[kind][turn++ % KEPT];
+  if (block) Py_XSETREF(*slot, Py_NewRef(block));
+  return block;
+}
+
+static PyObject* new_block(TaskKind kind, PyObject* name, PyObject* domain, PyObject* details) {
+  PyObject* block = HAS_GIL ? unused_block(kind) : empty_block(kind);
+  if (!block) return NULL;
   Py_XSETREF(SLOT(block, Block, _name), Py_NewRef(name));
   Py_XSETREF(SLOT(block, Block, _domain), Py_NewRef(domain));
   Py_XSETREF(SLOT(block, Block, _details), Py_NewRef(details));
@@ -130,9 +139,9 @@ static __attribute__((noinline)) SHORTCUT(begin_any_task) {
   Arguments given;
   if (!READ(FIRST | ID | PARENT | TIMESTAMP) || !is_name(given.first)) return DEFER();
   if (!listening) Py_RETURN_NONE;
-  IttString* name;
+  IttString room, *name;
   IttDomain* domain;
-  const int sends = resolve(given.first, given.domain, &name, &domain);
+  const int sends = resolve(given.first, given.domain, &room, &name, &domain);
   if (sends < 0) return NULL;
   const PyThreadState* thread = look_around();
   const int is_plain =
@@ -169,15 +178,16 @@ static __attribute__((noinline)) SHORTCUT(end_any_task) {
 SHORTCUT(task_end) {
   PyObject* domain = plain_call_domain(self, args, flags, keywords, 0);
   if (domain && !listening) Py_RETURN_NONE;
-  const Cached* cached = &cached_domains[slot_of((uintptr_t)domain, DOMAIN_SLOTS)];
-  if (domain && cached->key == domain && shim.end_plain(0, cached->handle)) Py_RETURN_NONE;
+  IttDomain* handle;
+  if (domain && recall_domain(domain, &handle) >= 0 && shim.end_plain(0, handle)) Py_RETURN_NONE;
   return end_any_task(self, args, flags, keywords);
 }
 
 static PyObject* generated_id(void) {
-  static uint64_t made_without_shim;
-  const uint64_t parts[] = {listening ? PYITTBIND_GENERATED_ID : (uintptr_t)&made_without_shim,
-                            listening ? shim.generate_id() : ++made_without_shim, 0};
+  static ATOMIC uint64_t made_without_shim;
+  const int has_shim = listening != NULL;
+  const uint64_t parts[] = {has_shim ? PYITTBIND_GENERATED_ID : (uintptr_t)&made_without_shim,
+                            has_shim ? shim.generate_id() : ++made_without_shim, 0};
   PyObject* id = TYPE(Id)->tp_alloc(TYPE(Id), 3);
   for (int index = 0; id && index < 3; index++) {
     PyTuple_SET_ITEM(id, index, PyLong_FromUnsignedLongLong(parts[index]));
@@ -200,9 +210,10 @@ SHORTCUT(span_begin) {
     return DEFER();
   const IttId chosen = native_id(given.id, NULL, 0);
   if (PyTuple_Check(given.id) && !chosen.d1 && !chosen.d2) return DEFER();
-  IttString* name = NULL;
+  IttString room, *name = NULL;
   IttDomain* domain = NULL;
-  const int sends = listening ? resolve(given.first, given.domain, &name, &domain) : 0;
+  const int is_attached = listening != NULL;
+  const int sends = is_attached ? resolve(given.first, given.domain, &room, &name, &domain) : 0;
   if (sends < 0) return NULL;
 
   PyTypeObject* type = kind == TASK_OVERLAPPED ? TYPE(OverlappedTask) : TYPE(Span);
@@ -213,7 +224,7 @@ SHORTCUT(span_begin) {
                                .flags = BEGIN_BY_ID | (sends ? BEGIN_SEND : 0),
                                .domain = domain,
                                .name = name};
-  const TaskHandle task = given.id && listening ? begin_call(&given, beginning) : 0;
+  const TaskHandle task = given.id && is_attached ? begin_call(&given, beginning) : 0;
   if (!given.id || !(SLOT(span, Span, _task) = PyLong_FromUnsignedLongLong(task))) Py_CLEAR(span);
   return span;
 }
@@ -240,8 +251,7 @@ SHORTCUT(end_by_id) {
   if (!listening) Py_RETURN_NONE;
   IttDomain* domain;
   if (resolve_domain(given.domain, &domain) < 0) return NULL;
-  shim.end(shim.find_by_id(KIND, domain, native_id(given.id, domain, 0)), NULL,
-           timestamp_of(&given));
+  shim.end_by_id(KIND, domain, native_id(given.id, domain, 0), NULL, timestamp_of(&given));
   Py_RETURN_NONE;
 }
 
@@ -249,9 +259,9 @@ SHORTCUT(marker) {
   Arguments given;
   if (!READ(FIRST | ID | TIMESTAMP) || !is_name(given.first)) return DEFER();
   if (!listening) Py_RETURN_NONE;
-  IttString* name;
+  IttString room, *name;
   IttDomain* domain;
-  if (resolve(given.first, given.domain, &name, &domain) < 0) return NULL;
+  if (resolve(given.first, given.domain, &room, &name, &domain) < 0) return NULL;
   const IttId id = native_id(given.id, domain, 1);
   if (name) shim.marker(domain, NULL, timestamp_of(&given), id, name, ITT_SCOPE_THREAD);
   Py_RETURN_NONE;
@@ -292,7 +302,7 @@ static inline int pack(PyObject* value, Packed* packed) {
 SHORTCUT(annotate) {
   enum { MOST_VALUES = 16 };
   Packed values[MOST_VALUES];
-  IttString* keys[MOST_VALUES];
+  IttString rooms[MOST_VALUES], *keys[MOST_VALUES];
   const Py_ssize_t count = keywords ? PyTuple_GET_SIZE(keywords) : 0;
   const int is_method = KIND != OF_CURRENT_TASK;
   /* Another's collector may want the values in words, which Python writes. */
@@ -305,7 +315,8 @@ SHORTCUT(annotate) {
       return DEFER();
   if (!listening || !*listening) Py_RETURN_NONE;
   for (Py_ssize_t index = 0; index < count; index++)
-    if (resolve_name(PyTuple_GET_ITEM(keywords, index), &keys[index]) < 0) return NULL;
+    if (resolve_name(PyTuple_GET_ITEM(keywords, index), &rooms[index], &keys[index]) < 0)
+      return NULL;
 
   TaskHandle task = KIND == OF_SPAN ? task_of_span(args[0]) : 0;
   if (KIND != OF_SPAN) {

@@ -166,6 +166,10 @@ const auto& commands = *new std::map<std::string, Command>{
   {"begin", DO { itt->task_begin(domain(w), w.id(3), w.id(4), name(w)); }},
   {"end", DO { itt->task_end(domain(w)); }},
   {"task", DO { itt->task_begin(domain(w), {}, {}, name(w)); itt->task_end(domain(w)); }},
+  {"passing", DO { std::string text = w.all[2];
+                   IttString handle{text.c_str(), nullptr, PYITTBIND_PASSING_NAME};
+                   w.text(3) ? itt->task_begin_overlapped(domain(w), w.id(3), {}, &handle)
+                             : itt->task_begin(domain(w), {}, {}, &handle); }},
   {"timed", DO { itt->task_begin_ex(domain(w), nullptr, w.number(3), {}, {}, name(w));
                  itt->task_end_ex(domain(w), nullptr, w.number(4)); }},
   {"function", DO { itt->task_begin_fn(domain(w), {}, {}, reinterpret_cast<void*>(stack_probe));
@@ -188,6 +192,10 @@ const auto& commands = *new std::map<std::string, Command>{
                  if (w.text(2)) itt->metadata_str_add(domain(w), id, nullptr, w.text(2), 0);
                  itt->frame_submit_v3(domain(w), &id, itt->get_timestamp(), ITT_TIMESTAMP_NONE);
                  if (id.d3) abort(); }},
+  {"submit", DO { IttId id{7, 8, w.text(2) ? reinterpret_cast<uintptr_t>(name(w)) : w.number(3)};
+                  itt->frame_submit_v3(domain(w), &id, itt->get_timestamp(), ITT_TIMESTAMP_NONE); }},
+  {"real", DO { double value = std::stod(w.all[3]); itt->metadata_add(domain(w), w.id(4), name(w), ITT_TYPE_DOUBLE, 1, &value); }},
+  {"pointer", DO { itt->metadata_add(domain(w), w.id(4), name(w), ITT_TYPE_UNKNOWN, 0, w.address(3)); }},
   {"event", DO { int event = itt->event_create(w.text(1), w.number(2)); itt->event_start(event); itt->event_end(event); }},
   {"marker", DO { itt->marker(domain(w), {}, name(w), w.number(3)); }},
   {"relate", DO { itt->relation_add(domain(w), w.id(2), w.number(3), w.id(4)); }},
@@ -214,6 +222,7 @@ const auto& commands = *new std::map<std::string, Command>{
   {"free", DO { itt->heap_free_begin(itt->heap_function_create("free", "heap"), w.address(1)); }},
   {"track", DO { itt->set_track(!w.text(2) ? nullptr : itt->track_create(
                    w.text(1) ? itt->track_group_create(name(w, 1), 0) : nullptr, name(w), 0)); }},
+  {"null_group", DO { itt->set_track(itt->track_create(itt->track_group_create(nullptr, 0), name(w, 1), 0)); }},
   {"name", DO { itt->thread_set_name(w.text(1)); }},
   {"ignore", DO { itt->thread_ignore(); }},
   {"pause", DO { itt->pause(); }},
@@ -243,7 +252,13 @@ const auto& commands = *new std::map<std::string, Command>{
   {"plugin", DO { void* plugin = dlopen(w.text(1), RTLD_NOW);
                   reinterpret_cast<void (*)()>(dlsym(plugin, w.text(2)))();
                   dlclose(plugin); }},
+  {"named_after", DO { void* plugin = dlopen(w.text(1), RTLD_NOW);
+                       printf("%lu\n", reinterpret_cast<uintptr_t>(dlsym(plugin, w.text(2))));
+                       itt->task_begin_fn(itt->domain_create("A"), {}, {}, dlsym(plugin, w.text(2)));
+                       itt->task_end(itt->domain_create("A"));
+                       dlclose(plugin); }},
   {"sleep", DO { usleep(std::stod(w.all[1]) * 1e6); }},
+  {"await", DO { while (access(w.text(1), F_OK) != 0) usleep(1000); }},
   {"join", DO { for (auto& thread : threads) thread.join(); threads.clear(); }},
   {"wait", DO { for (int status; wait(&status) > 0;) if (status) abort(); }},
   {"raise", DO { signal(w.number(1), SIG_DFL); raise(w.number(1)); }},

@@ -94,17 +94,9 @@ class _Plan:
 def selected_calls(reading: Reading, windows: Sequence[Window]) -> Iterator[Batch]:
     """Yields batches whose `calls` are those that the pack needs. The recording must not change."""
     plan = _Plan(reading, windows)
-    last_call = np.zeros(1, layouts.RECORD)
     scan = Scan(reading.recording, reading.selection, windows, depth=Depth.CALLS)
     for batch in reading.watch(scan):
-        calls = batch.calls
-        is_event = (calls["kind"] >= RecordKind.TASK_BEGIN) & (calls["kind"] != layouts.LOST_KIND)
-        last_call["time"] = calls["time"][is_event].max(initial=last_call["time"].item())
         yield batch._replace(calls=_needed(batch, plan))
-    # A task that never ended lasts until the process's last event, which may have been left out.
-    last_call["kind"], last_call["flags"] = layouts.LAST_TIME_KIND, layouts.HIDDEN
-    last_call["shown"] = last_call["time"]
-    yield batch._replace(calls=last_call)
 
 
 def _needed(batch: Batch, plan: _Plan) -> Array:
@@ -112,7 +104,7 @@ def _needed(batch: Batch, plan: _Plan) -> Array:
     kinds, needs = calls["kind"].copy(), plan.needs[calls["order"]]
     of_task = (kinds >= RecordKind.TASK_BEGIN) & (kinds <= RecordKind.SPAN_END)
 
-    shown = (kinds < RecordKind.TASK_BEGIN) | (kinds == layouts.LOST_KIND)
+    shown = (kinds < RecordKind.TASK_BEGIN) | (kinds >= layouts.LOST_KIND)
     shown |= of_task & (needs == _Need.ALL)
     shown[_selected_events(batch)] = True
     # Metadata that is not selected itself is still among the arguments of a selected task.

@@ -26,10 +26,15 @@ FILE_HEADER = _layout(
     ("i4", "rank"),
     ("u8", "monotonic_ns realtime_ns ended dropped ring_ns evicted_until size"),
     ("S48", "boot_id"),
-    ("S128", "host"),
+    ("S88", "host"),
+    ("u8", "ring_size removed_until found_closed"),
+    ("u4", "chunks_placed chunks_evicted"),
+    ("u8", "checksum"),
     ("S1792", "command"),
     ("S2048", "notes"),
 )
+# A code address has the generation of its module in the bits from here up.
+GENERATION_SHIFT = 48
 MAX_DATA = 16 << 20
 MAX_DEPTH = 100_000
 # The flags of a record that belongs to a task, whether that is on a thread or not.
@@ -117,8 +122,8 @@ BEGIN_LOST = 1 << 33
 FROM_PARENT, TO_CHILD = 1 << 34, 1 << 35
 # The flag of a record that a pack holds only because selected events depend on it.
 HIDDEN = 1 << 36
-# The kinds of the calls that report a gap in a stream, and the time of a process's last event.
-LOST_KIND, LAST_TIME_KIND = 256, 257
+# This and every higher kind of call is the reader's own, and no event.
+LOST_KIND = 256
 # The type of metadata from a SEA folder, which does not say whether its data is text.
 TEXT_OR_BYTES = 11
 # What the `name` of a site holds, if it is not the number of a name.

@@ -1,7 +1,6 @@
 """Writes and finds the frames that a pack consists of. docs/pack.md specifies them."""
 
 import enum
-import importlib
 import json
 import struct
 import sys
@@ -42,12 +41,17 @@ class Frame(NamedTuple):
 
 
 def _zstd() -> Any:
-    is_built_in = sys.version_info >= (3, 14)
     try:
-        return importlib.import_module("compression.zstd" if is_built_in else "backports.zstd")
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
     except ImportError:
-        remedy = "this Python was built without it" if is_built_in else "pip install backports.zstd"
-        raise Error(f"a pack needs zstd: {remedy}") from None
+        raise Error(
+            "a pack needs zstd: the package backports.zstd or, from Python 3.14 on, a Python that "
+            "was built with libzstd"
+        ) from None
+    return zstd
 
 
 def encode(

@@ -1,4 +1,4 @@
-// Writes everything in a process's SEA folder except the .sea files. The caller must hold the Lock.
+// Writes everything in a process's SEA folder except the .sea files.
 #pragma once
 
 #include <map>
@@ -7,10 +7,6 @@
 #include <vector>
 
 #include "core/event.h"
-
-namespace collector {
-struct TaskPath;
-}
 
 namespace collector::sea {
 
@@ -25,6 +21,7 @@ class Folder {
   // Writes a name's file when the name is first used. It waits until then because each file takes a
   // whole disk block.
   bool use_name(const Name* name);
+  bool use_function(uint64_t address);
   bool name_thread(uint32_t tid, std::string_view name);
 
   // Returns the domain's directory, creating it if needed, or an empty text on failure.
@@ -39,10 +36,10 @@ class Folder {
   bool write(const std::string& name, std::string_view bytes) const;
   bool define_module(uint64_t lowest, const std::string& module) const;
   bool define_track(const Track& track) const;
-  bool append_statistics(const TaskPath& path, std::string& bytes);
 
   std::string path_;
   std::vector<bool> names_written_;
+  std::set<uint64_t> functions_written_;
   uint64_t size_of_names_ = 0;
   std::map<const Domain*, std::string> directories_;
   std::set<std::string> taken_;
