@@ -29,6 +29,8 @@ GROUPS = {
     "import": Group(annotating.importing, ("ittapi",)),
     "reading": Group(reading.speed, ("viztracer",)),
     "growth": Group(reading.growth),
+    "names": Group(reading.distinct_names),
+    "ranks": Group(reading.many_ranks),
     "export-formats": Group(exporting.formats, ("pyarrow",)),
     "export-kinds": Group(exporting.kinds),
     "export-growth": Group(exporting.growth, ("pyarrow",)),
@@ -37,6 +39,7 @@ GROUPS = {
     "omnitrace": Group(callbacks.round_trip),
     "subscribe": Group(callbacks.subscriber),
     "pytorch": Group(training.slowdown, ("torch",)),
+    "pack": Group(training.pack_size, ("torch",)),
 }
 
 if __name__ == "__main__":

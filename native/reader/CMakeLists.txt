@@ -1,7 +1,7 @@
 pyittbind_library(pyittbind-reader
-  SOURCES api.cpp chunk.cpp chunk_forms.cpp file.cpp flow_lanes.cpp flow_links.cpp lanes.cpp
-          live_stream.cpp matcher.cpp open_tasks.cpp packed_file.cpp packed_index.cpp perfetto.cpp sea_file.cpp
-          sea_folder.cpp
+  SOURCES api.cpp call_log.cpp chunk.cpp chunk_forms.cpp file.cpp flow_lanes.cpp flow_links.cpp
+          key_table.cpp lanes.cpp live_stream.cpp matcher.cpp open_tasks.cpp pack_decoder.cpp
+          pack_encoder.cpp packed_file.cpp packed_index.cpp perfetto.cpp sea_file.cpp sea_folder.cpp
   EXPORTS pyittbind_reader_*)
 # These serve reports and exports, and read no file.
 target_sources(pyittbind-reader PRIVATE chrome.cpp json.cpp values.cpp waits.cpp)

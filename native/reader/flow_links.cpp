@@ -25,10 +25,10 @@ void tie(OpenTasks::Iterator outer, OpenTask& inner) {
 // Such begins are held back until the last of them, and then taken in their original order.
 bool Matcher::hold_back(const Record& record, std::string_view data) {
   if (is_definition(record)) return false;
-  const bool is_begin = record.is(Kind::kTaskBegin) ||
-                        (record.is(Kind::kSpanBegin) && record.fields.type <= packed::kEvent);
+  const bool begins = record.is(Kind::kTaskBegin) ||
+                      (record.is(Kind::kSpanBegin) && record.fields.type <= packed::kEvent);
   const bool holds =
-      is_begin && record.fields.flags & packed::kCarried && options_.depth != Depth::kSkim;
+      begins && record.fields.flags & packed::kCarried && options_.depth != Depth::kSkim;
   if (!holds || held_begins_.size() == packed::kMaxDepth) release_held();
   if (holds) held_begins_.push_back({record, std::string(data)});
   return holds;
@@ -94,7 +94,9 @@ bool Matcher::continue_task(const Record& span) {
   for (; inner != stack.tasks.end() && !(inner->row.flags & kInFlow); ++inner) {
     inner->row.flags |= kInFlow;
   }
-  stack.ghosts[task->key] = identity(span);
+  stack.ghosts[task->key] = {identity(span), task->row.path};
+  log_alias(span.order, task->row.path);
+  log_leaving(task);
   free_spans_.adopt(task, identity(span));
 
   // It keeps its path in the call tree, since children that have ended are there already.
@@ -109,6 +111,7 @@ Matcher::Iterator Matcher::insert_span(uint64_t began) {
   Iterator awaited = awaited_spans_.find(began);
   if (awaited == awaited_spans_.tasks.end()) return free_spans_.insert(free_spans_.tasks.end());
   free_spans_.adopt(awaited, began);
+  awaited->stand_in = awaited->row.path;
   return awaited;
 }
 

@@ -77,6 +77,9 @@ struct OpenTask {
   // loop.
   TaskLink parent, host;
 
+  // With Depth::kCalls: the number that its children knew it by before its begin was found.
+  uint32_t stand_in = 0;
+
   // These belong to FlowLanes.
   TaskLink drawn_under;
   int64_t free_from;  // From when on the place directly under this task is free.
@@ -107,12 +110,16 @@ class OpenTasks {
   const bool nests;
   List tasks;  // Outermost first.
   // A ghost is what a continued task leaves on its thread's stack: it only waits for an end record.
-  // This maps its `began` to that of the span.
-  std::map<uint64_t, uint64_t> ghosts;
+  struct Ghost {
+    uint64_t span;  // The `began` of the span.
+    uint32_t path;  // That of the task.
+  };
+  std::map<uint64_t, Ghost> ghosts;  // By the task's `began`.
   // The outermost tasks that have ended. If an end without a begin arrives, they were its children.
   Cover outermost;
   size_t excess = 0;  // How many begins were ignored for being deeper than the limit.
   int64_t last = 0;   // The time of the latest call.
+  uint32_t root = 0;  // With Depth::kCalls: the number that the outermost tasks lie under.
 
  private:
   List& spare_;

@@ -1,4 +1,4 @@
-// The three sources of records: a packed file, a SEA folder and a live stream.
+// The sources of records: a packed file, a SEA folder, a pack and a live stream.
 #pragma once
 
 #include <memory>
@@ -13,13 +13,16 @@ std::unique_ptr<Source> open_packed_file(const char* path, int64_t job_start, Ma
 
 std::unique_ptr<Source> open_sea_folder(const SeaFileName* files, size_t count, Matcher& matcher);
 
+// It is fed one uncompressed block at a time.
+std::unique_ptr<Source> open_pack(int64_t ring_start, Matcher& matcher);
+
 // Decodes the chunks that the collector queues for a subscriber. Python has read the header.
 class LiveStream : public Source {
  public:
   explicit LiveStream(Matcher& matcher) : matcher_(matcher) {}
 
-  // `bytes` holds whole chunks, and must stay in memory until `fill` has returned false.
-  void feed(std::string_view bytes) { rest_ = bytes; }
+  // `bytes` holds whole chunks.
+  void feed(std::string_view bytes) override { rest_ = bytes; }
   bool fill() override;
 
  private:

@@ -16,7 +16,7 @@ from pyittbind.cli._messages import cause, say
 
 __all__ = ["main"]
 
-_COMMANDS = ("run", "report", "export", "view", "diff", "path", "doctor")
+_COMMANDS = ("run", "report", "export", "view", "diff", "pack", "path", "doctor")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -42,10 +42,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"only the N largest changes; 0 for all (default: {_TABLE_ROWS} in a table)",
     )
+    options.add_workers(parser)
     options.add_selection(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
+    _terminal.need_stdout()
     (before, old_notes), (after, new_notes) = (
         _read(path, args) for path in (args.before, args.after)
     )
@@ -82,14 +84,22 @@ def _percent(text: str) -> float:
     return value
 
 
+def _is_saved_report(path: Path) -> bool:
+    """Goes by the name or the content. A pipe, as the shell's `<(...)` gives, can only be one."""
+    if not path.is_file():
+        return path.is_fifo()
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".json" or file.read(256).lstrip().startswith(b"{")
+
+
 def _read(path: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], list[str]]:
     """Returns the tasks of a trace or a saved report, and the notes that go with them."""
-    if path.suffix == ".json" and path.is_file():
+    if _is_saved_report(path):
         if args.cut or args.min_duration or args.start is not None or args.end is not None:
             raise Error(f"{path} is a saved report, so only --domain and --name can select from it")
         rows, notes = trace.read_saved_report(path, args.metric, args.domain, args.name)
     else:
-        with _terminal.progress("Reading") as progress:
-            report = options.open_selected(path, args, progress).report()
+        with options.reading(path, args, "Reading") as selected:
+            report = selected.report()
         rows, notes = report["tasks"], trace.notes(report)
     return rows, [f"{path}: {note}" for note in notes]

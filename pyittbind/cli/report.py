@@ -37,22 +37,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECTION",
         help=f"the one that CSV holds: {', '.join(sections)} (default: tasks)",
     )
+    options.add_workers(parser)
     options.add_selection(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
+    _terminal.need_stdout()
     top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
     shape = {"by": args.by, "tree": args.tree, "sort": args.sort, "top": top}
     if args.format == "table":
-        with _terminal.progress("Reading") as progress:
-            summary = options.open_selected(args.trace, args, progress).summary(**shape)
+        with options.reading(args.trace, args, "Reading") as selected:
+            summary = selected.summary(**shape)
         _terminal.show(summary, sys.stdout)
         return 0
 
     if args.section == "imbalance":
         shape["by"] = args.by or "rank"
-    with _terminal.progress("Reading") as progress:
-        report = options.open_selected(args.trace, args, progress).report(**shape)
+    with options.reading(args.trace, args, "Reading") as selected:
+        report = selected.report(**shape)
     if args.format == "json":
         _terminal.print_json(report)
         return 0

@@ -103,6 +103,7 @@ SAME_NAME = """
     VERSION GENERATION_SHIFT MAX_DATA MAX_DEPTH TEXT FORMATTED TEXT_OR_BYTES TIME_LIMIT NEVER_ENDS
     UNFINISHED BEGAN_BEFORE IRREGULAR CLIPPED OUTSIDE_WINDOW BY_ADDRESS NAME_LOST
     OUTLIVES_PARENT CONTINUED ON_FLOW_LANE FROM_PARENT TO_CHILD
+    IN_FLOW HIDDEN_TASK HIDDEN LOST_KIND BEGIN_LOST
 """
 CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "MAGIC": magic,
@@ -111,6 +112,7 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "TASK": layout_of("Task"),
     "SITE": layout_of("Site"),
     "PATH": layout_of("Path"),
+    "KINSHIP": layout_of("Kinship"),
     "SLICE": layout_of("Slice"),
     "ARGUMENT": layout_of("Argument"),
     "TRACK": layout_of("Track"),

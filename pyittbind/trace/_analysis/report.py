@@ -1,5 +1,7 @@
 """Builds a report, in one pass over the trace."""
 
+import collections
+import functools
 from typing import Any, get_args
 
 from pyittbind.trace._analysis.task_rows import Sort, TaskRows
@@ -8,9 +10,9 @@ from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._kinds.registry import SECTIONS
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import columns
+from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch
-from pyittbind.trace._read.selection import parts
 from pyittbind.trace._read.source import Source
 
 Report = dict[str, Any]
@@ -26,33 +28,58 @@ class Analysis:
         self, source: Source, by: By | None, tree: bool, sort: Sort, top: int | None
     ) -> None:
         _check(by, sort, top)
-        flat, nested, overview = TaskTotals(by), TaskTotals(by, tree=True), _Overview()
-        sections = [section() for section in SECTIONS]
-        for batch in source.batches(depth=layouts.Depth.CALL_TREE if tree else layouts.Depth.TASKS):
-            flat.add(batch)
-            overview.add(batch)
-            if tree:
-                nested.add(batch)
-            for section in sections:
-                section.add(batch)
+        recordings = source.recordings
+        ranks = collections.Counter(one.process.rank for one in recordings if by == "rank")
+        shared_ranks = frozenset(rank for rank, count in ranks.items() if count > 1)
+        totals = source.merged(functools.partial(_Totals, by, tree, shared_ranks), _Totals.merge)
 
         self.top = top
-        self.tasks = TaskRows(flat, sort)
-        self.tree = TaskRows(nested, sort) if tree else None
-        self.sections = sections
+        self.tasks = TaskRows(totals.flat, sort, recordings)
+        self.tree = TaskRows(totals.nested, sort, recordings) if totals.nested else None
+        self.sections = totals.sections
         # The rows of every section but those of tasks, by the section's key.
-        self.rows = {section.key: section.rows() for section in sections}
+        self.rows = {section.key: section.rows() for section in self.sections}
         if by:
-            ranks = {recording.process.rank for recording in source.recordings if by == "rank"}
-            imbalance = self.tasks.imbalance(sorted(rank for rank in ranks if rank is not None))
+            imbalance = self.tasks.imbalance({rank for rank in ranks if rank is not None})
             self.rows = {"imbalance": imbalance} | self.rows
-        self.facts: Report = overview.facts(source) | {"warnings": source.warnings()}
+        self.facts: Report = totals.overview.facts(source) | {"warnings": source.warnings()}
 
     def report(self) -> Report:
         report: Report = {"tasks": self.tasks.flat(self.top)}
         if self.tree:
             report["tree"], _ = self.tree.tree(self.top)
         return report | {name: rows[: self.top] for name, rows in self.rows.items()} | self.facts
+
+
+class _Totals:
+    """Adds up one recording. The totals of later ones can then be merged into it."""
+
+    def __init__(
+        self, by: By | None, tree: bool, shared_ranks: frozenset[int | None], reading: Reading
+    ) -> None:
+        self.flat = TaskTotals(reading, by)
+        self.nested = TaskTotals(reading, by, tree=True) if tree else None
+        self.overview = _Overview(reading.number)
+        self.sections = [section() for section in SECTIONS]
+        for batch in reading.batches(layouts.Depth.CALL_TREE if tree else layouts.Depth.TASKS):
+            for part in self._parts():
+                part.add(batch)
+        for section in self.sections:
+            section.end_scan()
+        for tasks in filter(None, (self.flat, self.nested)):
+            tasks.end_scan()
+            # No other recording adds to these rows. Keeping their durations for a thousand ranks
+            # would take gigabytes.
+            if by and reading.recording.process.rank not in shared_ranks:
+                tasks.statistics.settle()
+
+    def _parts(self) -> list[Any]:
+        return [self.flat, *filter(None, [self.nested]), self.overview, *self.sections]
+
+    def merge(self, later: "_Totals") -> "_Totals":
+        for ours, theirs in zip(self._parts(), later._parts(), strict=True):
+            ours.merge(theirs)
+        return self
 
 
 def _check(by: By | None, sort: Sort, top: int | None) -> None:
@@ -67,16 +94,17 @@ def _check(by: By | None, sort: Sort, top: int | None) -> None:
 class _Overview:
     """Collects what every report has: the processes, the time covered, and what is incomplete."""
 
-    def __init__(self) -> None:
-        self._extents: dict[ProcessRecording, tuple[int, int]] = {}
-        self._open: list[tuple[ProcessRecording, int, Row]] = []
+    def __init__(self, process: int) -> None:
+        # A process is given by the position of its recording in the trace.
+        self._process = process
+        self._extents: dict[int, tuple[int, int]] = {}
+        self._open: list[tuple[int, int, Row]] = []
         self._counts = {"count": 0, "unfinished": 0, "began_before_window": 0}
 
     def add(self, batch: Batch) -> None:
-        recording, status = batch.scan.recording, batch.scan.status
+        status = batch.scan.status
         if status.first <= status.last:
-            first, last = self._extents.get(recording, (status.first, status.last))
-            self._extents[recording] = (min(first, status.first), max(last, status.last))
+            self._extents[self._process] = (status.first, status.last)
         # Copy the column, since each use of it in place would pull whole rows through the cache.
         flags = batch.tasks["flags"].copy()
         unfinished = batch.tasks[flags & layouts.UNFINISHED != 0]
@@ -86,18 +114,25 @@ class _Overview:
         listed = unfinished[: _MAX_OPEN_TASKS - len(self._open)]
         for site, tid, depth, start, duration in columns(listed, "site tid depth start duration"):
             times = {"depth": depth, "start_ns": start, "duration_ns": duration}
-            self._open.append((recording, tid, batch.scan.sites[site]._asdict() | times))
+            self._open.append((self._process, tid, batch.scan.sites[site]._asdict() | times))
+
+    def merge(self, later: "_Overview") -> None:
+        self._extents.update(later._extents)
+        self._open += later._open[: _MAX_OPEN_TASKS - len(self._open)]
+        for name, count in later._counts.items():
+            self._counts[name] += count
 
     def facts(self, source: Source) -> Report:
-        open_tasks = [row | describe_owner(recording, tid) for recording, tid, row in self._open]
+        recordings = source.recordings
+        open_tasks = [row | describe_owner(recordings[one], tid) for one, tid, row in self._open]
         open_tasks.sort(key=lambda row: (row["host"], row["pid"], row["tid"], row["start_ns"]))
         return {
             "open_tasks": open_tasks,
             "cuts": [
-                {"name": name, "start_ns": start, "end_ns": end} | describe_owner(recording)
-                for recording, (first, last) in self._extents.items()
-                for name, start, end in parts(recording.cuts, (first, last + 1))
-                if recording.cuts and all(name in wanted for wanted in source.selection.cuts)
+                {"name": name, "start_ns": start, "end_ns": end} | describe_owner(recordings[one])
+                for one, (first, last) in self._extents.items()
+                for name, start, end in recordings[one].parts((first, last + 1))
+                if all(name in wanted for wanted in source.selection.cuts)
             ],
             "processes": [_process_row(recording) for recording in source.recordings],
             "start_ns": min((first for first, _ in self._extents.values()), default=0),

@@ -87,6 +87,7 @@ def _columns(batch: Batch, encoder: Encoder) -> dict[str, Any]:
         return arrow.array([text_of(key) for (key,) in groups], "string").take(groups.numbers())
 
     sites, tracks = batch.scan.sites, recording.tracks
+    sites.load(tasks["site"])
     return {
         "kind": texts(tasks["site"], lambda site: sites[site].kind),
         "domain": texts(tasks["site"], lambda site: sites[site].domain),

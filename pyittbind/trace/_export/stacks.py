@@ -8,6 +8,7 @@ from pyittbind._text import printable
 from pyittbind.trace._analysis.task_totals import ROOT, TaskTotals
 from pyittbind.trace._read.arrays import Numbering
 from pyittbind.trace._read.layouts import Depth
+from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.recording import MAX_PATH_DEPTH
 from pyittbind.trace._read.source import Source
 
@@ -39,22 +40,29 @@ def write_speedscope(source: Source, file: IO[bytes]) -> None:
     file.write(json.dumps(document).encode())
 
 
+def _call_tree(reading: Reading) -> TaskTotals:
+    totals = TaskTotals(reading, tree=True)
+    for batch in reading.batches(Depth.CALL_TREE):
+        totals.add(batch)
+    totals.end_scan()
+    return totals
+
+
 def _stacks(source: Source) -> Iterator[tuple[list[str], int]]:
     """Yields each path of nested task names with its self time, including unfinished tasks."""
-    totals = TaskTotals(tree=True)
-    for batch in source.batches(depth=Depth.CALL_TREE):
-        totals.add(batch)
+    totals = source.merged(_call_tree, TaskTotals.merge)
 
     # Merge the paths that differ only in kinds or domains, or only below MAX_PATH_DEPTH.
     paths: Numbering[tuple[int, str]] = Numbering()
     placed = {ROOT: (ROOT, 0)}
-    for node, (parent, site) in enumerate(totals.nodes.keys):
+    parents, sites = totals.nodes()
+    for node, (parent, site) in enumerate(zip(parents.tolist(), totals.sites(sites), strict=True)):
         path, depth = placed[parent]
         if depth < MAX_PATH_DEPTH:
             path, depth = paths((path, site.name)), depth + 1
         placed[node] = (path, depth)
     times = [0] * len(paths.keys)
-    _, figures = totals.figures()
+    figures = totals.statistics.columns()
     for node, time in enumerate((figures["self_ns"] + figures["unfinished_self_ns"]).tolist()):
         times[placed[node][0]] += time
 

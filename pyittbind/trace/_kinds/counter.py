@@ -95,15 +95,23 @@ class _Counters(Section):
         }
         for group, (count, last) in enumerate(zip(groups.counts(), lasts, strict=True)):
             key = (last.domain, last.name, last.track)
-            row = self._rows[key]
             numbers = [extreme[group] for extreme in extremes[group_types[group]]]
-            if row["count"]:
-                numbers += (row["min"], row["max"])
-            # Leave NaN out of the minimum and maximum, unless the counter has no other value.
-            ordered = [number for number in numbers if number == number] or numbers
-            row.update(count=row["count"] + count, min=min(ordered), max=max(ordered))
-            if last.time_ns >= self._last_times.get(key, last.time_ns):
-                self._last_times[key], row["last"] = last.time_ns, last.value
+            self._update(key, count, numbers, last.time_ns, last.value)
+
+    def merge(self, later: "_Counters") -> None:
+        for key, row in later._rows.items():
+            extremes = [row["min"], row["max"]]
+            self._update(key, row["count"], extremes, later._last_times[key], row["last"])
+
+    def _update(self, key: Any, count: int, numbers: list[Any], time: int, last: Any) -> None:
+        row = self._rows[key]
+        if row["count"]:
+            numbers += (row["min"], row["max"])
+        # Leave NaN out of the minimum and maximum, unless the counter has no other value.
+        ordered = [number for number in numbers if number == number] or numbers
+        row.update(count=row["count"] + count, min=min(ordered), max=max(ordered))
+        if time >= self._last_times.get(key, time):
+            self._last_times[key], row["last"] = time, last
 
     def rows(self) -> list[Row]:
         if any(track for _, _, track in self._rows):

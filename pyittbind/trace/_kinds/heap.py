@@ -14,11 +14,12 @@ from pyittbind.trace._kinds.base import (
     FormatCell,
     Row,
     Section,
+    add_rows,
     largest_first,
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.arrays import Array, columns
 from pyittbind.trace._read.grouping import Groups, Texts
 from pyittbind.trace._read.recording import MAX_PATH_DEPTH, MemoryUse, ProcessRecording
 from pyittbind.trace._read.scan import Batch
@@ -47,12 +48,10 @@ class _Heap(Section):
         self._rows = zeroed_rows(
             "allocations", "frees", "allocated_bytes", "live_bytes", "peak_bytes"
         )
-        self._live_and_peak: dict[tuple[ProcessRecording, tuple[str, str]], tuple[int, int]] = {}
 
     def add(self, batch: Batch) -> None:
         if not len(rows := KIND.rows(batch)):
             return
-        recording, use = batch.scan.recording, self._live_and_peak
         keys, groups = KIND.by_name(batch, rows)
         allocates = rows["type"] == layouts.HEAP_ALLOCATE
         figures = zip(
@@ -67,13 +66,12 @@ class _Heap(Section):
             row["allocations"] += allocations
             row["allocated_bytes"] += size
             row["frees"] += count - allocations
-            _, earlier_peak = use.get((recording, key), (0, 0))
-            use[recording, key] = (live, max(earlier_peak, peak))
+            row["live_bytes"], row["peak_bytes"] = live, max(row["peak_bytes"], peak)
+
+    def merge(self, later: "_Heap") -> None:
+        add_rows(self._rows, later._rows)
 
     def rows(self) -> list[Row]:
-        for (_, key), (live, peak) in self._live_and_peak.items():
-            self._rows[key]["live_bytes"] += live
-            self._rows[key]["peak_bytes"] += peak
         return largest_first(self._rows, "peak_bytes")
 
 
@@ -88,10 +86,12 @@ class _Memory(Section):
     text_columns = ("path",)
 
     def __init__(self) -> None:
-        self._use: dict[ProcessRecording, dict[int, MemoryUse]] = {}
+        self._recording: ProcessRecording | None = None
+        self._use: dict[int, MemoryUse] = {}
+        self._rows: dict[tuple[str, ...], Row] = {}
 
     def add(self, batch: Batch) -> None:
-        use = self._use.setdefault(batch.scan.recording, {})
+        self._recording, use = batch.scan.recording, self._use
         if not len(rows := KIND.rows(batch, batch.records["index"] != 0)):
             return
         groups = Groups(rows["index"])
@@ -103,18 +103,19 @@ class _Memory(Section):
                 (), blocks, size, max(peak_blocks, most_blocks), max(peak_bytes, most_bytes)
             )
 
-    def rows(self) -> list[Row]:
-        figures = MemoryUse._fields[1:]
-        rows: LazyDict[tuple[str, ...], Row] = LazyDict(
-            lambda path: {"path": list(path)} | dict.fromkeys(figures, 0)
-        )
-        for recording, by_index in self._use.items():
+    def end_scan(self) -> None:
+        if recording := self._recording:
             paths = _named_paths(recording)
-            named = [use._replace(path=paths.get(index, ())) for index, use in by_index.items()]
+            named = [use._replace(path=paths.get(index, ())) for index, use in self._use.items()]
             for use in named + recording.stored_memory():
-                for figure in figures:
-                    rows[use.path][figure] += getattr(use, figure)
-        return largest_first(rows, "peak_bytes")
+                add_rows(self._rows, {use.path: use._asdict() | {"path": list(use.path)}})
+        self._recording, self._use = None, {}
+
+    def merge(self, later: "_Memory") -> None:
+        add_rows(self._rows, later._rows)
+
+    def rows(self) -> list[Row]:
+        return largest_first(self._rows, "peak_bytes")
 
     def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:
         return [row | {"path": " > ".join(row["path"]) or "(outside any task)"} for row in rows]

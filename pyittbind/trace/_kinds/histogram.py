@@ -48,12 +48,20 @@ class _Histograms(Section):
     def add(self, batch: Batch) -> None:
         if not len(rows := KIND.rows(batch)):
             return
-        keys, groups = KIND.by_name(batch, rows)
+        _, groups = KIND.by_name(batch, rows)
         lasts = KIND.decoded(batch, rows.take(groups.lasts(rows["shown"])))
-        for key, count, histogram in zip(keys, groups.counts(), lasts, strict=True):
-            self._rows[key]["count"] += count
-            if histogram.time_ns >= self._latest.get(key, histogram).time_ns:
-                self._latest[key] = histogram
+        for histogram, count in zip(lasts, groups.counts(), strict=True):
+            self._update(histogram, count)
+
+    def merge(self, later: "_Histograms") -> None:
+        for key, histogram in later._latest.items():
+            self._update(histogram, later._rows[key]["count"])
+
+    def _update(self, histogram: Histogram, count: int) -> None:
+        key = (histogram.domain, histogram.name)
+        self._rows[key]["count"] += count
+        if histogram.time_ns >= self._latest.get(key, histogram).time_ns:
+            self._latest[key] = histogram
 
     def rows(self) -> list[Row]:
         for key, latest in self._latest.items():

@@ -15,6 +15,7 @@ from pyittbind.trace._kinds.base import (
     FormatCell,
     Row,
     Section,
+    add_rows,
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts, values
@@ -116,7 +117,7 @@ class _Waits:
     """Pairs the steps in one scan into rows of layouts.PERIOD, with native/reader/waits.h."""
 
     def __init__(self, scan: Scan) -> None:
-        self.scan, self._objects = scan, _Objects.of(scan)
+        self._scan, self._objects = scan, _Objects.of(scan)
         self.objects = self._objects.numbers.keys
         self._handle = Handle(
             library().pyittbind_reader_open_waits(), library().pyittbind_reader_close_waits
@@ -128,7 +129,7 @@ class _Waits:
         steps = np.empty(len(rows), layouts.STEP)
         steps["time"], steps["address"], steps["tid"] = rows["shown"], rows["address"], rows["tid"]
         steps["action"], steps["object"] = rows["type"], rows["index"]
-        steps["window"] = self.scan.window_numbers(steps["time"])
+        steps["window"] = self._scan.window_numbers(steps["time"])
         steps["is_barrier"] = self._objects.is_barrier.values[steps["object"]]
         steps["is_named"] = self._objects.is_named.values[steps["object"]]
         self._note_times(steps["tid"], steps["time"])
@@ -175,8 +176,6 @@ class _SyncObjects(Section):
         self._waits: _Waits | None = None
 
     def add(self, batch: Batch) -> None:
-        if self._waits and batch.scan is not self._waits.scan:
-            self._finish_scan()
         if len(rows := KIND.rows(batch)):
             self._waits = self._waits or _Waits(batch.scan)
             objects = self._waits.objects
@@ -199,13 +198,15 @@ class _SyncObjects(Section):
         for (number,), count in zip(groups, groups.counts(), strict=True):
             self._row(objects[number])[figure] += count
 
-    def _finish_scan(self) -> None:
+    def end_scan(self) -> None:
         if self._waits:
             self._count("still_waiting", self._waits.objects, self._waits.still_waiting()["object"])
         self._waits = None
 
+    def merge(self, later: "_SyncObjects") -> None:
+        add_rows(self._rows, later._rows)
+
     def rows(self) -> list[Row]:
-        self._finish_scan()
         return sorted(self._rows.values(), key=lambda row: (-row["wait_ns"], -row["hold_ns"]))
 
     def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:

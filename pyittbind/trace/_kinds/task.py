@@ -32,6 +32,7 @@ def tasks(batch: Batch) -> Iterator[Task]:
     stacks: list[tuple[str, ...]] = [()] * count
     for position, found in details(batch).items():
         args[position], stacks[position] = found
+    batch.scan.sites.load(rows["site"])
     sites = looked_up(batch.scan.sites, rows["site"])
     task_fields = (
         *(map(itemgetter(field), sites) for field in range(3)),
@@ -86,6 +87,7 @@ def details(batch: Batch) -> dict[int, Details]:
 
 
 def names(batch: Batch, rows: Array) -> Texts:
+    batch.scan.sites.load(rows["site"])
     return Texts.of(lambda site: batch.scan.sites[site].name, rows["site"])
 
 

@@ -1,6 +1,7 @@
 """Small tools for working on whole NumPy arrays, which is much faster than a Python loop."""
 
-from collections.abc import Callable, Hashable, Iterator
+import mmap
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -47,20 +48,36 @@ def among(values: Array, known: Array) -> Array:
 class Column:
     """An array of integers, `values`, that keeps spare room so that growing it is cheap."""
 
-    def __init__(self, fill: int = 0) -> None:
-        self._storage: Array = np.empty(0, np.int64)
+    def __init__(self, fill: int = 0, dtype: Any = np.int64) -> None:
+        self._storage: Array = np.empty(0, dtype)
         self._fill = fill
         self.values = self._storage
 
     def grow_to(self, size: int) -> None:
+        known = len(self.values)
+        if size <= known:
+            return
         if size > len(self._storage):
-            self._storage = np.concatenate([self._storage, np.full(size, self._fill)])
+            self._storage = _allocate(known + size, self.values.dtype)
+            self._storage[:known] = self.values
         self.values = self._storage[:size]
+        self.values[known:] = self._fill
 
-    def extend(self, values: list[int]) -> None:
+    def extend(self, values: Sequence[int] | Array) -> None:
         size = len(self.values)
         self.grow_to(size + len(values))
         self.values[size:] = values
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Leave the spare room out of a pickle.
+        return vars(self) | {"_storage": np.empty(0, self.values.dtype)}
+
+
+def _allocate(count: int, dtype: np.dtype[Any]) -> Array:
+    if count < 1 << 15:
+        return np.empty(count, dtype)
+    # Unlike malloc's, this memory is taken only when written to, and is given back when freed.
+    return np.frombuffer(mmap.mmap(-1, count * dtype.itemsize, mmap.MAP_PRIVATE), dtype)
 
 
 class Numbering(Generic[_Key]):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from pyittbind._errors import Error
 from pyittbind.trace._read.layouts import TIME_LIMIT
+from pyittbind.trace._read.pack import is_pack, open_pack
+from pyittbind.trace._read.pack_frames import SUFFIX
 from pyittbind.trace._read.packed import UnreadableError, open_packed, share_ring_window
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
@@ -13,9 +15,7 @@ from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
 def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     """Returns the recordings in a fixed order, and a warning for each file that was left out."""
     recordings, warnings = _open_all(path)
-    recordings.sort(
-        key=lambda one: (one.process.rank is None, one.process.rank, one.boot, one.process.pid)
-    )
+    recordings.sort(key=_position)
     _align(recordings)
     return recordings, warnings
 
@@ -23,8 +23,14 @@ def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
 def reopen(locations: list[str]) -> list[ProcessRecording]:
     """Opens again the recordings that `discover` returned, from the `location` of each."""
     recordings = [one for location in locations for one in _open_all(Path(location))[0]]
+    recordings.sort(key=_position)
     _align(recordings)
     return recordings
+
+
+def _position(recording: ProcessRecording) -> tuple[bool, int | None, str, int]:
+    process = recording.process
+    return process.rank is None, process.rank, recording.boot, process.pid
 
 
 def _open_all(path: Path) -> tuple[list[ProcessRecording], list[str]]:
@@ -33,7 +39,7 @@ def _open_all(path: Path) -> tuple[list[ProcessRecording], list[str]]:
             file = Path(os.path.abspath(path))
             if is_sea_folder(file.parent.parent):
                 return [SeaRecording(file.parent.parent, file)], []
-        return [open_packed(path)], []
+        return _open_file(path)
     if not path.exists():
         raise Error(f"{path} does not exist; record a trace with `pyittbind run`")
     if not path.is_dir():
@@ -42,20 +48,40 @@ def _open_all(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     # If both formats were written, the SEA folders only repeat what the packed files hold.
     if packed := [entry for entry in entries if entry.suffix == ".itt" and entry.is_file()]:
-        return _open_packed_files(packed)
+        return _open_files(packed)
     folders = [path] if is_sea_folder(path) else list(filter(is_sea_folder, entries))
     if not folders:
+        # Packs come last, since they may be snapshots of the recording beside them.
+        if packs := [entry for entry in entries if entry.suffix == SUFFIX and entry.is_file()]:
+            return _open_packs(path, packs)
         content = "holds no .itt file and no SEA folder" if entries else "is empty"
         raise Error(f"{path} {content}: nothing was recorded, or it is not the output folder")
     return [SeaRecording(folder) for folder in folders], []
 
 
-def _open_packed_files(paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:
+def _open_file(path: Path) -> tuple[list[ProcessRecording], list[str]]:
+    return open_pack(path) if is_pack(path) else ([open_packed(path)], [])
+
+
+def _open_packs(folder: Path, paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:
+    recordings, warnings = _open_files(paths)
+    homes: dict[tuple[str, int, str], str] = {}
+    for one in recordings:
+        home = homes.setdefault((one.boot, one.process.pid, one.title), one.location)
+        if home != one.location:
+            names = " and ".join(os.path.basename(path) for path in (home, one.location))
+            raise Error(f"in {folder}, {names} hold the same process; give one of them")
+    return recordings, warnings
+
+
+def _open_files(paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:
     recordings: list[ProcessRecording] = []
     failures = []
     for path in paths:
         try:
-            recordings.append(open_packed(path))
+            found, warnings = _open_file(path)
+            recordings += found
+            failures += warnings
         except UnreadableError as error:
             failures.append(str(error))
         except FileNotFoundError:

@@ -59,8 +59,17 @@ class RecordKind(enum.IntEnum):
     CUT = 6
 
     THREAD_NAME = 8
+    TASK_BEGIN = 16
+    TASK_END = 17
+    SPAN_BEGIN = 18
+    SPAN_END = 19
     # This and every higher number is an event.
     METADATA = 20
+    # A pack must know which of their fields hold names and stacks.
+    COUNTER = 22
+    GROUP = 24
+    SYNC = 26
+    HEAP = 27
 
 
 # From native/include/itt_abi.h, and Intel's ittnotify.h.
@@ -100,14 +109,21 @@ TASK = _layout(
 )
 SITE = _layout(("u8", "name domain"), ("u4", "kind naming"))
 PATH = _layout(("u4", "parent site"))
+KINSHIP = _layout(("u4", "task other is_alias"))
 TIME_LIMIT = 1 << 61
 # The flags of a task.
 UNFINISHED, BEGAN_BEFORE, IRREGULAR, CLIPPED = 1, 2, 4, 8
-OUTLIVES_PARENT, CONTINUED, ON_FLOW_LANE = 32, 64, 128
+IN_FLOW, OUTLIVES_PARENT, CONTINUED, ON_FLOW_LANE, HIDDEN_TASK = 16, 32, 64, 128, 256
 # The flag of a record that lies outside the selected time, but gives a name that is needed inside.
 OUTSIDE_WINDOW = 1 << 32
+# The flag of an end whose begin is missing.
+BEGIN_LOST = 1 << 33
 # The flags of the records that join a task to a parent which it is not drawn under.
 FROM_PARENT, TO_CHILD = 1 << 34, 1 << 35
+# The flag of a record that a pack holds only because selected events depend on it.
+HIDDEN = 1 << 36
+# This and every higher kind of call is the reader's own, and no event.
+LOST_KIND = 256
 # The type of metadata from a SEA folder, which does not say whether its data is text.
 TEXT_OR_BYTES = 11
 # What the `name` of a site holds, if it is not the number of a name.
@@ -120,6 +136,7 @@ class Depth(enum.IntEnum):
     SKIM = 0
     TASKS = 1
     CALL_TREE = 2
+    CALLS = 3
 
 
 # From native/reader/timeline.h.

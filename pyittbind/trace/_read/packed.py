@@ -27,8 +27,11 @@ class UnreadableError(Error):
 
 
 class PackedRecording(ProcessRecording):
+    _SET_BY_TRACE = ("offset", "job_start")
+
     def __init__(self, header: bytes, path: str, size: int) -> None:
         _check(header, path)
+        self._header = header
         fields = np.frombuffer(header, FILE_HEADER)
         numbers = ("pid", "rank", "monotonic_ns", "realtime_ns", "dropped", "size")
         pid, rank, monotonic, realtime, dropped, used = (fields[name].item() for name in numbers)
@@ -52,6 +55,9 @@ class PackedRecording(ProcessRecording):
             self.warn(f"dropped events, which are missing from the trace: {dropped:,}")
         if size < used:
             self.warn(f"cut short at {size:,} of {used:,} bytes; the rest is missing")
+
+    def _arguments(self) -> tuple[bytes, str, int]:
+        return self._header, self.process.path, self.size
 
     def _open(self, options: ScanOptions) -> int | None:
         path = os.fsencode(self.process.path)
@@ -88,7 +94,7 @@ def _check(header: bytes, path: str) -> None:
     if not MAGIC.startswith(header[: len(MAGIC)]):
         raise UnreadableError(
             f"{path} is not a recording; give the folder that `pyittbind run` wrote, "
-            "a .itt file in it, or a SEA folder"
+            "a .itt file in it, a pack, or a SEA folder"
         )
     # Check the version before the length, since a later version may have a shorter header.
     padded = header.ljust(FILE_HEADER.itemsize, b"\0")

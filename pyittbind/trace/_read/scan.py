@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyittbind._lib import BatchView, ScanOptions, ScanStatus
+from pyittbind._lib import BatchView, Bytes, ScanOptions, ScanStatus
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, Column, columns
+from pyittbind.trace._read.keys import borrowed
 from pyittbind.trace._read.layouts import Depth, RecordKind
-from pyittbind.trace._read.library import checked, library
-from pyittbind.trace._read.recording import ProcessRecording
+from pyittbind.trace._read.library import Handle, checked, library
+from pyittbind.trace._read.recording import CACHED_NAMES, ProcessRecording
 from pyittbind.trace._read.selection import ALL_TIME, Selection, Window
 from pyittbind.trace._read.values import text
 from pyittbind.trace.events import TaskKind, ThreadName
@@ -27,6 +28,36 @@ class Site(NamedTuple):
     kind: TaskKind
     domain: str
     name: str
+
+
+class Sites(dict[int, Site]):
+    """The sites of a scan by their numbers. It holds a few, and makes the rest when asked."""
+
+    def __init__(self, recording: ProcessRecording, scan: Handle) -> None:
+        self._recording, self._scan, self._count = recording, scan, 0
+
+    def add(self, rows: Array) -> list[Site]:
+        if len(self) > CACHED_NAMES:
+            self.clear()
+        sites = _named_sites(self._recording, rows) if len(rows) else []
+        self.update(enumerate(sites, self._count))
+        self._count += len(sites)
+        return sites
+
+    def load(self, numbers: Array) -> None:
+        """Makes these sites now, which is much quicker than making them one at a time."""
+        if len(self) < self._count:
+            self._make([number for number in np.unique(numbers).tolist() if number not in self])
+
+    def __missing__(self, number: int) -> Site:
+        self._make([number])
+        return self[number]
+
+    def _make(self, numbers: list[int]) -> None:
+        view = Bytes()
+        library().pyittbind_reader_view_sites(self._scan, view)
+        sites = _named_sites(self._recording, borrowed(view, layouts.SITE)[numbers])
+        self.update(zip(numbers, sites, strict=True))
 
 
 class FlowPlan(NamedTuple):
@@ -57,6 +88,11 @@ class Batch(NamedTuple):
     new_paths: Array
     # The key is the event's position among the tasks and records of this batch.
     thread_names: dict[int, ThreadName]
+    # Like `tasks`, but before the selection by domain, name and duration.
+    every_task: Array
+    # Only with Depth.CALLS: rows of layouts.RECORD and of layouts.KINSHIP.
+    calls: Array
+    kinships: Array
 
     def data_of(self, rows: Array) -> list[bytes]:
         """Returns the bytes that belong to each of these records."""
@@ -78,8 +114,8 @@ class Scan:
     ) -> None:
         self.recording = recording
         self.selection = selection
-        self.windows = windows
-        bounds = np.array(windows, np.int64)
+        self.windows = recording.held_parts(windows)
+        bounds = np.array(self.windows, np.int64).reshape(-1, 2)
         self._window_ends = bounds[:, 1].copy()
         options = ScanOptions(recording.offset, bounds.ctypes.data, len(bounds), depth)
         self.handle = recording.open_scan(options)
@@ -89,7 +125,8 @@ class Scan:
             library().pyittbind_reader_plan_flows(self.handle, *arrays)
         self._is_whole = depth != Depth.SKIM
         self.status = ScanStatus()
-        self.sites: list[Site] = []
+        self.sites = Sites(recording, self.handle)
+        self._bytes_fed = 0
         # What the decoder of a kind of event remembers between batches, by its record number.
         self.decoder_state: dict[int, Any] = {}
         self._kept_sites = Column()
@@ -97,13 +134,21 @@ class Scan:
 
     def batches(self, *, finish: bool = True) -> Iterator[Batch]:
         """Yields at least one batch. With `finish`, the last has the tasks that never ended."""
+        for block, stored_size in self.recording.blocks():
+            checked(library().pyittbind_reader_feed(self.handle, block, len(block)))
+            self._bytes_fed += stored_size
+            yield from self._drain(finish=False, is_last=False)
+        yield from self._drain(finish=finish, is_last=True)
+
+    def _drain(self, *, finish: bool, is_last: bool) -> Iterator[Batch]:
         more = True
         while more:
             view = BatchView()
             more = bool(checked(library().pyittbind_reader_next(self.handle, finish, view)))
             self.status = view.status
-            if not more and self._is_whole:
-                self.recording.status = view.status
+            self.status.bytes_read += self._bytes_fed
+            if not more and is_last and self._is_whole:
+                self.recording.status = self.status
             yield self._batch(view)
 
     def window_numbers(self, times: Array) -> Array:
@@ -116,17 +161,22 @@ class Scan:
         kinds = records["kind"].astype(np.int64)
         # `compress` copies whole rows, where a mask in brackets would copy field by field.
         self.recording.define(records.compress(kinds < RecordKind.THREAD_NAME), data)
-        sites = self._name_sites(np.frombuffer(view.sites.copy(), layouts.SITE))
-        self.sites += sites
+        sites = self.sites.add(np.frombuffer(view.sites.copy(), layouts.SITE))
+        events = records.compress(kinds >= RecordKind.METADATA)
+        self.recording.load_names(events["name"])
+        tasks = np.frombuffer(view.tasks.copy(), layouts.TASK)
         return Batch(
             self,
-            self._selected(np.frombuffer(view.tasks.copy(), layouts.TASK), sites),
-            records.compress(kinds >= RecordKind.METADATA),
+            self._selected(tasks, sites),
+            events,
             np.frombuffer(view.attached.copy(), layouts.RECORD),
             data,
             sites,
             np.frombuffer(view.paths.copy(), layouts.PATH),
             self._name_threads(records.compress(kinds == RecordKind.THREAD_NAME), data),
+            tasks,
+            np.frombuffer(view.calls.copy(), layouts.RECORD),
+            np.frombuffer(view.kinships.copy(), layouts.KINSHIP),
         )
 
     def _selected(self, tasks: Array, new_sites: list[Site]) -> Array:
@@ -138,23 +188,6 @@ class Scan:
             unfinished = tasks["flags"] & layouts.UNFINISHED != 0
             tasks = tasks.compress((tasks["duration"] >= selection.min_duration_ns) | unfinished)
         return tasks
-
-    def _name_sites(self, rows: Array) -> list[Site]:
-        recording = self.recording
-        recording.symbols.look_up(rows["name"][rows["naming"] == layouts.BY_ADDRESS].tolist())
-        sites = []
-        for kind_number, domain_number, handle, naming in columns(rows, "kind domain name naming"):
-            kind, domain = layouts.TASK_KINDS[kind_number], recording.domains[domain_number]
-            if naming == layouts.BY_ADDRESS:
-                name = recording.symbols.function(handle)
-            elif kind in ("frame", "region") and not recording.names[handle]:
-                name = domain
-            elif naming == layouts.NAME_LOST:
-                name = "(began before the window)"
-            else:
-                name = recording.names[handle]
-            sites.append(Site(kind, domain, name))
-        return sites
 
     def _name_threads(self, rows: Array, data: bytes) -> dict[int, ThreadName]:
         events = {}
@@ -168,3 +201,22 @@ class Scan:
                 chosen[tid] = name
                 events[order] = ThreadName(name, time, pid, tid)
         return events
+
+
+def _named_sites(recording: ProcessRecording, rows: Array) -> list[Site]:
+    by_address = rows["naming"] == layouts.BY_ADDRESS
+    recording.symbols.look_up(rows["name"][by_address].tolist())
+    recording.load_names(rows["name"][~by_address])
+    sites = []
+    for kind_number, domain_number, handle, naming in columns(rows, "kind domain name naming"):
+        kind, domain = layouts.TASK_KINDS[kind_number], recording.domains[domain_number]
+        if naming == layouts.BY_ADDRESS:
+            name = recording.symbols.function(handle)
+        elif kind in ("frame", "region") and not recording.names[handle]:
+            name = domain
+        elif naming == layouts.NAME_LOST:
+            name = "(began before the window)"
+        else:
+            name = recording.names[handle]
+        sites.append(Site(kind, domain, name))
+    return sites

@@ -72,6 +72,9 @@ class SeaRecording(ProcessRecording):
     def location(self) -> str:
         return str(self._only or self._folder)
 
+    def _arguments(self) -> tuple[Path, Path | None]:
+        return self._folder, self._only
+
     def _add_domain(self, folder: Path, only: Path | None) -> Iterator[_File]:
         number = len(self.domains) + 1
         holds_events = folder.name == _EVENTS_FOLDER
