@@ -93,7 +93,12 @@ class TimeGiven(ctypes.Structure):
 
 
 class ScanOptions(ctypes.Structure):
-    _fields_ = tuple((name, c_int64) for name in ("offset", "start", "end", "depth"))
+    _fields_ = (
+        ("offset", c_int64),
+        ("windows", c_void_p),
+        ("window_count", c_uint64),
+        ("depth", c_int64),
+    )
 
 
 class ScanStatus(ctypes.Structure):
@@ -117,7 +122,15 @@ class Bytes(ctypes.Structure):
 class BatchView(ctypes.Structure):
     _fields_ = (
         *((name, Bytes) for name in ("tasks", "records", "attached", "sites", "paths", "data")),
+        *((name, Bytes) for name in ("calls", "kinships")),
         ("status", ScanStatus),
+    )
+
+
+class EncoderInput(ctypes.Structure):
+    _fields_ = tuple(
+        (name, Bytes)
+        for name in ("labels", "label_lengths", "tracks", "slices", "arguments", "data")
     )
 
 
@@ -319,18 +332,32 @@ READER: Prototypes = {
     "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p, c_int64),
     "pyittbind_reader_ring_start": (c_int64, c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
+    "pyittbind_reader_open_pack": (c_void_p, POINTER(ScanOptions), c_int64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
-    "pyittbind_reader_feed": (None, c_void_p, c_char_p, c_uint64),
+    "pyittbind_reader_feed": (c_int, c_void_p, c_char_p, c_uint64),
     "pyittbind_reader_plan_flows": (None, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
+    "pyittbind_reader_view_sites": (None, c_void_p, POINTER(Bytes)),
     "pyittbind_reader_close": (None, c_void_p),
-    "pyittbind_reader_open_timeline": (c_void_p,),
+    "pyittbind_reader_open_encoder": (c_void_p,),
+    "pyittbind_reader_encode_calls": (c_int64, c_void_p, c_void_p, c_uint64, c_char_p),
+    "pyittbind_reader_get_column": (c_int, c_void_p, c_uint64, POINTER(Bytes)),
+    "pyittbind_reader_close_encoder": (None, c_void_p),
+    "pyittbind_reader_open_keys": (c_void_p, c_uint64),
+    "pyittbind_reader_add_keys": (c_int64, c_void_p, c_void_p, c_void_p, c_uint64, c_void_p),
+    "pyittbind_reader_add_paths": (c_int64, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
+    "pyittbind_reader_find_keys": (None, c_void_p, c_void_p, c_uint64, c_void_p),
+    "pyittbind_reader_view_keys": (None, c_void_p, POINTER(Bytes), POINTER(Bytes)),
+    "pyittbind_reader_close_keys": (None, c_void_p),
+    "pyittbind_reader_open_lanes": (c_void_p,),
     "pyittbind_reader_place": (c_int, c_void_p, c_void_p, c_uint64),
-    "pyittbind_reader_encode": (
-        c_int,
-        *(c_void_p, c_void_p, c_uint64, c_char_p, c_void_p, POINTER(Bytes)),
-    ),
-    "pyittbind_reader_close_timeline": (None, c_void_p),
+    "pyittbind_reader_close_lanes": (None, c_void_p),
+    "pyittbind_reader_open_exporter": (c_void_p, c_int, c_int64),
+    "pyittbind_reader_export": (c_int, c_void_p, POINTER(EncoderInput), POINTER(Bytes)),
+    "pyittbind_reader_close_exporter": (None, c_void_p),
+    "pyittbind_reader_open_waits": (c_void_p,),
+    "pyittbind_reader_pair": (c_int, c_void_p, c_void_p, c_uint64, c_int, POINTER(Bytes)),
+    "pyittbind_reader_close_waits": (None, c_void_p),
 }
 
 # vendor/omnitrace_user/

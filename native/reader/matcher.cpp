@@ -4,7 +4,7 @@ namespace reader {
 
 using packed::Kind;
 
-void Matcher::add(const Record& record, std::string_view data) {
+void Matcher::match(const Record& record, std::string_view data) {
   const packed::Fields& fields = record.fields;
   ++batch.records_read;
   if (fields.within || !held_begins_.empty()) {
@@ -17,7 +17,9 @@ void Matcher::add(const Record& record, std::string_view data) {
   }
   last_call_ = std::max(last_call_, record.time);
   if (is_span(record) && fields.type > packed::kEvent) return;
-  if (options_.depth == Depth::kSkim && record.kind <= static_cast<uint32_t>(Kind::kTaskEnd)) {
+  if (options_.depth == Depth::kSkim &&
+      (record.kind <= static_cast<uint32_t>(Kind::kTaskEnd) ||
+       (record.is(Kind::kMetadata) && fields.flags & packed::kOnTask))) {
     const int64_t time =
         status.ring_start ? std::max(record.shown, status.ring_start) : record.shown;
     status.first = std::min(status.first, shifted(time));
@@ -68,7 +70,7 @@ TaskLink Matcher::find_span(uint64_t began) {
 TaskLink Matcher::find_nested(OpenTasks& stack, uint64_t began) {
   if (Iterator task = stack.find(began); task != stack.tasks.end()) return TaskLink(task);
   auto ghost = stack.ghosts.find(began);
-  return ghost == stack.ghosts.end() ? TaskLink() : find_span(ghost->second);
+  return ghost == stack.ghosts.end() ? TaskLink() : find_span(ghost->second.span);
 }
 
 void Matcher::attach_and_pass(Record record, std::string_view data) {
@@ -82,6 +84,7 @@ void Matcher::attach_and_pass(Record record, std::string_view data) {
   if (owner.is_set()) {
     fields.began = owner.task()->row.began;  // The two differ for a continued task.
     owner.task()->attach(record, data);
+    attribute_call(owner.task()->row.path);
   }
   pass(record, data);
 }
@@ -113,6 +116,7 @@ void Matcher::begin(OpenTasks& open, const Record& record, std::string_view data
 
 void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
   const packed::Fields& fields = record.fields;
+  const uint32_t stand_in = std::exchange(task->stand_in, 0);
   Task& row = task->row = Task{};
   row.start = shifted(record.shown);
   if (status.ring_start && !fields.at && record.shown <= status.ring_start) {
@@ -120,6 +124,7 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
     row.flags |= kClipped;
   }
   if (fields.at || is_span(record)) row.flags |= kIrregular;
+  if (fields.flags & kHidden) row.flags |= kHiddenTask;
   row.began = task->key = identity(record);
   row.id1 = fields.id1, row.id2 = fields.id2;
   row.parent1 = fields.other1, row.parent2 = fields.other2;
@@ -141,6 +146,9 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
   }
   if (options_.depth == Depth::kCallTree) {
     row.path = path_number(parent ? parent->path : 0, row.site);
+  } else if (logs()) {
+    number_task(task, record);
+    log_alias(stand_in, row.path);
   }
   if (row.parent1 || row.parent2) {
     auto group = groups_.find({row.parent1, row.parent2});
@@ -153,17 +161,18 @@ void Matcher::end(OpenTasks& open, const Record& record) {
   const packed::Fields& fields = record.fields;
   Iterator task = open.tasks.end();
   if (fields.began) {
-    if (open.ghosts.erase(fields.began)) return;
+    if (end_ghost(open, fields.began)) return;
     task = open.find(fields.began);
   } else if (!(fields.flags & kBeginLost) && !is_span(record)) {
     if (open.excess) return void(--open.excess);
-    if (!open.ghosts.empty() && open.ghosts.erase(open.innermost())) return;
+    if (!open.ghosts.empty() && end_ghost(open, open.innermost())) return;
     if (!open.tasks.empty()) --task;
   }
   if (task == open.tasks.end()) {
     if (!is_span(record) && !(fields.flags & kBeginLost)) return;
     task = recover(open, record);
   }
+  attribute_call(task->row.path);
   if (fields.at) {
     // An end at a time of the caller's choice may lie anywhere, so also after the parent's.
     task->row.flags |= kIrregular | (task->row.flags & kInFlow ? uint32_t{kOutlivesParent} : 0);
@@ -174,6 +183,12 @@ void Matcher::end(OpenTasks& open, const Record& record) {
   close(open, task, shifted(record.shown), visible);
 }
 
+bool Matcher::end_ghost(OpenTasks& open, uint64_t began) {
+  auto ghost = open.ghosts.extract(began);
+  if (ghost) attribute_call(ghost.mapped().path);
+  return !ghost.empty();
+}
+
 // Makes up the begin of a task from its end. The task becomes the outermost, since its begin was
 // lost before any of the other open tasks began.
 Matcher::Iterator Matcher::recover(OpenTasks& open, const Record& end) {
@@ -181,6 +196,7 @@ Matcher::Iterator Matcher::recover(OpenTasks& open, const Record& end) {
   begin.fields.at = end.fields.start;
   begin.shown = static_cast<int64_t>(end.fields.start ? end.fields.start : end.fields.began);
   Iterator task = open.nests ? open.insert(open.tasks.begin()) : insert_span(identity(begin));
+  if (open.nests) task->stand_in = std::exchange(open.root, 0);
   describe(open, task, begin);
   task->row.flags |= kBeganBefore | kIrregular;
   if (open.nests) std::swap(task->children, open.outermost);
@@ -193,42 +209,61 @@ void Matcher::close(OpenTasks& open, Iterator task, int64_t end, bool visible) {
   if (open.nests) {
     if (Iterator inner = std::next(task); inner != open.tasks.end()) {
       // Each domain has its own nesting, so an inner task of another domain can outlive this one.
-      task->children.add(inner->row.start, end, std::max(start, options_.from), options_.to);
+      task->children.add(inner->row.start, end, start, windows_);
       if (!(inner->row.flags & kOnFlowLane)) task->row.flags |= kIrregular;
       if (!inner->parent.is_set()) inner->row.flags |= kOutlivesParent;
+      log_leaving(task);
     }
     if (task == open.tasks.begin()) {
-      open.outermost.add(start, end, options_.from, options_.to);
+      open.outermost.add(start, end, INT64_MIN, windows_);
     } else {
       OpenTask& outer = *std::prev(task);
-      outer.children.add(start, end, std::max(outer.row.start, options_.from), options_.to);
+      outer.children.add(start, end, outer.row.start, windows_);
     }
   }
   if (task->row.flags & kInFlow) leave_flow(*task, end);
   if (task->row.flags & kOnFlowLane) flow_lanes_->release(*task, end);
-  if (visible && start < options_.to && (end > options_.from || start >= options_.from)) {
-    emit(*task, std::min(end, options_.to));
-  }
+  if (visible) emit(*task, end);
   // The tasks that are open when the trace ends all last equally long, so none outlives another.
   task->generation += !finishing_;
   open.erase(task);
 }
 
+// Adds a piece of the task to the batch for each window that it overlaps.
 void Matcher::emit(OpenTask& task, int64_t end) {
-  Task& row = task.row;
-  if (row.start <= options_.from) {
-    row.flags |= row.start < options_.from ? kClipped | kBeganBefore : kClipped;
-    row.start = options_.from;
+  const int64_t start = task.row.start;
+  const Window* const first = windows_.after(start);
+  for (const Window* window = first;
+       window != windows_.end() && (end > window->from || start >= window->from); ++window) {
+    if (window == first) task.children.finish(start, end, windows_);
+    emit_piece(task, std::min(end, window->to), window, static_cast<size_t>(window - first));
+  }
+}
+
+void Matcher::emit_piece(const OpenTask& task, int64_t end, const Window* window, size_t position) {
+  const uint32_t order = batch.next_order();
+  // The pieces after the first share their attachments, of which there may be one for each window.
+  if (position < 2) first_attached_ = static_cast<uint32_t>(batch.attached.size());
+  for (const auto& [record, data] : task.attachments) {
+    if (position >= 2) break;
+    // A viewer would join the pieces to each other if they all had the task's arrows.
+    if (position && record.fields.flags & kToChild) continue;
+    append(batch.attached, record, data);
+    if (position && record.fields.flags & kFromParent) batch.attached.back().fields.value = 0;
+  }
+  Task& row = batch.tasks.emplace_back(task.row);
+  if (row.start <= window->from) {
+    row.flags |= row.start < window->from ? kClipped | kBeganBefore : kClipped;
+    row.start = window->from;
   }
   row.duration = end - row.start;
-  row.self = std::max<int64_t>(0, row.duration - task.children.total(row.start, end));
-  row.order = batch.next_order();
-  row.first_attached = static_cast<uint32_t>(batch.attached.size());
-  row.attached = static_cast<uint32_t>(task.attachments.size());
-  for (const auto& [record, data] : task.attachments) append(batch.attached, record, data);
-  batch.tasks.push_back(row);
+  row.self = std::max<int64_t>(0, row.duration - task.children.total(window));
+  row.order = order;
+  row.first_attached = first_attached_;
+  row.attached = static_cast<uint32_t>(batch.attached.size()) - first_attached_;
   status.first = std::min(status.first, row.start);
   status.last = std::max(status.last, end);
+  if (row.flags & kHiddenTask && !logs()) batch.tasks.pop_back();
 }
 
 void Matcher::abandon(OpenTasks& open, int64_t time) {
@@ -241,16 +276,23 @@ void Matcher::abandon(OpenTasks& open, int64_t time) {
   open.ghosts.clear();
 }
 
-void Matcher::lose(uint32_t stream) {
+void Matcher::lose(uint32_t stream, std::optional<int64_t> time) {
   release_held();
-  if (auto open = threads_.find(stream); open != threads_.end()) {
-    abandon(open->second, open->second.last);
-  }
+  auto open = threads_.find(stream);
+  if (!time) time = open == threads_.end() ? last_call_ : open->second.last;
+  log_time(kLostKind, stream, *time);
+  if (open != threads_.end()) abandon(open->second, *time);
+}
+
+void Matcher::lose_all() {
+  release_held();
+  for (auto& [stream, open] : threads_) lose(stream);
 }
 
 void Matcher::finish() {
   release_held();
   finishing_ = true;
+  log_time(kLastTimeKind, 0, last_call_);
   for (auto& [stream, open] : threads_) abandon(open, last_call_);
   for (auto& [track, open] : tracks_) abandon(open, last_call_);
   abandon(free_spans_, last_call_);
@@ -271,14 +313,15 @@ void Matcher::start_batch() {
   }
 }
 
-// Adds a record that is not a begin or an end to the batch, if it lies in the window.
+// Adds a record that is not a begin or an end to the batch, if it lies in a window.
 void Matcher::pass(const Record& record, std::string_view data) {
   const int64_t time = shifted(record.shown);
-  if (record.time >= status.ring_start && time >= options_.from && time < options_.to) {
+  const bool hidden = record.fields.flags & kHidden;
+  if (record.time >= status.ring_start && windows_.hold(time) && !hidden) {
     append(batch.records, record, data);
     status.first = std::min(status.first, time);
     status.last = std::max(status.last, time);
-  } else if (record.is(Kind::kSync) && record.fields.type <= packed::kRename) {
+  } else if (record.is(Kind::kSync) && (record.fields.type <= packed::kRename || hidden)) {
     append(batch.records, record, data);
     batch.records.back().fields.flags |= kOutsideWindow;
   }
@@ -304,14 +347,15 @@ uint32_t Matcher::site_of(const Record& record) {
     site.name = fields.address, site.naming = kByAddress;
   }
   auto& recent = recent_sites_[(site.name ^ site.name >> 8) % std::size(recent_sites_)];
-  if (!recent || !(recent->first == site)) recent = &number_site(site);
-  return recent->second;
+  if (!(recent.site == site)) recent = number_site(site);
+  return recent.number;
 }
 
-const std::pair<const Site, uint32_t>& Matcher::number_site(Site site) {
-  auto [entry, added] = sites_.try_emplace(site, static_cast<uint32_t>(sites_.size()));
-  if (added) batch.sites.push_back(site);
-  return *entry;
+Matcher::NumberedSite Matcher::number_site(Site site) {
+  const size_t count = sites_.size();
+  const uint32_t number = sites_.add(bytes_of(site));
+  if (number == count) batch.sites.push_back(site);
+  return {site, number};
 }
 
 uint32_t Matcher::path_number(uint32_t parent, uint32_t site) {

@@ -16,18 +16,22 @@ namespace reader {
 class Cover {
  public:
   void clear();
-  // Only the time between `from` and `to` counts. They are the parent's bounds as known so far.
-  void add(int64_t start, int64_t end, int64_t from, int64_t to);
+  // Only the time that is after `from`, the parent's start, and inside a window counts.
+  void add(int64_t start, int64_t end, int64_t from, const Windows& windows);
   // For a child that may outlive its parent, these two take the place of `add`.
   void enter(int64_t start);
-  void leave(int64_t end, int64_t from, int64_t to);
-  int64_t total(int64_t from, int64_t to);
+  void leave(int64_t end, int64_t from, const Windows& windows);
+  // Call this once the parent's end, `to`, is known, and before `total`.
+  void finish(int64_t from, int64_t to, const Windows& windows);
+  int64_t total(const Window* window) const;
 
  private:
-  void settle(int64_t from, int64_t to);
+  void settle(int64_t from, int64_t to, const Windows& windows);
 
   std::vector<std::pair<int64_t, int64_t>> recent_;
-  int64_t settled_ = 0, settled_until_ = INT64_MIN;
+  // The time that has been added up, for each window that has any, in the order of time.
+  std::vector<std::pair<const Window*, int64_t>> settled_;
+  int64_t settled_until_ = INT64_MIN;
   // How many children have entered and not left, and since when there has always been one.
   size_t entered_ = 0;
   int64_t entered_since_ = 0;
@@ -73,6 +77,9 @@ struct OpenTask {
   // loop.
   TaskLink parent, host;
 
+  // With Depth::kCalls: the number that its children knew it by before its begin was found.
+  uint32_t stand_in = 0;
+
   // These belong to FlowLanes.
   TaskLink drawn_under;
   int64_t free_from;  // From when on the place directly under this task is free.
@@ -103,12 +110,16 @@ class OpenTasks {
   const bool nests;
   List tasks;  // Outermost first.
   // A ghost is what a continued task leaves on its thread's stack: it only waits for an end record.
-  // This maps its `began` to that of the span.
-  std::map<uint64_t, uint64_t> ghosts;
+  struct Ghost {
+    uint64_t span;  // The `began` of the span.
+    uint32_t path;  // That of the task.
+  };
+  std::map<uint64_t, Ghost> ghosts;  // By the task's `began`.
   // The outermost tasks that have ended. If an end without a begin arrives, they were its children.
   Cover outermost;
   size_t excess = 0;  // How many begins were ignored for being deeper than the limit.
   int64_t last = 0;   // The time of the latest call.
+  uint32_t root = 0;  // With Depth::kCalls: the number that the outermost tasks lie under.
 
  private:
   List& spare_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "packed_format.h"
+#include "windows.h"
 
 namespace reader {
 
@@ -28,7 +29,13 @@ enum RecordFlag : uint64_t {
   // the child, `index` is the parent's site.
   kFromParent = uint64_t{1} << 34,
   kToChild = uint64_t{1} << 35,
+  // A pack holds this record, or the task of this begin, only because selected ones depend on it.
+  kHidden = uint64_t{1} << 36,
 };
+
+// Two more values of packed::Kind, for calls in a pack. The first reports a gap in a stream. The
+// second only has a time, which is that of the process's last event, until which open tasks last.
+inline constexpr uint32_t kLostKind = 256, kLastTimeKind = 257;
 
 // One more packed::DataType, for metadata from a SEA folder, which does not say if it is text.
 inline constexpr uint64_t kTextOrBytes = 11;
@@ -79,6 +86,7 @@ enum TaskFlag : uint32_t {
   kOutlivesParent = 32,
   kContinued = 64,    // It began on a thread's stack, and went on as a span.
   kOnFlowLane = 128,  // Its `track` holds the number of a lane. Only FlowLanes sets this.
+  kHiddenTask = 256,  // Its begin has kHidden.
 };
 
 // A begin and its end, matched.
@@ -93,14 +101,26 @@ struct Task {
 static_assert(sizeof(Task) == 104);
 
 enum class Depth : int64_t {
-  kSkim,  // Leaves out the tasks on threads, which is most of the work.
+  kSkim,  // Leaves out the tasks on threads and their metadata, which is most of the work.
   kTasks,
   kCallTree,
+  // Also gives the records as the matcher got them, which is what a pack stores. These are the
+  // calls. Each task has a number, which is its `path` and the `order` of its calls. The `order` of
+  // a row of `records` is its position among the calls.
+  kCalls,
+};
+
+// With Depth::kCalls, this says that `task` lies directly under `other`, on a stack or in the flow
+// of work. With `is_alias`, it says that `task` is only another number for `other`.
+struct Kinship {
+  uint32_t task, other, is_alias;
 };
 
 struct ScanOptions {
-  int64_t offset;    // Added to every time.
-  int64_t from, to;  // The window of time to read, with the offset added. It excludes `to`.
+  int64_t offset;  // Added to every time.
+  // The windows of time to read, with the offset added.
+  const Window* windows;
+  uint64_t window_count;
   Depth depth;
 };
 
@@ -129,7 +149,8 @@ struct ScanStatus {
 // Collects rows until there are enough to hand to Python.
 struct BatchBuffer {
   std::vector<Task> tasks;
-  std::vector<Record> records, attached;
+  std::vector<Record> records, attached, calls;
+  std::vector<Kinship> kinships;
   std::vector<Site> sites;  // `sites` and `paths` hold only those that are new in this batch.
   std::vector<Path> paths;
   std::string data;
@@ -137,12 +158,15 @@ struct BatchBuffer {
 
   bool full() const {
     // Keep a batch small enough to fit in the CPU's cache, and for Python to notice Ctrl-C soon.
-    return tasks.size() + records.size() + attached.size() >= 8192 || data.size() > 4 << 20 ||
-           records_read > 1 << 20;
+    return tasks.size() + records.size() + attached.size() + calls.size() >= 8192 ||
+           data.size() > 4 << 20 || records_read > 1 << 20;
   }
-  uint32_t next_order() const { return static_cast<uint32_t>(tasks.size() + records.size()); }
+  uint32_t next_order() const {
+    return static_cast<uint32_t>(calls.empty() ? tasks.size() + records.size() : calls.size() - 1);
+  }
   void clear() {
     tasks.clear(), records.clear(), attached.clear(), sites.clear(), paths.clear(), data.clear();
+    calls.clear(), kinships.clear();
     records_read = 0;
   }
 };

@@ -16,7 +16,7 @@ from pyittbind.cli._messages import cause, say
 
 __all__ = ["main"]
 
-_COMMANDS = ("run", "report", "export", "view", "diff", "path", "doctor")
+_COMMANDS = ("run", "report", "export", "view", "diff", "pack", "path", "doctor")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except BrokenPipeError:
         # Python flushes stdout again at exit, and would print an error about the closed pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if sys.stdout:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -48,7 +48,9 @@ def test_a_silent_process_keeps_its_file_and_its_open_task(packed):
 
 
 def test_a_ring_with_a_size_keeps_the_latest_workers_whole(packed):
-    script = "repeat 25; fork; begin A worker{i}; repeat 20000; task A load; done; end A; done; wait"
+    script = (
+        "repeat 25; fork; begin A worker{i}; repeat 20000; task A load; done; end A; done; wait"
+    )
     recorded = packed.record(f"{script}; done", **RING_SIZE)
     counts = finished(recorded)
     kept = numbers_in(counts, "worker")

@@ -25,6 +25,7 @@ PROGRAM = """
 #include "collector_tasks.h"
 #include "rows.h"
 #include "timeline.h"
+#include "waits.h"
 using namespace packed;
 using namespace reader;
 // NumPy's letter for a type.
@@ -102,6 +103,7 @@ SAME_NAME = """
     VERSION GENERATION_SHIFT MAX_DATA MAX_DEPTH TEXT FORMATTED TEXT_OR_BYTES TIME_LIMIT NEVER_ENDS
     UNFINISHED BEGAN_BEFORE IRREGULAR CLIPPED OUTSIDE_WINDOW BY_ADDRESS NAME_LOST
     OUTLIVES_PARENT CONTINUED ON_FLOW_LANE FROM_PARENT TO_CHILD
+    IN_FLOW HIDDEN_TASK HIDDEN LOST_KIND BEGIN_LOST
 """
 CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "MAGIC": magic,
@@ -110,7 +112,17 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "TASK": layout_of("Task"),
     "SITE": layout_of("Site"),
     "PATH": layout_of("Path"),
+    "KINSHIP": layout_of("Kinship"),
     "SLICE": layout_of("Slice"),
+    "ARGUMENT": layout_of("Argument"),
+    "TRACK": layout_of("Track"),
+    "STEP": layout_of("Step"),
+    "PERIOD": layout_of("Period"),
+    "Shape": numbered(lambda name: f"Shape::{c_name(name)}"),
+    "ArgumentType": numbered(lambda name: f"ArgumentType::{c_name(name)}"),
+    "TrackKind": numbered(lambda name: f"TrackKind::{c_name(name)}"),
+    "Encoding": numbered(lambda name: f"Encoding::{c_name(name)}"),
+    "U64": equals("ITT_TYPE_U64"),
     "ON_TASK_OR_SPAN": equals("kOnTask | kOnSpan"),
     "HEAP_ALLOCATE": equals("kAllocate"),
     "GENERATED_ID": equals("PYITTBIND_GENERATED_ID"),

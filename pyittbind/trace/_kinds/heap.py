@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyittbind.trace._kinds import fields
+from pyittbind.trace._kinds.arguments import Arguments
 from pyittbind.trace._kinds.base import (
     NAME_COLUMNS,
     Drawer,
@@ -13,11 +14,13 @@ from pyittbind.trace._kinds.base import (
     FormatCell,
     Row,
     Section,
+    add_rows,
     largest_first,
     zeroed_rows,
 )
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.arrays import Array, columns
+from pyittbind.trace._read.grouping import Groups, Texts
 from pyittbind.trace._read.recording import MAX_PATH_DEPTH, MemoryUse, ProcessRecording
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace.events import (
@@ -45,25 +48,30 @@ class _Heap(Section):
         self._rows = zeroed_rows(
             "allocations", "frees", "allocated_bytes", "live_bytes", "peak_bytes"
         )
-        self._live_and_peak: dict[tuple[ProcessRecording, tuple[str, str]], tuple[int, int]] = {}
 
     def add(self, batch: Batch) -> None:
-        recording, use = batch.scan.recording, self._live_and_peak
-        for block in KIND.events(batch):
-            key = (block.domain, block.name)
+        if not len(rows := KIND.rows(batch)):
+            return
+        keys, groups = KIND.by_name(batch, rows)
+        allocates = rows["type"] == layouts.HEAP_ALLOCATE
+        figures = zip(
+            *(keys, groups.counts(), groups.sums(allocates.astype(np.int64))),
+            groups.sums(rows["value"] * allocates),
+            rows["bytes"][groups.lasts()].tolist(),
+            groups.reduced(np.maximum, rows["bytes"]),
+            strict=True,
+        )
+        for key, count, allocations, size, live, peak in figures:
             row = self._rows[key]
-            if block.action == "allocate":
-                row["allocations"] += 1
-                row["allocated_bytes"] += block.size
-            else:
-                row["frees"] += 1
-            _, peak = use.get((recording, key), (0, 0))
-            use[recording, key] = (block.bytes_in_use, max(peak, block.bytes_in_use))
+            row["allocations"] += allocations
+            row["allocated_bytes"] += size
+            row["frees"] += count - allocations
+            row["live_bytes"], row["peak_bytes"] = live, max(row["peak_bytes"], peak)
+
+    def merge(self, later: "_Heap") -> None:
+        add_rows(self._rows, later._rows)
 
     def rows(self) -> list[Row]:
-        for (_, key), (live, peak) in self._live_and_peak.items():
-            self._rows[key]["live_bytes"] += live
-            self._rows[key]["peak_bytes"] += peak
         return largest_first(self._rows, "peak_bytes")
 
 
@@ -78,30 +86,36 @@ class _Memory(Section):
     text_columns = ("path",)
 
     def __init__(self) -> None:
-        self._use: dict[ProcessRecording, dict[int, MemoryUse]] = {}
+        self._recording: ProcessRecording | None = None
+        self._use: dict[int, MemoryUse] = {}
+        self._rows: dict[tuple[str, ...], Row] = {}
 
     def add(self, batch: Batch) -> None:
-        use = self._use.setdefault(batch.scan.recording, {})
-        with_path = batch._replace(records=batch.records[np.flatnonzero(batch.records["index"])])
-        rows, _ = KIND.rows_and_events(with_path)
-        for index, blocks, size in columns(rows, "index count path_bytes"):
+        self._recording, use = batch.scan.recording, self._use
+        if not len(rows := KIND.rows(batch, batch.records["index"] != 0)):
+            return
+        groups = Groups(rows["index"])
+        lasts = columns(rows.take(groups.lasts()), "index count path_bytes")
+        peaks = (groups.reduced(np.maximum, rows[name]) for name in ("count", "path_bytes"))
+        for (index, blocks, size), most_blocks, most_bytes in zip(lasts, *peaks, strict=True):
             *_, peak_blocks, peak_bytes = use.get(index) or MemoryUse((), 0, 0, 0, 0)
             use[index] = MemoryUse(
-                (), blocks, size, max(peak_blocks, blocks), max(peak_bytes, size)
+                (), blocks, size, max(peak_blocks, most_blocks), max(peak_bytes, most_bytes)
             )
 
-    def rows(self) -> list[Row]:
-        figures = MemoryUse._fields[1:]
-        rows: LazyDict[tuple[str, ...], Row] = LazyDict(
-            lambda path: {"path": list(path)} | dict.fromkeys(figures, 0)
-        )
-        for recording, by_index in self._use.items():
+    def end_scan(self) -> None:
+        if recording := self._recording:
             paths = _named_paths(recording)
-            named = [use._replace(path=paths.get(index, ())) for index, use in by_index.items()]
+            named = [use._replace(path=paths.get(index, ())) for index, use in self._use.items()]
             for use in named + recording.stored_memory():
-                for figure in figures:
-                    rows[use.path][figure] += getattr(use, figure)
-        return largest_first(rows, "peak_bytes")
+                add_rows(self._rows, {use.path: use._asdict() | {"path": list(use.path)}})
+        self._recording, self._use = None, {}
+
+    def merge(self, later: "_Memory") -> None:
+        add_rows(self._rows, later._rows)
+
+    def rows(self) -> list[Row]:
+        return largest_first(self._rows, "peak_bytes")
 
     def table_rows(self, rows: list[Row], format_cell: FormatCell) -> list[Row]:
         return [row | {"path": " > ".join(row["path"]) or "(outside any task)"} for row in rows]
@@ -123,10 +137,12 @@ class _Drawer(Drawer):
     order = 1
 
     def add(self, batch: Batch) -> None:
-        draw = self.drawing.graph
-        for block in KIND.events(batch):
-            series = (block.domain, f"{block.name}: bytes in use", True)
-            draw(series, block.time_ns, block.bytes_in_use, ())
+        if len(rows := KIND.rows(batch)):
+            functions, positions = KIND.names(batch, rows)
+            names = Texts([f"{name}: bytes in use" for name in functions], positions)
+            arguments = Arguments()
+            arguments.add_numbers(np.arange(len(rows)), "value", layouts.U64, rows["bytes"])
+            self.drawing.graphs(rows, names, arguments, shows_bytes=True)
 
 
 KIND: EventKind[Allocation] = EventKind(27, Allocation, _decode, [_Heap, _Memory], _Drawer)

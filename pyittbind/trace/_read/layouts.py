@@ -59,8 +59,17 @@ class RecordKind(enum.IntEnum):
     CUT = 6
 
     THREAD_NAME = 8
+    TASK_BEGIN = 16
+    TASK_END = 17
+    SPAN_BEGIN = 18
+    SPAN_END = 19
     # This and every higher number is an event.
     METADATA = 20
+    # A pack must know which of their fields hold names and stacks.
+    COUNTER = 22
+    GROUP = 24
+    SYNC = 26
+    HEAP = 27
 
 
 # From native/include/itt_abi.h, and Intel's ittnotify.h.
@@ -77,7 +86,7 @@ RELATIONS = {
 }
 # Each of ITT's number types, with its format character for the `struct` module.
 NUMBER_CODES = {1: "Q", 2: "q", 3: "I", 4: "i", 5: "H", 6: "h", 7: "f", 8: "d"}
-S64, DOUBLE = 2, 8
+U64, S64, DOUBLE = 1, 2, 8
 # The attribute of a sync object that is a barrier.
 BARRIER = 1
 
@@ -100,14 +109,21 @@ TASK = _layout(
 )
 SITE = _layout(("u8", "name domain"), ("u4", "kind naming"))
 PATH = _layout(("u4", "parent site"))
+KINSHIP = _layout(("u4", "task other is_alias"))
 TIME_LIMIT = 1 << 61
 # The flags of a task.
 UNFINISHED, BEGAN_BEFORE, IRREGULAR, CLIPPED = 1, 2, 4, 8
-OUTLIVES_PARENT, CONTINUED, ON_FLOW_LANE = 32, 64, 128
+IN_FLOW, OUTLIVES_PARENT, CONTINUED, ON_FLOW_LANE, HIDDEN_TASK = 16, 32, 64, 128, 256
 # The flag of a record that lies outside the selected time, but gives a name that is needed inside.
 OUTSIDE_WINDOW = 1 << 32
+# The flag of an end whose begin is missing.
+BEGIN_LOST = 1 << 33
 # The flags of the records that join a task to a parent which it is not drawn under.
 FROM_PARENT, TO_CHILD = 1 << 34, 1 << 35
+# The flag of a record that a pack holds only because selected events depend on it.
+HIDDEN = 1 << 36
+# This and every higher kind of call is the reader's own, and no event.
+LOST_KIND = 256
 # The type of metadata from a SEA folder, which does not say whether its data is text.
 TEXT_OR_BYTES = 11
 # What the `name` of a site holds, if it is not the number of a name.
@@ -120,13 +136,55 @@ class Depth(enum.IntEnum):
     SKIM = 0
     TASKS = 1
     CALL_TREE = 2
+    CALLS = 3
 
 
 # From native/reader/timeline.h.
 
 SLICE = _layout(
     ("i8", "start end"),
-    ("u8", "id1 id2 parent1 parent2"),
-    ("u4", "band lane name category depth flags nests extra"),
+    ("u4", "band lane name category depth flags nests shape first_argument arguments"),
 )
+ARGUMENT = _layout(("u8", "data length"), ("u4", "key type"))
+TRACK = _layout(("u4", "kind parent name pid tid"))
 NEVER_ENDS = (1 << 63) - 1
+
+
+class Shape(enum.IntEnum):
+    BAR = 0
+    INSTANT = 1
+    SAMPLE = 2
+
+
+class ArgumentType(enum.IntEnum):
+    """The types that an argument may have besides those of metadata."""
+
+    TRUE = 12
+    ID = 13
+    ARROW_SOURCE = 14
+    ARROW_TARGET = 15
+    ARROW_WITHOUT_WIDTH = 16
+    LIST = 32
+
+
+class TrackKind(enum.IntEnum):
+    PROCESS = 0
+    THREAD = 1
+    GROUP = 2
+    LANE = 3
+    COUNTER = 4
+    BYTES = 5
+
+
+class Encoding(enum.IntEnum):
+    PERFETTO = 0
+    CHROME = 1
+    ARGUMENTS = 2
+
+
+# From native/reader/waits.h.
+
+STEP = _layout(
+    ("i8", "time"), ("u8", "address"), ("u4", "tid action object window is_barrier is_named")
+)
+PERIOD = _layout(("i8", "start end"), ("u4", "tid object"), ("u8", "is_hold"))

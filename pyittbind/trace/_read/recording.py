@@ -1,14 +1,19 @@
 """What is known about one recorded process, whatever the format of its files."""
 
+import functools
 import os
 import struct
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyittbind._lib import ScanOptions, ScanStatus
 from pyittbind.trace._read.arrays import Array, LazyDict, columns
+from pyittbind.trace._read.keys import StoredNames
 from pyittbind.trace._read.layouts import MAX_DATA, MAX_DEPTH, RecordKind
 from pyittbind.trace._read.library import Handle, library
+from pyittbind.trace._read.selection import Window, parts
 from pyittbind.trace._read.symbols import Module, Symbols
 from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process, Track
@@ -16,6 +21,8 @@ from pyittbind.trace.events import Process, Track
 # The longest path of nested tasks that is written out in full, as in a flame graph. Deeper tasks
 # count towards their ancestor at this depth.
 MAX_PATH_DEPTH = 1000
+# About this many names, and as many sites, are kept as Python objects. The rest take far less room.
+CACHED_NAMES = 4096
 
 # The warning for each count in ScanStatus.
 _PROBLEMS = {
@@ -45,12 +52,24 @@ class MemoryPath(NamedTuple):
     address: int
 
 
+class Findings(NamedTuple):
+    """What scans have found out about a recording, apart from its names and its events."""
+
+    status: ScanStatus | None
+    warnings: dict[str, None]
+    thread_names: dict[int, str]
+    cuts: dict[int, str]
+
+
 class ProcessRecording:
     """One process's part of a trace, with the names that its records refer to by number.
 
     Each format has a subclass, which opens the native scan. Scans fill in the names as they meet
     them, unless the format stores them apart from the records.
     """
+
+    # The attributes that depend on the trace's other recordings, and so must be given to a copy.
+    _SET_BY_TRACE: tuple[str, ...] = ("offset",)
 
     def __init__(self, process: Process, size: int) -> None:
         self.process = process
@@ -62,9 +81,9 @@ class ProcessRecording:
         self.offset = 0
         # What went wrong in the latest whole scan. It is None until one has finished.
         self.status: ScanStatus | None = None
-        self.names: LazyDict[int, str] = LazyDict(
-            lambda number: self._undefined("name", number) if number else ""
-        )
+        # For most formats `names` is only a cache of these, so it cannot be used to list them.
+        self.stored_names = StoredNames()
+        self.names: LazyDict[int, str] = LazyDict(self._stored_name)
         self.domains: LazyDict[int, str] = LazyDict(
             lambda number: self._undefined("domain", number) if number else ""
         )
@@ -81,6 +100,51 @@ class ProcessRecording:
     def location(self) -> str:
         """The path that opens this recording and no other."""
         return self.process.path
+
+    @property
+    def title(self) -> str:
+        """What a warning calls this recording."""
+        return self.process.path.rpartition("/")[2]
+
+    @property
+    def name_count(self) -> int:
+        """How many distinct names the scans have met."""
+        return max(len(self.stored_names), len(self.names))
+
+    def copier(self) -> Callable[[], "ProcessRecording"]:
+        """Returns a function that opens this recording again. It can be sent to another process."""
+        attributes = {name: getattr(self, name) for name in self._SET_BY_TRACE}
+        return functools.partial(_copy, type(self), self._arguments(), attributes, self.findings())
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """Returns what the subclass was constructed with."""
+        raise NotImplementedError
+
+    def findings(self) -> Findings:
+        return Findings(self.status, dict(self._warnings), dict(self.thread_names), dict(self.cuts))
+
+    def learn(self, findings: Findings) -> None:
+        self.status = findings.status or self.status
+        self._warnings.update(findings.warnings)
+        self.thread_names.update(findings.thread_names)
+        self.cuts.update(findings.cuts)
+
+    def forget_names(self) -> None:
+        """Frees them now. The recording refers to itself, so it is only freed much later."""
+        self.stored_names = StoredNames()
+        self.names.clear()
+
+    def held_parts(self, windows: Sequence[Window]) -> Sequence[Window]:
+        """Returns the parts of these windows that were not left out when the file was made."""
+        return windows
+
+    def parts(self, window: Window) -> list[tuple[str, int, int]]:
+        """Returns the name, start and end of each part in `window`, or none if there is no cut."""
+        return parts(self.cuts, window) if self.cuts else []
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """For a scan that reads no file itself: yields its input, and what that took on disk."""
+        return iter(())
 
     def open_scan(self, options: ScanOptions) -> Handle:
         return Handle(self._open(options), library().pyittbind_reader_close)
@@ -108,12 +172,17 @@ class ProcessRecording:
 
     def define(self, records: Array, data: bytes) -> None:
         """Stores the names, domains, tracks and the like that these records define."""
+        if len(self.names) > CACHED_NAMES:
+            self.names.clear()
+        is_name = records["kind"] == RecordKind.NAME
+        if is_name.any():
+            self.stored_names.define(records[is_name], data)
+            self.names.clear()  # It may hold stand-ins for names that were missing until now.
+            records = records[~is_name]
         fields = "kind index name value address shown data length"
         for kind, index, name, value, address, time, start, length in columns(records, fields):
             content = data[start : start + length]
-            if kind == RecordKind.NAME:
-                self.names[index] = text(content)
-            elif kind == RecordKind.DOMAIN:
+            if kind == RecordKind.DOMAIN:
                 self.domains[index] = text(content)
             elif kind == RecordKind.TRACK and index:
                 self.tracks[index] = self._track(name, value)
@@ -129,6 +198,15 @@ class ProcessRecording:
             # Version 1 gives neither a size nor a build id.
             end = lowest + size if size else 1 << 64
             self.symbols.add_module(lowest, Module(path, bias, end, struct.pack("<2Q", *build_id)))
+
+    def load_names(self, handles: Array) -> None:
+        """Puts these into `names`, which is much quicker than letting it look up each one."""
+        if len(handles):
+            self.names.update(self.stored_names.look_up(np.unique(handles)))
+
+    def _stored_name(self, handle: int) -> str:
+        found = self.stored_names.look_up(np.array([handle], np.uint64)) if handle else {0: ""}
+        return found[handle] if found else self._undefined("name", handle)
 
     def _track(self, name: int, group: int) -> Track:
         return Track(self.names[group] if group else None, self.names[name])
@@ -151,3 +229,15 @@ class ProcessRecording:
     def _undefined(self, what: str, number: int) -> str:
         self.warn("some names are missing, and are shown by their numbers")
         return f"({what} {number})"
+
+
+def _copy(
+    kind: type[ProcessRecording],
+    arguments: tuple[Any, ...],
+    attributes: dict[str, Any],
+    findings: Findings,
+) -> ProcessRecording:
+    recording = kind(*arguments)
+    vars(recording).update(attributes)
+    recording.learn(findings)
+    return recording

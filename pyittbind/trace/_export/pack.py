@@ -1,0 +1,129 @@
+"""Writes a pack: one compressed file that holds a whole trace. docs/pack.md specifies it.
+
+A pack stores the calls that the native reader's matcher got, whatever format they came from.
+Reading it repeats them, so every command gives what it gave for the original.
+"""
+
+import itertools
+import operator
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from pyittbind._lib import Bytes
+from pyittbind.trace._export.pack_names import Renamer
+from pyittbind.trace._export.pack_selection import selected_calls
+from pyittbind.trace._read import pack_frames
+from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.layouts import Depth
+from pyittbind.trace._read.library import Handle, checked, library
+from pyittbind.trace._read.pack import End, Start, open_pack, shifted
+from pyittbind.trace._read.pack_frames import FrameKind
+from pyittbind.trace._read.parallel import Reading
+from pyittbind.trace._read.scan import Batch, Scan
+from pyittbind.trace._read.selection import ALL_TIME, Selection, Window
+from pyittbind.trace._read.source import Source
+
+_LEVEL, _QUICK_LEVEL = 6, 1
+# A worker hands back a recording's frames in memory. Beyond this size they are written from here.
+_LARGEST_FOR_A_WORKER = 512 << 20
+
+
+def write(source: Source, file: IO[bytes]) -> None:
+    file.write(pack_frames.FILE_HEADER.pack(pack_frames.MAGIC, pack_frames.VERSION))
+    facts = {"processes": len(source.recordings), "warnings": source.skipped}
+    file.write(pack_frames.encode_json(FrameKind.TRACE, 0, 0, facts))
+    if source.executor and max(one.size for one in source.recordings) <= _LARGEST_FOR_A_WORKER:
+        for frames in source.results(_listed_frames, operator.iadd):
+            file.writelines(frames)
+    else:
+        here = replace(source, executor=None)
+        here.merged(lambda reading: file.writelines(_frames(reading)), lambda *_: None)
+
+
+def _listed_frames(reading: Reading) -> list[bytes]:
+    return list(_frames(reading))
+
+
+def _frames(reading: Reading) -> Iterator[bytes]:
+    if reading.selection == Selection():
+        yield from _whole(reading, _LEVEL)
+        return
+    # Selecting takes two passes, which must see the same calls, and a running program may change
+    # its file between them. So they read a pack of everything, which takes one pass to make.
+    with tempfile.NamedTemporaryFile(prefix="pyittbind-", suffix=pack_frames.SUFFIX) as spool:
+        spool.write(pack_frames.FILE_HEADER.pack(pack_frames.MAGIC, pack_frames.VERSION))
+        spool.writelines(_whole(reading, _QUICK_LEVEL))
+        spool.flush()
+        [copy], _ = open_pack(Path(spool.name))
+        copy.offset = reading.recording.offset
+        windows = reading.selection.windows(reading.recording.cuts)
+        reading = reading._replace(recording=copy)
+        yield from _encoded(reading, selected_calls(reading, windows), windows, _LEVEL)
+        copy.forget_names()
+
+
+def _whole(reading: Reading, level: int) -> Iterator[bytes]:
+    batches = reading.watch(Scan(reading.recording, depth=Depth.CALLS))
+    return _encoded(reading, batches, [ALL_TIME], level)
+
+
+def _encoded(
+    reading: Reading, batches: Iterator[Batch], windows: Sequence[Window], level: int
+) -> Iterator[bytes]:
+    recording, process = reading.recording, reading.recording.process
+    first = next(batches)
+    windows = shifted(recording.held_parts(windows), -recording.offset)
+    start = Start(
+        title=recording.title,
+        pid=process.pid,
+        host=process.host,
+        rank=process.rank,
+        command=process.command,
+        dropped=process.dropped,
+        boot=recording.boot,
+        epoch=recording.epoch,
+        ring_start=first.scan.status.ring_start,
+        windows=None if windows == [ALL_TIME] else windows,
+    )
+    yield pack_frames.encode_json(FrameKind.START, reading.number, 0, start._asdict())
+
+    sequences = itertools.count(1)
+    for columns in _blocks(map(Renamer(recording), itertools.chain([first], batches))):
+        sizes = struct.pack(f"<{len(columns)}I", *map(len, columns))
+        parts = [sizes, *columns]
+        yield pack_frames.encode(FrameKind.BLOCK, reading.number, next(sequences), parts, level)
+
+    memory = recording.stored_memory()  # This may add a warning.
+    end = End(list(recording.warnings()), list(recording.stored_thread_names().items()), memory)
+    yield pack_frames.encode_json(FrameKind.END, reading.number, next(sequences), end._asdict())
+
+
+def _blocks(batches: Iterable[tuple[Array, bytes]]) -> Iterator[list[bytes]]:
+    """Takes calls with the data that they point to, and yields the columns of each block."""
+    reader, encoder = library(), None
+    for calls, data in batches:
+        while len(calls):
+            encoder = encoder or Handle(
+                reader.pyittbind_reader_open_encoder(), reader.pyittbind_reader_close_encoder
+            )
+            address = calls.ctypes.data
+            taken = checked(
+                reader.pyittbind_reader_encode_calls(encoder, address, len(calls), data)
+            )
+            calls = calls[taken:]
+            if len(calls):
+                yield _columns(encoder)
+                encoder = None
+    if encoder:
+        yield _columns(encoder)
+
+
+def _columns(encoder: Handle) -> list[bytes]:
+    columns: list[bytes] = []
+    while library().pyittbind_reader_get_column(encoder, len(columns), column := Bytes()):
+        columns.append(column.copy())
+    return columns
