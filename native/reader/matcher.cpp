@@ -35,7 +35,7 @@ void Matcher::match(const Record& record, std::string_view data) {
       if (auto home = span_homes_.extract(fields.began)) return end(*home.mapped(), record);
       return end(home_of_span(record), record);
     case Kind::kGroup:
-      groups_[{fields.id1, fields.id2}] = static_cast<uint32_t>(fields.name);
+      groups_[{fields.id1, fields.id2}] = fields.name;
       break;
     case Kind::kMetadata:
     case Kind::kRelation:

@@ -143,7 +143,7 @@ class Matcher {
   // A small cache in front of `sites_`, which saves hashing for most tasks.
   NumberedSite recent_sites_[1024];
   std::unordered_map<uint64_t, uint32_t> paths_;
-  std::map<std::pair<uint64_t, uint64_t>, uint32_t> groups_;
+  std::map<std::pair<uint64_t, uint64_t>, uint64_t> groups_;
 };
 
 // A file, a folder or a live stream.

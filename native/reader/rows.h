@@ -94,11 +94,13 @@ struct Task {
   int64_t start, duration, self;
   uint64_t began;  // Identifies it within its thread or, if it is a span, within the process.
   uint64_t id1, id2, parent1, parent2;
-  uint32_t site, path, tid, track, depth, group, flags, order;
+  uint64_t group;  // The number of its task group's name, which may be a hash.
+  uint32_t site, path, tid, track, depth, flags, order;
   // Where its stack, metadata and relations start in the batch's `attached`, and their number.
   uint32_t first_attached, attached;
+  uint32_t unused;
 };
-static_assert(sizeof(Task) == 104);
+static_assert(sizeof(Task) == 112);
 
 enum class Depth : int64_t {
   kSkim,  // Leaves out the tasks on threads, which is most of the work.

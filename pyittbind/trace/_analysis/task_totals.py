@@ -107,8 +107,8 @@ class TaskTotals:
         for first in range(0, len(numbers), _SITES_AT_ONCE):
             keys = self._sites.take(numbers[first : first + _SITES_AT_ONCE])
             families = looked_up(self._families.keys, keys % (1 << 32))
-            for family, name in zip(families, self._names.take(keys >> 32), strict=True):
-                yield Site(*family, name.decode())
+            for (kind, domain), name in zip(families, self._names.take(keys >> 32), strict=True):
+                yield Site(kind, domain, name.decode())
 
     def frames(self) -> Array:
         """Returns a mask of the sites that are frames."""

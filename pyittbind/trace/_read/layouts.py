@@ -104,8 +104,8 @@ RECORD = _layout(
 )
 TASK = _layout(
     ("i8", "start duration self"),
-    ("u8", "began id1 id2 parent1 parent2"),
-    ("u4", "site path tid track depth group flags order first_attached attached"),
+    ("u8", "began id1 id2 parent1 parent2 group"),
+    ("u4", "site path tid track depth flags order first_attached attached unused"),
 )
 SITE = _layout(("u8", "name domain"), ("u4", "kind naming"))
 PATH = _layout(("u4", "parent site"))

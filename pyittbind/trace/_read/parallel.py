@@ -86,7 +86,7 @@ def results(
 ) -> Iterator[Result]:
     """Yields the merged result of each run of consecutive recordings, in their order."""
     done, size = 0, sum(one.size for one in recordings)
-    runs = _runs(recordings, min(size // _JOBS, _JOB_BYTES) if executor else 0)
+    runs = list(_runs(recordings, min(size // _JOBS, _JOB_BYTES) if executor else 0))
     jobs = (_Job(work, merge, selection, run) for run in runs)
 
     def report(more: int) -> None:
@@ -98,9 +98,10 @@ def results(
         return job()
 
     futures = collections.deque(map(executor.submit, jobs) if executor else ())
+    # Each future is dropped once it is taken, since it holds on to its result.
+    outcomes = (futures.popleft().result() for _ in runs) if executor else map(run_here, jobs)
     try:
-        while futures or (job := next(jobs, None)):
-            result, findings = futures.popleft().result() if futures else run_here(job)
+        for result, findings in outcomes:
             for number, found in findings.items():
                 recordings[number].learn(found)
                 done += recordings[number].size
