@@ -13,6 +13,7 @@
 static const IttId NO_ID = {0, 0, 0};
 
 _Thread_local int bridge_suspended;
+_Thread_local int bridge_is_a_callback;
 _Thread_local Overlapped bridge_overlapped;
 
 /* As in omnitrace, start_thread_trace overrides an earlier stop_trace for that thread, and the next
@@ -150,7 +151,7 @@ int pyittbind_omnitrace_bridge(const OmniCall* given) {
   const Connection* itt = connection();
   perform(itt, &call);
   errno = saved;
-  return is_collecting(itt) ? OMNI_SUCCESS : OMNI_NO_BINDING;
+  return is_collecting(itt) || bridge_is_a_callback ? OMNI_SUCCESS : OMNI_NO_BINDING;
 }
 
 /* These always return 0. Any other result means a failure, and it is none if nothing is recording.

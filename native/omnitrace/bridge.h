@@ -7,6 +7,10 @@
 /* While this is not 0, the thread's calls came from ITT, and the bridge ignores them. */
 extern _Thread_local int bridge_suspended;
 
+/* While this is not 0, the bridge does not report that nothing is recording. A copy whose callbacks
+   have just been cleared would pass that on, and the hub would then make the call a second time. */
+extern _Thread_local int bridge_is_a_callback;
+
 /* Marks a call as the push or pop of a region in a coroutine or generator, which need not nest or
    stay on its thread. This goes in a thread-local variable, because the call may pass through
    callbacks on its way to the bridge, and those have no parameter for it. */

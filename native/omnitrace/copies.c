@@ -27,7 +27,7 @@ static int insert(Copy* copy) {
   for (int index = 0; index < OMNI_MAX_COPIES; index++) {
     Copy* occupant = NULL;
     if (atomic_compare_exchange_strong(&copies[index], &occupant, copy)) return 1;
-    if (occupant->handle == copy->handle) return 0;
+    if (occupant->identity == copy->identity) return 0;
   }
   WARN_ONCE("only the first %d omnitrace user libraries are served", OMNI_MAX_COPIES);
   return 0;
@@ -39,6 +39,12 @@ static void add_copy(void* handle, void* context) {
   if (copy && copy_recognise(handle, copy) && insert(copy)) return;
   free(copy);
   dlclose(handle);
+}
+
+void* pyittbind_omnitrace_first_state(void* state) {
+  static _Atomic(void*) first;
+  void* earlier = NULL;
+  return atomic_compare_exchange_strong(&first, &earlier, state) ? state : earlier;
 }
 
 int pyittbind_omnitrace_copies(void) {
@@ -99,19 +105,27 @@ static const char* lasting(const char* name) {
   return copy;
 }
 
+/* What an offer gives if none of our copies has callbacks, and none of AMD's takes the call. */
+enum { UNCLAIMED = -1 };
+
 static int offer_to(const Copy* copy, OmniCall call) {
-  if ((copy->is_configured && !copy->is_configured()) || leads_back_to_itt(copy))
-    return OMNI_NO_BINDING;
+  if ((copy->is_configured && !copy->is_configured()) || leads_back_to_itt(copy)) return UNCLAIMED;
   /* The names that the collector forwards are never freed anyway. */
   if (copy->keeps_names && call.name && !bridge_suspended) call.name = lasting(call.name);
-  return copy_call(copy, call);
+  const int result = copy_call(copy, call);
+  return result == OMNI_NO_BINDING && !copy->is_configured ? UNCLAIMED : result;
 }
 
-static int offer(const OmniCall* call, int first, int end) {
-  int result = OMNI_NO_BINDING;
+static int is_taken(int result) { return result != UNCLAIMED && result != OMNI_NO_BINDING; }
+
+/* Each copy is asked only once whether it has callbacks, since another thread may change that. */
+static int offer(const OmniCall* call, int first, int end, int result) {
   for (int ours = 0; ours <= 1; ours++)
-    for (int index = first; index < end && result == OMNI_NO_BINDING; index++)
-      if (pyittbind_omnitrace_is_ours(index) == ours) result = offer_to(copies[index], *call);
+    for (int index = first; index < end && !is_taken(result); index++) {
+      if (pyittbind_omnitrace_is_ours(index) != ours) continue;
+      const int answer = offer_to(copies[index], *call);
+      if (answer != UNCLAIMED) result = answer;
+    }
   return result;
 }
 
@@ -119,14 +133,8 @@ static int offer(const OmniCall* call, int first, int end) {
    call. */
 static int offer_to_all(const OmniCall* call) {
   const int known = count_copies();
-  const int result = offer(call, 0, known);
-  return result == OMNI_NO_BINDING ? offer(call, known, pyittbind_omnitrace_copies()) : result;
-}
-
-static int ours_have_callbacks(void) {
-  for (int index = 0; index < count_copies(); index++)
-    if (pyittbind_omnitrace_is_ours(index) && copies[index]->is_configured()) return 1;
-  return 0;
+  const int result = offer(call, 0, known, UNCLAIMED);
+  return is_taken(result) ? result : offer(call, known, pyittbind_omnitrace_copies(), result);
 }
 
 int pyittbind_omnitrace_emit(OmniOperation operation, const char* name, OmniAnnotation* annotations,
@@ -134,8 +142,10 @@ int pyittbind_omnitrace_emit(OmniOperation operation, const char* name, OmniAnno
   const OmniCall call = {operation, name, annotations, count};
   const Overlapped outer = bridge_overlapped;
   bridge_overlapped = (Overlapped){name, overlapped};
+  bridge_is_a_callback++;
   int result = offer_to_all(&call);
-  if (result == OMNI_NO_BINDING && !ours_have_callbacks())
+  bridge_is_a_callback--;
+  if (result == UNCLAIMED)
     result = pyittbind_omnitrace_bridge(&call);
   else if (operation == OMNI_POP_REGION && overlapped && *overlapped)
     pyittbind_omnitrace_bridge(&call); /* Callbacks were set while its task was open. */
@@ -152,5 +162,5 @@ int pyittbind_omnitrace_forward(OmniOperation operation, const char* name) {
   bridge_suspended++;
   const int result = offer_to_all(&call);
   bridge_suspended--;
-  return result != OMNI_NO_BINDING;
+  return is_taken(result);
 }

@@ -40,7 +40,8 @@ static Generation generation_of(const Copy* copy) {
 int copy_recognise(void* handle, Copy* copy) {
   const int renamed = find(handle, "rocprofsys", "configure") != NULL;
   const char* prefix = renamed ? "rocprofsys" : "omnitrace";
-  *copy = (Copy){.handle = handle};
+  const void* (*start)(void) = find(handle, "pyittbind_omnitrace", "start");
+  *copy = (Copy){.identity = start ? start() : handle, .was_bridged = start != NULL};
   for (int operation = 0; operation < OMNI_OPERATIONS; operation++)
     copy->functions[operation] = find(handle, prefix, FUNCTIONS[operation]);
   copy->get_pair = find(handle, prefix, "get_callbacks");

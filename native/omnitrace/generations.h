@@ -9,7 +9,7 @@
 typedef enum Generation { SIX_ARGUMENTS, THREE_PAIRS, STRUCT_OF_EIGHT, STRUCT_OF_TEN } Generation;
 
 typedef struct Copy {
-  void* handle;
+  const void* identity; /* Libraries that share their callbacks are one copy. */
   Generation generation;
   OmniFunction functions[OMNI_OPERATIONS];
   OmniFunction configure;

@@ -23,6 +23,10 @@ PYITTBIND_EXPORT int pyittbind_omnitrace_bridge(const OmniCall* call);
 /* Callbacks that send every call to the bridge. */
 PYITTBIND_EXPORT const OmniTable* pyittbind_omnitrace_bridge_callbacks(void);
 
+/* Returns the argument of the first call. One of our user libraries is installed under several
+   names, and through this all of those files use the callbacks of the first one that was loaded. */
+PYITTBIND_EXPORT void* pyittbind_omnitrace_first_state(void* state);
+
 /* Looks for newly loaded copies, and returns how many are known. They keep their numbers, from 0,
    and stay loaded. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_copies(void);

@@ -10,7 +10,7 @@ from pyittbind import _paths
 from pyittbind._errors import Error
 
 _USER_LIBRARIES = {
-    "omnitrace-user": "libomnitrace-user.so.1",
+    "omnitrace-user": "libomnitrace-user.so.1.12",
     "omnitrace-user-0": "libomnitrace-user.so.0",
     "rocprof-sys-user": "librocprof-sys-user.so.1",
 }
@@ -54,7 +54,7 @@ def bridge_variables(environ: Mapping[str, str]) -> dict[str, str]:
 
 def amd_libraries() -> list[AmdLibrary]:
     """AMD's libraries that are loaded in this process, then those that are only installed."""
-    ours = {os.path.realpath(path) for path in user_libraries().values()}
+    ours = {os.path.realpath(path) for path in _our_files()}
     found: dict[str, AmdLibrary] = {}
     for loaded, paths in ((True, _mapped_files()), (False, _installed_files())):
         for path in paths:
@@ -63,6 +63,10 @@ def amd_libraries() -> list[AmdLibrary]:
                 if file.startswith(prefix) and real not in ours:
                     found.setdefault(real, AmdLibrary(name, real, loaded))
     return list(found.values())
+
+
+def _our_files() -> list[str]:
+    return glob.glob(f"{glob.escape(_paths.built('lib'))}/*-user.so*")
 
 
 def _mapped_files() -> Iterator[str]:

@@ -64,7 +64,9 @@ def remove(layer: Layer) -> None:
         else:
             for copy, callbacks in layer.found.items():
                 _libraries.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
-            _route(layer.found)
+            # A call that has entered the gate already must still be passed on. So when no layer
+            # is left, the gate keeps the callbacks that it chains to.
+            _route(layer.found if _stack else ())
 
 
 def _drop_hidden() -> list[Layer]:
@@ -120,6 +122,7 @@ def _beneath(copy: int) -> _Callbacks:
         if not layer.chain or copy not in layer.found:
             break
         found = layer.found[copy]
+        # The user libraries of release 0.1.0 do not list the bridge as their callbacks.
         if not any(found) and hub.pyittbind_omnitrace_is_ours(copy):
             found = list(hub.pyittbind_omnitrace_bridge_callbacks().contents)
         callbacks = [(found if callbacks[at] == entries[at] else callbacks)[at] for at in Operation]

@@ -2,7 +2,7 @@
 
    A script is words with spaces between: +name and -name push and pop, @name and #name do so with
    annotations, !name and *name are progress without and with; S s T t start and stop, globally and
-   on the thread; &a,b runs the words a and b on a new thread. */
+   on the thread; &a,b runs the words a and b on a new thread; C sets a callback that chains. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -63,6 +63,19 @@ static int annotated(int (*function)(const char*, API(annotation_t) *, size_t), 
 }
 #endif
 
+#if GENERATION >= 'D'
+static API(user_callbacks_t) earlier;
+static int wrap_push(const char* name) {
+  dprintf(1, "C saw %s\n", name);
+  return earlier.push_region ? earlier.push_region(name) : 0;
+}
+
+int chain_in_c(void) {
+  const API(user_callbacks_t) wrapped = {.push_region = wrap_push};
+  return CALL(configure, TYPE(USER_UNION_CONFIG), wrapped, &earlier);
+}
+#endif
+
 static int perform(char action, const char* name) {
   if (action == '+') return CALL(push_region, name);
   if (action == '-') return CALL(pop_region, name);
@@ -76,6 +89,7 @@ static int perform(char action, const char* name) {
   if (action == '#') return annotated(API(user_pop_annotated_region), name);
 #endif
 #if GENERATION >= 'D'
+  if (action == 'C') return chain_in_c();
   if (action == '!') return CALL(progress, name);
   if (action == '*') return annotated(API(user_annotated_progress), name);
 #endif
@@ -165,17 +179,6 @@ int play_in_child(const char* script) {
 }
 
 #if GENERATION == 'D'
-static omnitrace_user_callbacks_t earlier;
-static int wrap_push(const char* name) {
-  dprintf(1, "C saw %s\n", name);
-  return earlier.push_region ? earlier.push_region(name) : 0;
-}
-
-void chain_in_c(void) {
-  omnitrace_user_configure(OMNITRACE_USER_UNION_CONFIG,
-                           (omnitrace_user_callbacks_t){.push_region = wrap_push}, &earlier);
-}
-
 /* Like an extension's function that fails inside a region. */
 void fail_in_region(void (*set_error)(void* type, const char*), void* type) {
   set_error(type, "the extension's own");

@@ -72,6 +72,12 @@ class Libraries:
         flags = (generation_flag(kind), *linking(self.user(kind)))
         return self._build("client.c", f"client-{kind}", *flags)
 
+    def linked_to_name(self, soname, *flags):
+        """client.c, linked to a library with this SONAME, and with no path to find that by."""
+        library = self._shared("stand_in.c", f"named/{soname}", generation_flag("D"))
+        output = f"client-of-{soname}{''.join(flags)}"
+        return self._build("client.c", output, generation_flag("D"), *flags, *linking(library)[:2])
+
     def roctx(self, file="librocprofiler-sdk-roctx.so.1"):
         """It lies in `lib` of a folder that can stand for ROCM_PATH."""
         return self._shared("roctx_stand_in.c", f"rocm-{file}/lib/{file}")

@@ -81,6 +81,28 @@ def test_callbacks_replace_the_bridge_or_chain_to_it(python, tmp_path):
     assert not recorded.markers()
 
 
+@pytest.mark.parametrize("region", ['play("+x -x")', "with omnitrace.region('x'): pass"])
+def test_no_region_is_lost_while_another_thread_reconfigures(python, tmp_path, region):
+    result = python(f"""
+        sys.setswitchinterval(1e-4)
+        made, stop = [], False
+        def work():
+            while not stop:
+                {region}
+                made.append(1)
+        with itt.record("trace"):
+            threads = [threading.Thread(target=work) for _ in range(2)]
+            [thread.start() for thread in threads]
+            for _ in range(100):
+                with omnitrace.configure(push_region=len, pop_region=len, chain=True):
+                    time.sleep(0.0002)
+            stop = True
+            [thread.join() for thread in threads]
+        print(len(made))
+    """)
+    assert outline(trace.open(tmp_path / "trace")) == ["x"] * int(result.stdout)
+
+
 def test_amds_copy_is_bridged_when_loaded_later_but_not_under_its_runtime(python, tmp_path):
     result = python(
         'play("+a -a"), client.bind_runtime(), play("+b -b")',
