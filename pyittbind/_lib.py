@@ -334,6 +334,9 @@ HUB: Prototypes = {
 
 # native/omnitrace/gate/gate.h
 GATE: Prototypes = {
+    "pyittbind_gate_limit_waits": (None,),
+    "pyittbind_gate_newest_late": (c_uint64,),
+    "pyittbind_gate_has_delivered": (c_int, c_uint64),
     "pyittbind_gate_entries": (POINTER(Callbacks), c_int),
     "pyittbind_gate_chain": (None, c_int, POINTER(Callbacks)),
     "pyittbind_gate_route": (None, c_uint32, POINTER(c_void_p), c_size_t),
@@ -343,6 +346,10 @@ GATE: Prototypes = {
     "pyittbind_gate_queue_discard": (c_uint64, c_void_p),
     "pyittbind_gate_queue_dropped": (c_uint64, c_void_p),
     "pyittbind_gate_queue_destroy": (None, c_void_p),
+    "pyittbind_gate_receiver_create": (c_int, c_uint32, c_uint64, c_int, POINTER(c_void_p)),
+    "pyittbind_gate_receiver_address": (c_char_p, c_void_p),
+    "pyittbind_gate_receiver_close": (c_uint64, c_void_p),
+    "pyittbind_gate_receiver_destroy": (None, c_void_p),
     "pyittbind_gate_before_fork": (None,),
     "pyittbind_gate_close": (None,),
     "pyittbind_gate_others_inside": (c_size_t,),
@@ -352,7 +359,9 @@ GATE: Prototypes = {
 GATE_WITH_GIL: Prototypes = {
     "pyittbind_gate_open": (None, ctypes.py_object, ctypes.py_object, ctypes.py_object),
     "pyittbind_gate_deliver": (None, c_void_p, ctypes.py_object),
-    "pyittbind_gate_origin": (c_int, POINTER(c_uint64), POINTER(c_int)),
+    "pyittbind_gate_receive": (c_int, c_void_p, ctypes.py_object),
+    "pyittbind_gate_origin": (c_int, POINTER(c_uint64), POINTER(c_int), POINTER(c_int)),
+    "pyittbind_gate_discard_late": (c_uint64,),
     "pyittbind_gate_after_fork": (None,),
     "pyittbind_gate_evict": (None,),
 }

@@ -1,6 +1,6 @@
 pyittbind_library(pyittbind-omnitrace
   SOURCES bridge.c connection.c copies.c generations.c loaded.c metadata.c open_regions.c
-          roctx.c values.c
+          roctx.c sender.c values.c
   EXPORTS pyittbind_omnitrace_*)
 target_include_directories(pyittbind-omnitrace PRIVATE ${PROJECT_SOURCE_DIR}/native/shim)
 
@@ -13,6 +13,7 @@ set_target_properties(pyittbind-omnitrace-preload PROPERTIES INSTALL_RPATH $ORIG
 install(TARGETS pyittbind-omnitrace-preload LIBRARY DESTINATION lib/preload)
 
 pyittbind_library(pyittbind-omnitrace-gate
-  SOURCES gate/admission.cpp gate/call.cpp gate/entries.cpp gate/queues.cpp values.c
+  SOURCES gate/admission.cpp gate/call.cpp gate/entries.cpp gate/gil.cpp gate/late.cpp
+          gate/queues.cpp gate/receiver.cpp values.c
   EXPORTS pyittbind_gate_*)
 target_include_directories(pyittbind-omnitrace-gate PRIVATE .)

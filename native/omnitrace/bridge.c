@@ -9,6 +9,7 @@
 #include "itt_calls.h"
 #include "metadata.h"
 #include "open_regions.h"
+#include "sender.h"
 
 static const IttId NO_ID = {0, 0, 0};
 
@@ -148,10 +149,14 @@ int pyittbind_omnitrace_bridge(const OmniCall* given) {
   const int saved = errno;
   OmniCall call = *given;
   if (!call.name) call.name = "";
-  const Connection* itt = connection();
-  perform(itt, &call);
+  int is_taken = sender_takes(&call);
+  if (!is_taken) {
+    const Connection* itt = connection();
+    perform(itt, &call);
+    is_taken = is_collecting(itt) || bridge_is_a_callback || sender_is_served();
+  }
   errno = saved;
-  return is_collecting(itt) || bridge_is_a_callback ? OMNI_SUCCESS : OMNI_NO_BINDING;
+  return is_taken ? OMNI_SUCCESS : OMNI_NO_BINDING;
 }
 
 /* These always return 0. Any other result means a failure, and it is none if nothing is recording.

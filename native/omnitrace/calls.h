@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -71,6 +72,13 @@ static inline int omni_invoke(OmniFunction function, const OmniCall* call) {
                                                                      call->count);
   if (omni_is_named(call->operation)) return ((int (*)(const char*))function)(call->name);
   return ((int (*)(void))function)();
+}
+
+/* The time of a call, on the clock of Python's `time.monotonic_ns()`. */
+static inline uint64_t omni_now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 typedef enum OmniKind { OMNI_SKIPPED, OMNI_TEXT, OMNI_SIGNED, OMNI_UNSIGNED, OMNI_REAL } OmniKind;

@@ -9,6 +9,7 @@
 #include "generations.h"
 #include "hub.h"
 #include "loaded.h"
+#include "sender.h"
 #include "warning.h"
 
 static const char* const USER_LIBRARIES[] = {"libomnitrace-user", "librocprof-sys-user", NULL};
@@ -72,14 +73,19 @@ void pyittbind_omnitrace_write(int copy, const OmniTable* callbacks) {
   copy_write(copies[copy], callbacks);
 }
 
+static int wants_bridge(const Copy* copy) {
+  /* One of ours may belong to another installation, whose own bridge knows of no channel. */
+  if (copy->is_configured) return sender_is_served() && !copy->is_configured();
+  OmniTable callbacks;
+  copy_read(copy, &callbacks);
+  return omni_is_empty(&callbacks);
+}
+
 void pyittbind_omnitrace_adopt(void) {
   static atomic_bool considered[OMNI_MAX_COPIES];
   const int count = pyittbind_omnitrace_copies();
   for (int index = 0; index < count; index++) {
-    if (pyittbind_omnitrace_is_ours(index) || atomic_exchange(&considered[index], 1)) continue;
-    OmniTable callbacks;
-    copy_read(copies[index], &callbacks);
-    if (omni_is_empty(&callbacks))
+    if (!atomic_exchange(&considered[index], 1) && wants_bridge(copies[index]))
       pyittbind_omnitrace_write(index, pyittbind_omnitrace_bridge_callbacks());
   }
 }

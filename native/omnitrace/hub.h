@@ -17,7 +17,8 @@ extern "C" {
 
 enum { OMNI_MAX_COPIES = 16 };
 
-/* Sends a call to the ITT collector. OMNI_NO_BINDING if nothing is collecting. */
+/* Sends a call to the `omnitrace.serve` that runs this process, or else to the ITT collector.
+   OMNI_NO_BINDING if there is neither. */
 PYITTBIND_EXPORT int pyittbind_omnitrace_bridge(const OmniCall* call);
 
 /* Callbacks that send every call to the bridge. */

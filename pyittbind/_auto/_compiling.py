@@ -50,7 +50,7 @@ _CANNOT_SPLIT = "annotations are not recorded where torch.compile may not split 
 # These are not annotations. The program needs their results, so they break the graph and run.
 _NOT_ANNOTATIONS = {
     *("Error", "Recording", "Status", "Subscription", "preload", "record", "status", "subscribe"),
-    *("Configuration", "Origin", "Result", "configure", "error_string", "origin"),
+    *("Configuration", "Origin", "Result", "configure", "error_string", "origin", "serve"),
 }
 # The class of the result, by the name of the function or method. Any other call gives None, unless
 # `_result` has a case for it.

@@ -20,6 +20,7 @@ __all__ = [
     "push_annotated_region",
     "push_region",
     "region",
+    "serve",
     "start_thread_trace",
     "start_trace",
     "stop_thread_trace",
@@ -28,9 +29,9 @@ __all__ = [
 
 
 def _import_sources() -> list[object]:
-    from pyittbind.omnitrace import _calls, _configuration, _gate, _region
+    from pyittbind.omnitrace import _calls, _configuration, _gate, _region, _serving
 
-    return [_calls, _configuration, _gate, _region]
+    return [_calls, _configuration, _gate, _region, _serving]
 
 
 # `import pyittbind` imports this file, and must not bring ctypes or threading with it.
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from pyittbind.omnitrace._configuration import Configuration, configure
     from pyittbind.omnitrace._gate import Origin, origin
     from pyittbind.omnitrace._region import region
+    from pyittbind.omnitrace._serving import serve
 else:
     _public.load_on_first_use(__name__, __all__, _import_sources)
 del TYPE_CHECKING

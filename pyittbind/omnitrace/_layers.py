@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import ctypes
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable
 
@@ -39,8 +40,11 @@ _started = False
 
 
 def add(layer: Layer) -> None:
+    _gate.await_late_calls()
     with _lock:
         _start()
+        if not layer.queue:
+            _limit_waits()
         hidden = _drop_hidden()
         copies = range(_libraries.hub().pyittbind_omnitrace_copies())
         layer.found = {copy: _read(copy) for copy in copies}
@@ -53,6 +57,7 @@ def add(layer: Layer) -> None:
 
 def remove(layer: Layer) -> None:
     """Layers may be removed in any order."""
+    _gate.await_late_calls()
     with _lock:
         if layer not in _stack:
             return
@@ -143,6 +148,11 @@ def _table(callbacks: _Callbacks) -> ctypes.Array[ctypes.c_void_p]:
     return _lib.Callbacks(*callbacks)
 
 
+@functools.cache
+def _limit_waits() -> None:
+    _libraries.gate().pyittbind_gate_limit_waits()
+
+
 def _start() -> None:
     global _started
     if _started:
@@ -155,10 +165,10 @@ def _start() -> None:
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )
-    callers = _gate.Callers()
-    _exit.jobs[callers] = None
+    callers, late = _gate.Callers(), _gate.LateCalls()
+    _exit.jobs[callers] = _exit.jobs[late] = None
     # The queues are emptied first, since their callbacks may make calls that need the gate.
-    atexit.register(lambda: _exit.finish([*_workers.running(_queue.Queue), callers]))
+    atexit.register(lambda: _exit.finish([*_workers.running(_queue.Queue), callers, late]))
 
 
 def _continue_in_child() -> None:

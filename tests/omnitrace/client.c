@@ -131,6 +131,12 @@ const char* play(const char* script) {
   return results;
 }
 
+/* Waits for a byte first. */
+const char* play_after_reading(int descriptor, const char* script) {
+  char byte;
+  return read(descriptor, &byte, 1) == 1 ? play(script) : NULL;
+}
+
 static pthread_t spinners[8];
 static int spinner_count;
 static atomic_int stopping;

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "gate.h"
+#include "late.h"
 #include "warning.h"
 
 namespace gate {
@@ -19,7 +20,7 @@ std::atomic<bool> forked_behind_python{false};
 
 // When a thread enters Python for the first time, CPython takes an internal lock without the GIL. A
 // fork at that moment would leave it locked in the child for good, so fork waits for this mutex.
-std::mutex newcomers;
+std::timed_mutex newcomers;
 
 // The threads that are inside a callback. Never destroyed, because threads also call during exit.
 struct Visitors {
@@ -71,10 +72,33 @@ std::vector<pthread_t> others_inside() {
   return others;
 }
 
-int take_gil() {
-  if (PyGILState_GetThisThreadState()) return PyGILState_Ensure();
-  const std::lock_guard lock(newcomers);
-  return PyGILState_Ensure();
+// Returns nothing if the call has become a late one.
+std::optional<int> take_gil_in_time(Turn& turn) {
+  if (PyGILState_GetThisThreadState()) return take_gil(turn);
+  std::unique_lock lock(newcomers, std::try_to_lock);
+  while (!lock) {
+    if (turn.gives_up(false)) return std::nullopt;
+    (void)lock.try_lock_for(std::chrono::milliseconds(10));
+  }
+  return take_gil(turn);
+}
+
+// As that, but it also lets earlier calls that are late go first, so that the order is kept.
+std::optional<int> await_turn(Turn& turn) {
+  std::optional<int> state = take_gil_in_time(turn);
+  if (!state || !turn.is_behind()) return state;
+  if (*state == PyGILState_LOCKED) {
+    void* thread_state = PyEval_SaveThread();
+    turn.wait_for_earlier();
+    PyEval_RestoreThread(thread_state);
+  } else {
+    PyGILState_Release(*state);
+    turn.wait_for_earlier();
+    state = take_gil_in_time(turn);
+  }
+  if (!state || !turn.is_behind() || !turn.leave(false)) return state;
+  PyGILState_Release(*state);
+  return std::nullopt;
 }
 
 void start_child() {
@@ -101,11 +125,17 @@ bool admit(const Call& call, PyObject* routes) {
   const Visit visit;
   if (!visit.admitted()) return true;
   UnwindingDelay delay;
-  const int state = take_gil();
-  const bool succeeded = serve(call, routes);
-  PyGILState_Release(state);
+  Turn turn(call, routes);
+  const std::optional<int> state = await_turn(turn);
+  const bool succeeded = state ? serve(call, routes) : !turn.was_dropped();
+  if (state) PyGILState_Release(*state);
   delay.returned = true;
   return succeeded;
+}
+
+int enter_python() {
+  const std::lock_guard lock(newcomers);
+  return PyGILState_Ensure();
 }
 
 void open_admission() {

@@ -3,7 +3,6 @@
 #include "call.h"
 
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <new>
@@ -33,8 +32,7 @@ struct Exception {
 // call.
 struct Serving {
   const PyObject* caller;  // Null if no Python code is beneath the call.
-  uint64_t time_ns;
-  int tid;
+  Origin origin;
   Serving* older;
 };
 
@@ -76,7 +74,7 @@ Serving* begin_serving(const Call& call) {
   const PyObject* caller = PyEval_GetFrame();
   Serving* serving = thread.newest ? new (std::nothrow) Serving : &thread.only;
   if (!serving) return nullptr;
-  *serving = {caller, call.time_ns, call.tid, thread.newest};
+  *serving = {caller, call.origin, thread.newest};
   thread.serving_count++;
   return thread.newest = serving;
 }
@@ -194,11 +192,8 @@ void limit_nesting() {
 }  // namespace
 
 Call::Call(const OmniCall& call) : operation(call.operation), name(call.name ? call.name : "") {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  time_ns = static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
   if (!thread.tid) thread.tid = static_cast<int>(syscall(SYS_gettid));
-  tid = thread.tid;
+  origin = {omni_now_ns(), 0, thread.tid};
   for (size_t index = 0; call.annotations && index < call.count; index++) {
     const OmniValue value = omni_value(&call.annotations[index]);
     if (value.kind != OMNI_SKIPPED)
@@ -229,10 +224,12 @@ void forget_thread_id() { thread.tid = 0; }
 
 }  // namespace gate
 
-int pyittbind_gate_origin(uint64_t* time_ns, int* tid) {
+int pyittbind_gate_origin(uint64_t* time_ns, int* pid, int* tid) {
   const auto calls = gate::enclosing_calls();
   if (calls.empty()) return 0;
-  *time_ns = calls.front()->time_ns;
-  *tid = calls.front()->tid;
+  const gate::Origin& origin = calls.front()->origin;
+  *time_ns = origin.time_ns;
+  *pid = origin.pid;
+  *tid = origin.tid;
   return 1;
 }

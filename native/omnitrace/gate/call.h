@@ -15,12 +15,23 @@ struct Annotation {
   std::string text;
 };
 
+// A delivery ends after this many calls, so that other threads get the GIL. A callback that is a
+// built-in function would never give it up.
+constexpr int kCallsPerDelivery = 1024;
+
+struct Origin {
+  uint64_t time_ns;
+  int pid;  // 0 for this process.
+  int tid;
+};
+
 struct Call {
+  // Copies a call that this thread is making now.
   explicit Call(const OmniCall& call);
+  Call(OmniOperation which, Origin from) : operation(which), origin(from) {}
 
   OmniOperation operation;
-  int tid;
-  uint64_t time_ns;
+  Origin origin;
   std::string name;
   std::vector<Annotation> annotations;
 };

@@ -8,6 +8,7 @@
 
 #include "admission.h"
 #include "gate.h"
+#include "late.h"
 #include "queues.h"
 
 namespace gate {
@@ -97,8 +98,11 @@ void pyittbind_gate_open(PyObject* routes, PyObject* stops_program, PyObject* un
   gate::synchronous_routes = routes;
   gate::set_exception_judge(stops_program, unreported);
   gate::open_admission();
+  gate::open_late_calls();
   gate::open_queues();
 }
+
+void pyittbind_gate_limit_waits() { gate::prepare_gil_waits(); }
 
 const OmniTable* pyittbind_gate_entries(int copy) { return &gate::kEntries[copy]; }
 

@@ -19,6 +19,9 @@ void Py_DecRef(PyObject*);
 void* PyGILState_GetThisThreadState();
 int PyGILState_Ensure();
 void PyGILState_Release(int);
+enum { PyGILState_LOCKED };  // What PyGILState_Ensure returns if the thread held the GIL already.
+void* PyEval_SaveThread();
+void PyEval_RestoreThread(void* thread_state);
 int PyThreadState_SetAsyncExc(unsigned long thread, PyObject* type);
 
 void PyErr_Fetch(PyObject** type, PyObject** value, PyObject** traceback);

@@ -25,10 +25,6 @@ struct Queue {
 
 namespace {
 
-// A delivery ends after this many calls, so that other threads get the GIL. A callback that is a
-// built-in function would never give it up.
-constexpr int kCallsPerDelivery = 1024;
-
 // Guards `routed` and every queue. It is never held while waiting for the GIL.
 std::mutex mutex;
 std::vector<Queue*>& routed = *new std::vector<Queue*>;
@@ -110,6 +106,8 @@ void pyittbind_gate_deliver(Queue* queue, PyObject* routes) {
     gate::serve(call, routes);
   }
   gate::delivering = {};
+  // A call that one of these callbacks made may be late, and outlive the queue.
+  if (!pyittbind_gate_has_delivered(pyittbind_gate_newest_late())) Py_IncRef(routes);
 }
 
 void pyittbind_gate_queue_close(Queue* queue) {

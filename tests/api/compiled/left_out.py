@@ -96,7 +96,7 @@ def every_control(x):
 def check_every_public_callable_is_tried():
     not_annotations = {"Error", "Recording", "Status", "Subscription", "preload", "record"}
     not_annotations |= {"status", "subscribe", "Configuration", "Origin", "Result", "configure"}
-    not_annotations |= {"error_string", "origin"}
+    not_annotations |= {"error_string", "origin", "serve"}
     tried = {*every_annotation.__code__.co_names, *every_control.__code__.co_names}
     for module in (itt, omnitrace):
         for name in set(module.__all__) - not_annotations:

@@ -1,0 +1,23 @@
+// A wait for the GIL that can be abandoned.
+#pragma once
+
+#include <optional>
+
+namespace gate {
+
+// Decides when a thread stops waiting. It is asked before each round of the wait. A round lasts for
+// Python's switch interval, but at most about a second.
+struct Patience {
+  // After its first round, a waiting thread asks the holder to give up the GIL, and CPython then
+  // stops the holder until some other thread has taken it. So if `has_waited` is set, this may
+  // return true only once another thread is certain to take the GIL.
+  virtual bool gives_up(bool has_waited) = 0;
+};
+
+// As PyGILState_Ensure, but returns nothing if `patience` gave up.
+std::optional<int> take_gil(Patience& patience);
+
+// Must be called once, before `take_gil`.
+void prepare_gil_waits();
+
+}  // namespace gate
