@@ -8,7 +8,6 @@ import atexit
 import contextlib
 import ctypes
 import dataclasses
-import functools
 import os
 from collections.abc import Iterable
 
@@ -43,8 +42,6 @@ def add(layer: Layer) -> None:
     _gate.await_late_calls()
     with _lock:
         _start()
-        if not layer.queue:
-            _limit_waits()
         hidden = _drop_hidden()
         copies = range(_libraries.hub().pyittbind_omnitrace_copies())
         layer.found = {copy: _read(copy) for copy in copies}
@@ -148,11 +145,6 @@ def _table(callbacks: _Callbacks) -> ctypes.Array[ctypes.c_void_p]:
     return _lib.Callbacks(*callbacks)
 
 
-@functools.cache
-def _limit_waits() -> None:
-    _libraries.gate().pyittbind_gate_limit_waits()
-
-
 def _start() -> None:
     global _started
     if _started:
@@ -162,6 +154,7 @@ def _start() -> None:
     for path in _files.user_libraries().values():
         _lib.load(path, {})
     _gate.open_once()
+    _libraries.gate().pyittbind_gate_limit_waits()
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )

@@ -35,8 +35,7 @@ PYITTBIND_EXPORT void pyittbind_gate_evict();
 
 // These do not, and those that wait must be called without it.
 
-// Gives the callers' waits for the GIL a time limit. Call it once, before any operation runs Python
-// on the caller's thread.
+// Gives the callers' waits for the GIL a time limit. Call it once, before setting any route.
 PYITTBIND_EXPORT void pyittbind_gate_limit_waits();
 // Calls whose callers gave up that wait are "late", and are numbered from 1.
 PYITTBIND_EXPORT uint64_t pyittbind_gate_newest_late();

@@ -31,6 +31,7 @@ struct Wait {
 
 // This is not a thread_local variable, whose first use may need the dynamic loader's lock.
 pthread_key_t current_wait;
+bool can_give_up;
 
 // Waits as asked, but wakes early if the program has set a very long switch interval.
 int wait_briefly(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* until) {
@@ -117,6 +118,7 @@ int replace_in_interpreter(dl_phdr_info* library, size_t, void* replaced) {
 // A thread that Python did not start keeps the thread state that an abandoned wait made for it.
 // Freeing that needs the GIL, and the thread's next call uses it and then frees it.
 std::optional<int> take_gil(Patience& patience) {
+  if (!can_give_up) return PyGILState_Ensure();
   Wait wait;
   wait.patience = &patience;
   wait.has_waited = false;
@@ -131,10 +133,9 @@ std::optional<int> take_gil(Patience& patience) {
 }
 
 void prepare_gil_waits() {
-  bool replaced = false;
   if (pthread_key_create(&current_wait, nullptr) == 0)
-    dl_iterate_phdr(replace_in_interpreter, &replaced);
-  if (!replaced)
+    dl_iterate_phdr(replace_in_interpreter, &can_give_up);
+  if (!can_give_up)
     WARN_ONCE(
         "in this build of Python, omnitrace calls wait for the GIL with no time limit; "
         "if that deadlocks, give configure() queued=True");

@@ -17,7 +17,7 @@ struct Patience {
 // As PyGILState_Ensure, but returns nothing if `patience` gave up.
 std::optional<int> take_gil(Patience& patience);
 
-// Must be called once, before `take_gil`.
+// Call this once. Until then, or if it fails and warns, `take_gil` never gives up.
 void prepare_gil_waits();
 
 }  // namespace gate
