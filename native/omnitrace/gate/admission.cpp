@@ -72,33 +72,33 @@ std::vector<pthread_t> others_inside() {
   return others;
 }
 
-// Returns nothing if the call has become a late one.
-std::optional<int> take_gil_in_time(Turn& turn) {
+// Returns kGaveUp if the call has become a late one.
+int take_gil_in_time(Turn& turn) {
   if (PyGILState_GetThisThreadState()) return take_gil(turn);
   std::unique_lock lock(newcomers, std::try_to_lock);
   while (!lock) {
-    if (turn.gives_up(false)) return std::nullopt;
+    if (turn.gives_up(false)) return kGaveUp;
     (void)lock.try_lock_for(std::chrono::milliseconds(10));
   }
   return take_gil(turn);
 }
 
 // As that, but it also lets earlier calls that are late go first, so that the order is kept.
-std::optional<int> await_turn(Turn& turn) {
-  std::optional<int> state = take_gil_in_time(turn);
-  if (!state || !turn.is_behind()) return state;
-  if (*state == PyGILState_LOCKED) {
+int await_turn(Turn& turn) {
+  int state = take_gil_in_time(turn);
+  if (state == kGaveUp || !turn.is_behind()) return state;
+  if (state == PyGILState_LOCKED) {
     void* thread_state = PyEval_SaveThread();
     turn.wait_for_earlier();
     PyEval_RestoreThread(thread_state);
   } else {
-    PyGILState_Release(*state);
+    PyGILState_Release(state);
     turn.wait_for_earlier();
     state = take_gil_in_time(turn);
   }
-  if (!state || !turn.is_behind() || !turn.leave(false)) return state;
-  PyGILState_Release(*state);
-  return std::nullopt;
+  if (state == kGaveUp || !turn.is_behind() || !turn.leave(false)) return state;
+  PyGILState_Release(state);
+  return kGaveUp;
 }
 
 void start_child() {
@@ -126,9 +126,9 @@ bool admit(const Call& call, PyObject* routes) {
   if (!visit.admitted()) return true;
   UnwindingDelay delay;
   Turn turn(call, routes);
-  const std::optional<int> state = await_turn(turn);
-  const bool succeeded = state ? serve(call, routes) : !turn.was_dropped();
-  if (state) PyGILState_Release(*state);
+  const int state = await_turn(turn);
+  const bool succeeded = state == kGaveUp ? !turn.was_dropped() : serve(call, routes);
+  if (state != kGaveUp) PyGILState_Release(state);
   delay.returned = true;
   return succeeded;
 }

@@ -117,14 +117,14 @@ int replace_in_interpreter(dl_phdr_info* library, size_t, void* replaced) {
 
 // A thread that Python did not start keeps the thread state that an abandoned wait made for it.
 // Freeing that needs the GIL, and the thread's next call uses it and then frees it.
-std::optional<int> take_gil(Patience& patience) {
+int take_gil(Patience& patience) {
   if (!can_give_up) return PyGILState_Ensure();
   Wait wait;
   wait.patience = &patience;
   wait.has_waited = false;
   if (_setjmp(wait.way_out)) {
     pthread_setspecific(current_wait, nullptr);
-    return std::nullopt;
+    return kGaveUp;
   }
   pthread_setspecific(current_wait, &wait);
   const int state = PyGILState_Ensure();

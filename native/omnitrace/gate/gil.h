@@ -1,8 +1,6 @@
 // A wait for the GIL that can be abandoned.
 #pragma once
 
-#include <optional>
-
 namespace gate {
 
 // Decides when a thread stops waiting. It is asked before each round of the wait. A round lasts for
@@ -14,8 +12,10 @@ struct Patience {
   virtual bool gives_up(bool has_waited) = 0;
 };
 
-// As PyGILState_Ensure, but returns nothing if `patience` gave up.
-std::optional<int> take_gil(Patience& patience);
+constexpr int kGaveUp = -1;
+
+// As PyGILState_Ensure, but returns kGaveUp if `patience` did.
+int take_gil(Patience& patience);
 
 // Call this once. Until then, or if it fails and warns, `take_gil` never gives up.
 void prepare_gil_waits();

@@ -94,9 +94,7 @@ class Symbols:
         exact = os.path.abspath(path)
         try:
             if module.build_id != NO_BUILD_ID and module.build_id != _build_id(exact):
-                self._warn(
-                    f"{path} is not the traced build, so its functions are shown as offsets"
-                )
+                self._warn(f"{path} is not the traced build, so its functions are shown as offsets")
                 return {}
             addresses = "".join(f"{offset:#x}\n" for offset in offsets)
             found = _output(["addr2line", "--functions", "--demangle", f"--exe={exact}"], addresses)
