@@ -39,6 +39,7 @@ _started = False
 
 
 def add(layer: Layer) -> None:
+    _gate.await_late_calls()
     with _lock:
         _start()
         hidden = _drop_hidden()
@@ -53,6 +54,7 @@ def add(layer: Layer) -> None:
 
 def remove(layer: Layer) -> None:
     """Layers may be removed in any order."""
+    _gate.await_late_calls()
     with _lock:
         if layer not in _stack:
             return
@@ -64,7 +66,9 @@ def remove(layer: Layer) -> None:
         else:
             for copy, callbacks in layer.found.items():
                 _libraries.hub().pyittbind_omnitrace_write(copy, _table(callbacks))
-            _route(layer.found)
+            # A call that has entered the gate already must still be passed on. So when no layer
+            # is left, the gate keeps the callbacks that it chains to.
+            _route(layer.found if _stack else ())
 
 
 def _drop_hidden() -> list[Layer]:
@@ -120,6 +124,7 @@ def _beneath(copy: int) -> _Callbacks:
         if not layer.chain or copy not in layer.found:
             break
         found = layer.found[copy]
+        # The user libraries of release 0.1.0 do not list the bridge as their callbacks.
         if not any(found) and hub.pyittbind_omnitrace_is_ours(copy):
             found = list(hub.pyittbind_omnitrace_bridge_callbacks().contents)
         callbacks = [(found if callbacks[at] == entries[at] else callbacks)[at] for at in Operation]
@@ -149,13 +154,14 @@ def _start() -> None:
     for path in _files.user_libraries().values():
         _lib.load(path, {})
     _gate.open_once()
+    _libraries.gate().pyittbind_gate_limit_waits()
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_continue_in_child
     )
-    callers = _gate.Callers()
-    _exit.jobs[callers] = None
+    callers, late = _gate.Callers(), _gate.LateCalls()
+    _exit.jobs[callers] = _exit.jobs[late] = None
     # The queues are emptied first, since their callbacks may make calls that need the gate.
-    atexit.register(lambda: _exit.finish([*_workers.running(_queue.Queue), callers]))
+    atexit.register(lambda: _exit.finish([*_workers.running(_queue.Queue), callers, late]))
 
 
 def _continue_in_child() -> None:
