@@ -292,6 +292,9 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_drain": (c_int, c_uint64, POINTER(QueuedBytes)),
 }
 
+# What the package does without if the attached collector is of release 0.1.0.
+RANKS: Prototypes = {"pyittbind_collector_rank": (None, c_int32, c_int32, c_char_p)}
+
 # What is asked only of the collector that was installed with this package.
 INSTALLED_COLLECTOR: Prototypes = {
     **COLLECTOR,

@@ -39,6 +39,11 @@ PYITTBIND_EXPORT const char* pyittbind_collector_check(const char* variable, con
    then those that identify the job. It does not start the collector. */
 PYITTBIND_EXPORT const char* const* pyittbind_collector_launcher(void);
 
+/* Reads the launchers' variables again, and offers this process's rank in a group of `size`
+   processes, unless `rank` is -1. The largest group counts. `for_children` must have room for 32
+   bytes. Unless it comes back empty, PYITTBIND_RANK is to be set to it. Interface 3 added this. */
+PYITTBIND_EXPORT void pyittbind_collector_rank(int32_t rank, int32_t size, char* for_children);
+
 /* Starts a recording from a NULL-terminated array of "VARIABLE=value". Returns the recording's
    number, or 0 on failure. The entry "PYITTBIND_FORMAT=2" gives the newest version of the packed
    format that the caller can read. Without it the file has version 1, which release 0.1.0 reads. */

@@ -14,7 +14,7 @@ Scope = Literal["unknown", "global", "process", "thread", "task", "marker"]
 
 
 class Process(NamedTuple):
-    """One recorded process. A SEA folder has no `host` or `rank`, and only the command's name."""
+    """One recorded process. A SEA folder has no `host`, and only the command's name."""
 
     pid: int
     host: str

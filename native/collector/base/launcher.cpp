@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <iterator>
 
 namespace collector {
 namespace {
@@ -19,17 +21,40 @@ constexpr const char* kLaunchers[][6] = {
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID", nullptr},
 };
 
+// A program that starts its own ranks nests inside every launcher but the first.
+constexpr int kOwnWorkers = std::size(kLaunchers), kInnermost = kOwnWorkers + 1;
+
+// Returns -1 unless the variable holds a number that is not negative.
+int32_t number_in(const char* variable) {
+  const char* text = getenv(variable);
+  if (!text) return -1;
+  int32_t number;
+  auto [end, error] = std::from_chars(text, text + std::strlen(text), number);
+  return error == std::errc() && !*end && number >= 0 ? number : -1;
+}
+
 }  // namespace
 
 Launch find_launch() {
-  for (const char* const* variables : kLaunchers) {
-    const char* text = getenv(variables[0]);
-    if (!text) continue;
-    int32_t rank;
-    auto [end, error] = std::from_chars(text, text + std::strlen(text), rank);
-    if (error == std::errc() && !*end && rank >= 0) return {variables, rank};
+  for (int row = 0; row < kOwnWorkers; ++row) {
+    const char* const* variables = kLaunchers[row];
+    if (int32_t rank = number_in(variables[0]); rank >= 0)
+      return {variables, rank, std::max(number_in(variables[1]), 0),
+              row ? kOwnWorkers - row : kInnermost};
   }
   return {};
+}
+
+Launch find_launch_or_own_workers() {
+  Launch outer = find_launch();
+  int32_t local = number_in("LOCAL_RANK"), node = number_in("NODE_RANK");
+  int32_t size = number_in("WORLD_SIZE"), per_node = number_in("LOCAL_WORLD_SIZE");
+  // If the sizes agree, the outer launcher has started every rank, and these variables are copies.
+  if (local < 0 || node < 0 || size < 1 || size == outer.size || outer.nesting == kInnermost)
+    return outer;
+  // Lightning does not say how many ranks a machine has, so only the first machine's are known.
+  int64_t rank = node && per_node < 1 ? -1 : int64_t{node} * per_node + local;
+  return {nullptr, rank < size ? static_cast<int32_t>(rank) : -1, size, kOwnWorkers};
 }
 
 }  // namespace collector

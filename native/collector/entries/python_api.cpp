@@ -44,6 +44,10 @@ const char* pyittbind_collector_check(const char* variable, const char* value) {
 
 const char* const* pyittbind_collector_launcher() { return find_launch().variables; }
 
+void pyittbind_collector_rank(int32_t rank, int32_t size, char* for_children) {
+  guarded([&] { std::strcpy(for_children, update_rank(rank, size).c_str()); });
+}
+
 uint64_t pyittbind_collector_start(const char* const* pairs) {
   auto look_up = [&](const char* variable) -> const char* {
     size_t length = std::strlen(variable);

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <map>
 
 #include "base/disk.h"
 #include "base/lock.h"
+#include "base/rank.h"
 #include "base/stderr.h"
 #include "core/registry.h"
 #include "core/warnings.h"
@@ -109,6 +111,7 @@ void cut_recording(Recording& recording, const std::string& name) {
 
 void start_from_environment() {
   Lock lock;
+  start_rank();
   std::vector<std::string> problems;
   Settings settings = read_settings(getenv, problems);
   start_recording(settings, problems);
@@ -165,13 +168,28 @@ void stop_recording(uint64_t number) {
 
 void finish_recordings_at_exit() {
   Lock lock;
+  // Only the Python package tells us when a variable changes. For other programs this is the last
+  // chance to notice, but one that has had children may have set the variables for those.
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  if (!children.ru_maxrss) update_rank();
   for (const auto& [number, recording] : recordings()) write_side_files(recording);
   for_each_sink([](Sink& sink) { sink.end(Ending::kExiting); });
 }
 
 void restart_recordings_in_child() {
   abandon_outputs();
+  inherit_rank();
   for (auto& [number, recording] : recordings()) open_outputs(number, recording);
+}
+
+std::string update_rank(int32_t rank, int32_t size) {
+  Lock lock;
+  reread_rank_variables();
+  std::string for_children = offer_rank(rank, size);
+  for (const auto& [number, recording] : recordings())
+    for (const auto& file : recording.files) file->set_rank(known_rank());
+  return for_children;
 }
 
 void cut(const std::string& name) {

@@ -31,6 +31,10 @@ void finish_recordings_at_exit();
 // Gives each recording new outputs in a forked child, in place of the parent's.
 void restart_recordings_in_child();
 
+// Reads the launchers' variables again, and writes the rank into every trace. The arguments and the
+// result are those of `offer_rank`.
+std::string update_rank(int32_t rank = -1, int32_t size = 0);
+
 // Starts a new part, with this name, in every recording.
 void cut(const std::string& name);
 

@@ -9,7 +9,7 @@
 
 namespace collector {
 
-// SEA's control keys act on these sinks only. Both methods are called with the Lock held.
+// SEA's control keys act on these sinks only. The methods are called with the Lock held.
 class FileSink : public Sink {
  public:
   // Starts a new part of the trace, with this name, at this time.
@@ -17,6 +17,9 @@ class FileSink : public Sink {
 
   // From now on the trace keeps only the latest `period_ns` nanoseconds, or everything if it is 0.
   virtual void set_ring(uint64_t period_ns) = 0;
+
+  // Corrects the rank in the trace, if that has been created. It is -1 if it is not known.
+  virtual void set_rank(int32_t rank) = 0;
 };
 
 inline std::string size_limit_reached(const Settings& settings) {

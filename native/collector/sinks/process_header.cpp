@@ -6,7 +6,8 @@
 
 #include "base/clock.h"
 #include "base/disk.h"
-#include "base/launcher.h"
+#include "base/lock.h"
+#include "base/rank.h"
 #include "base/text.h"
 
 namespace collector {
@@ -19,13 +20,19 @@ void fill(char (&field)[size], std::string_view text) {
 
 }  // namespace
 
+int32_t current_rank() {
+  Lock lock;
+  reread_rank_variables();
+  return known_rank();
+}
+
 packed::FileHeader describe_process(uint32_t version) {
   packed::FileHeader header{};
   std::memcpy(header.magic, packed::kMagic, sizeof header.magic);
   header.version = version;
   header.block_size = kBlockSize;
   header.pid = getpid();
-  header.rank = find_launch().rank;
+  header.rank = current_rank();
   fill(header.boot_id, trimmed(read_file("/proc/sys/kernel/random/boot_id").value_or("")));
   fill(header.command, read_file("/proc/self/cmdline").value_or(""));
   gethostname(header.host, sizeof header.host - 1);

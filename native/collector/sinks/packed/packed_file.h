@@ -49,6 +49,7 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   // The caller must hold the Lock for these.
   void note(const std::string& message);
   void set_ring(uint64_t period_ns);
+  void set_rank(int32_t rank) { header().rank = rank; }
   void restart_autocut() { since_cut_ = 0; }
   void finish();
   void close();

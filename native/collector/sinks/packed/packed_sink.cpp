@@ -135,6 +135,10 @@ class PackedSink final : public FileSink {
     if (file_) file_->set_ring(period_ns);
   }
 
+  void set_rank(int32_t rank) override {
+    if (file_) file_->set_rank(rank);
+  }
+
   void end(Ending ending) override {
     if (file_) ending == Ending::kForked ? file_->abandon() : file_->finish();
     if (ending != Ending::kStopped) return;

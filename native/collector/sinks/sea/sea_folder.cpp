@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "base/disk.h"
 #include "core/task_paths.h"
@@ -21,7 +22,7 @@ bool is_reserved(std::string_view name) {
   std::string_view ending = dot == name.npos ? "" : name.substr(dot);
   for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain"})
     if (ending == ours) return true;
-  for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt"})
+  for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt", "rank.txt"})
     if (name == ours) return true;
   return false;
 }
@@ -99,6 +100,10 @@ const std::string& Folder::directory_of(const Domain* domain) {
       (name == domain->text || write(name + ".domain", domain->text)))
     directory = path_ + "/" + name;
   return directory;
+}
+
+bool Folder::set_rank(int32_t rank) {
+  return std::exchange(rank_, rank) == rank || write("rank.txt", std::to_string(rank));
 }
 
 bool Folder::write_memory_statistics() {

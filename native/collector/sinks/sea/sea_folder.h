@@ -30,6 +30,7 @@ class Folder {
   // Returns the domain's directory, creating it if needed, or an empty text on failure.
   const std::string& directory_of(const Domain* domain);
 
+  bool set_rank(int32_t rank);
   bool write_memory_statistics();
   void note(const std::string& message);
 
@@ -47,6 +48,7 @@ class Folder {
   std::map<const Domain*, std::string> directories_;
   std::set<std::string> taken_;
   std::string notes_;
+  int32_t rank_ = -1;
 };
 
 }  // namespace collector::sea

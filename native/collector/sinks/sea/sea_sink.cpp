@@ -13,6 +13,7 @@
 #include "core/code_addresses.h"
 #include "core/registry.h"
 #include "core/switches.h"
+#include "sinks/process_header.h"
 #include "sinks/sea/sea_folder.h"
 #include "sinks/sea/sea_open_tasks.h"
 #include "sinks/sea/sea_records.h"
@@ -57,6 +58,10 @@ class SeaSink final : public FileSink {
 
   void set_ring(uint64_t period_ns) override {
     if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
+  }
+
+  void set_rank(int32_t rank) override {
+    if (is_writing()) check(folder_.set_rank(rank));
   }
 
   void end(Ending ending) override {
@@ -119,6 +124,7 @@ class SeaSink final : public FileSink {
 
   void create_folder(uint32_t tid) {
     if (!check(folder_.create(settings_.sea))) return;
+    set_rank(current_rank());
     replay_definitions([&](const Event& definition) { define(definition); });
     for (const std::string& message : early_notes_) folder_.note(message);
     uint64_t now = read_clock();
