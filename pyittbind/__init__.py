@@ -34,6 +34,8 @@ from pyittbind._core._ids import Id
 from pyittbind._core._spans import Span
 from pyittbind._core._threads import ignore_thread, set_thread_name
 from pyittbind._errors import Error
+from pyittbind._record import _startup
+from pyittbind._record._ranks import set_rank
 from pyittbind._record._recording import Recording, cut, preload, record, set_output, set_ring
 from pyittbind._record._subscription import Subscription, subscribe
 
@@ -82,6 +84,7 @@ __all__ = [
     "relation",
     "resume",
     "set_output",
+    "set_rank",
     "set_ring",
     "set_thread_name",
     "status",
@@ -127,6 +130,7 @@ if _accelerator.available:
         note_exception=_table.note_exception,
     )
 _binding.attach_named_collector()
+_startup.prepare()
 
 
 def _adapt_to_dynamo() -> None:

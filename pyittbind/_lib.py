@@ -293,7 +293,7 @@ COLLECTOR: Prototypes = {
 }
 
 # What the package does without if the attached collector is of release 0.1.0.
-RANKS: Prototypes = {"pyittbind_collector_rank": (None, c_int32, c_int32, c_char_p)}
+RANKS: Prototypes = {"pyittbind_collector_rank": (None, c_int, c_int, c_char_p)}
 
 # What is asked only of the collector that was installed with this package.
 INSTALLED_COLLECTOR: Prototypes = {
@@ -360,7 +360,7 @@ GATE_WITH_GIL: Prototypes = {
     "pyittbind_gate_evict": (None,),
 }
 
-LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong)}
+LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong), "getenv": (c_char_p, c_char_p)}
 
 
 def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes.CDLL:

@@ -33,7 +33,9 @@ struct FileHeader {
   uint64_t evicted_until;
   uint64_t size;
   char boot_id[48];
-  char host[128];
+  char host[80];
+  uint64_t job;
+  char unused[40];
   char command[1792];
   char notes[2048];
 };

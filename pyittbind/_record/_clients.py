@@ -8,6 +8,7 @@ from pathlib import Path
 from pyittbind import _paths
 from pyittbind._attach import _binding
 from pyittbind._core import _callers
+from pyittbind._record import _startup
 
 # These libraries create their domains as they load. A domain that is created while no collector is
 # named never records. By a part of the library's path: its name, and its module.
@@ -24,6 +25,7 @@ _warned: set[str] = set()
 def invite() -> ctypes.CDLL:
     """Attaches our collector, and names it for the libraries that are yet to load."""
     collector = _binding.attach_own_collector()
+    _startup.prepare()
     if not os.environ.get(_binding.VARIABLE):
         loaded = Path("/proc/self/maps").read_bytes()
         _missed[:] = [client for file, client in _CLIENTS.items() if file.encode() in loaded]

@@ -1,114 +1,59 @@
-"""Tells our collector this process's rank, when the program or one of its libraries learns it.
+"""This process's rank, as far as the program and its libraries have made it known."""
 
-The collector decides which source counts: see native/collector/base/rank.h.
-"""
+from __future__ import annotations
 
-import ctypes
-import functools
-import os
-import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-from pyittbind import _lib, _public
+from pyittbind import _arguments, _public
 from pyittbind._attach import _binding
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import ctypes
+
+    from pyittbind._record._rank_sources import RankSources
+
 # A rank that the program names beats every other, as if it were of the largest possible group.
-_NAMED = 2**31 - 1
-_INHERITED = "PYITTBIND_RANK"
+_LARGEST = 2**31 - 1
+
+_named: int | None = None
+_sources: RankSources | None = None
 
 
-class Group(NamedTuple):
-    """A process's place among others. `size` is None for a rank that the program has named."""
+def set_rank(rank: int) -> None:
+    """Names this process's rank in every recording, also for the events that it holds already.
 
-    rank: int
-    size: int | None
+    Processes that it starts afterwards have the same rank, until they learn their own.
+    """
+    global _named
+    number = _arguments.unsigned(rank, "rank")
+    if number >= _LARGEST:
+        raise ValueError(f"rank must be below {_LARGEST}")
+    _named = number
+    if _sources:
+        _sources.offer(number, _LARGEST)
+    elif _binding.own:
+        _binding.warn("set_rank() needs a later collector than that of pyittbind 0.1.0")
 
 
-# What this process has learnt by itself, by the size that was offered with it.
-_groups: dict[int, Group] = {}
-_tell: Callable[[int, int, Any], None] | None = None
-
-
-def largest_group() -> Group | None:
-    return _groups[max(_groups)] if _groups else None
+def learnt() -> tuple[int, int | None] | None:
+    """The rank and the number of ranks, which `set_rank` does not give. Variables do not count."""
+    if not (_sources and _sources.ranks):
+        return None
+    size = max(_sources.ranks)
+    return _sources.ranks[size], None if size == _LARGEST else size
 
 
 def watch(collector: ctypes.CDLL) -> None:
     """Follows the sources of a rank from now on. It imports none of the libraries."""
-    global _tell
-    if not hasattr(collector, "pyittbind_collector_rank"):
+    global _sources
+    if _sources or not hasattr(collector, "pyittbind_collector_rank"):
         return
-    # With the GIL kept, no other Python thread changes the environment while the collector reads it.
-    _tell = _lib.load(collector._name, _lib.RANKS, keep_gil=True).pyittbind_collector_rank
-    os.register_at_fork(after_in_child=_groups.clear)
-    # `os.environ` calls this function for each assignment. Looking at the variables only at exit
-    # would miss a worker that is killed, or that multiprocessing ends with `os._exit`.
-    _call_after(os, "putenv", _variable_set)
-    _public.when_imported("torch.distributed.distributed_c10d", _watch_torch)
-    _public.when_imported("mpi4py.MPI", _watch_mpi)
+    from pyittbind._record import _rank_sources
 
-
-def name(rank: int) -> None:
-    if _tell is None:
-        _binding.warn("set_rank() needs a later collector than that of pyittbind 0.1.0")
-    _offer(rank, _NAMED)
-
-
-def _offer(rank: int, size: int) -> None:
-    if _tell is None:
-        return
-    if size > 1:
-        _groups[size] = Group(rank, None if size == _NAMED else size)
-    for_children = ctypes.create_string_buffer(32)
-    _tell(rank, size, for_children)
-    if for_children.value:
-        os.environ[_INHERITED] = for_children.value.decode()
-
-
-def _call_after(module: Any, function_name: str, callback: Callable[..., None]) -> None:
-    function = getattr(module, function_name)
-
-    @functools.wraps(function)
-    def watched(*args: Any, **keywords: Any) -> Any:
-        result = function(*args, **keywords)
-        callback(*args, *keywords.values())
-        return result
-
-    watched.__module__ = module.__name__  # Pickle looks for it there.
-    setattr(module, function_name, watched)
-
-
-def _variable_set(variable: str | bytes, _value: object) -> None:
-    if os.fsdecode(variable).endswith(("RANK", "WORLD_SIZE", "PROCID")):
-        _offer(-1, 0)
-
-
-def _watch_torch() -> None:
-    c10d = sys.modules["torch.distributed.distributed_c10d"]
-
-    def ask(*_: object) -> None:
-        if c10d.is_initialized():
-            _offer(c10d.get_rank(), c10d.get_world_size())
-
-    # The program may have imported `init_process_group` by name already. That calls this function,
-    # and looks it up each time.
-    if hasattr(c10d, "_update_default_pg"):
-        _call_after(c10d, "_update_default_pg", ask)
-    else:
-        _binding.warn("cannot learn ranks from this release of torch.distributed; use set_rank()")
-    ask()
-
-
-def _watch_mpi() -> None:
-    mpi = sys.modules["mpi4py.MPI"]
-
-    def ask(*_: object) -> None:
-        if mpi.Is_initialized() and not mpi.Is_finalized():
-            _offer(mpi.COMM_WORLD.Get_rank(), mpi.COMM_WORLD.Get_size())
-
-    # Importing the module starts MPI, unless the program has chosen to do that itself.
-    if not mpi.Is_initialized():
-        _call_after(mpi, "Init", ask)
-        _call_after(mpi, "Init_thread", ask)
-    ask()
+    # With the GIL kept, no other thread changes the environment while the collector reads it.
+    library = _binding.lib.load(collector._name, _binding.lib.RANKS, keep_gil=True)
+    _sources = _rank_sources.RankSources(library.pyittbind_collector_rank)
+    _sources.watch_variables()
+    _public.when_imported(_rank_sources.TORCH, _sources.watch_torch)
+    _public.when_imported(_rank_sources.MPI, _sources.watch_mpi)
+    if _named is not None:
+        _sources.offer(_named, _LARGEST)

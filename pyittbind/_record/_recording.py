@@ -6,6 +6,7 @@ import os
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
+from pyittbind._core import _callers
 from pyittbind._errors import Error
 
 TYPE_CHECKING = False
@@ -15,54 +16,36 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self, Unpack
 
+    from pyittbind._record._running import Running
     from pyittbind._record._settings import PathLike, RecordOptions
     from pyittbind.trace import Trace
-
-# The recordings under way, oldest first. A spawned child records into the folder of the oldest,
-# since the environment can name only one.
-_running: list[Recording] = []
 
 
 class Recording:
     """What `record()` started. It ends at `stop()`, or with its `with` block."""
 
     def __init__(self, collector: ctypes.CDLL, path: Path, variables: dict[str, str]) -> None:
+        from pyittbind._record import _running
+
         self.path = path
-        self._collector = collector
-        pairs = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
-        # A collector of a later release writes no newer format than this one, which we can read.
-        pairs.append(b"PYITTBIND_FORMAT=2")
-        self._number: int = collector.pyittbind_collector_start(_binding.lib.text_array(pairs))
-        if not self._number:
-            raise Error("too many recordings and subscriptions are open; stop one first")
-        _binding.repeat_notes()
-        self._variables = variables
-        self._replaced: dict[str, str | None] = {}
-        _running.append(self)
-        self._pass_to_children()
-
-    def _pass_to_children(self) -> None:
-        """Sets the variables that make spawned children record, unless they are set already."""
-        from pyittbind._record import _settings
-
-        if not os.environ.get(_settings.VARIABLES["output"]):
-            self._replaced = {name: os.environ.get(name) for name in self._variables}
-            os.environ.update(self._variables)
+        self._is_running = True
+        # This stays None if the recording is a parent's, which only the parent ends.
+        self._shared: Running | None = None
+        with _binding.lock():
+            if _running.is_inherited(path):
+                return
+            self._shared = _running.started_here(path)
+            if self._shared:
+                self._shared.holders += 1
+            else:
+                self._shared = _running.Running(collector, path, variables)
 
     def stop(self) -> None:
         """Ends the recording. Tasks that are still open stay unfinished in it."""
-        number, self._number = self._number, 0
-        if not number:
-            return
-        self._collector.pyittbind_collector_stop(number)
-        for name, value in self._replaced.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-        _running.remove(self)
-        for oldest in _running[:1]:
-            oldest._pass_to_children()
+        with _binding.lock():
+            shared, self._shared, self._is_running = self._shared, None, False
+            if shared:
+                shared.let_go()
 
     def open(self) -> Trace:
         """The trace, as far as it has been recorded."""
@@ -83,7 +66,8 @@ class Recording:
         return os.fspath(self.path)
 
     def __repr__(self) -> str:
-        return f"<Recording into {str(self.path)!r}, {'running' if self._number else 'stopped'}>"
+        state = "running" if self._is_running else "stopped"
+        return f"<Recording into {str(self.path)!r}, {state}>"
 
 
 def preload() -> None:
@@ -111,18 +95,37 @@ def record(
     >>> recording.open().summary()
 
     With no `output`, a new folder is made. One that holds a recording is refused, unless that is
-    to be deleted (`overwrite`) or added to (`append`, as the ranks of one job need). The other
-    options are those of `pyittbind run`. Raises Error under a collector that is not ours.
+    to be deleted (`overwrite`) or added to (`append`). The ranks of one job share the folder. The
+    other options are those of `pyittbind run`. Raises Error under a collector that is not ours.
     """
-    from pyittbind._record import _clients, _folders, _settings
+    from pathlib import Path
+
+    from pyittbind._record import _children, _clients, _running, _settings
 
     if overwrite and append:
         raise ValueError("overwrite and append exclude each other")
     variables = _settings.variables({**options, "output": output})
     collector = _clients.invite()
-    folder = _folders.prepare(output, overwrite=overwrite, append=append)
-    variables |= _settings.variables({"output": folder})
-    recording = Recording(collector, folder, variables)
+    with _binding.lock():
+        if output is None:
+            # Lightning's workers run the whole script again, and mean the folder that it got first.
+            variables[_children.CALL_SITE] = _call_site()
+            folder = _running.chosen_by_parent(variables[_children.CALL_SITE])
+        else:
+            folder = Path(output).absolute()
+        if folder and _running.is_shared(folder, variables, overwrite=overwrite, append=append):
+            recording = Recording(collector, folder, variables)
+        else:
+            claim = _running.claim(folder, overwrite=overwrite, append=append)
+            variables |= _settings.variables({"output": claim.folder})
+            variables |= claim.job.variables(append=append)
+            try:
+                recording = Recording(collector, claim.folder, variables)
+            except BaseException:
+                claim.leave()
+                raise
+            if recording._shared:
+                recording._shared.claim = claim
     try:
         _clients.warn_of_missed_libraries(collector)
     except BaseException:
@@ -130,6 +133,11 @@ def record(
         recording.stop()
         raise
     return recording
+
+
+def _call_site() -> str:
+    frame, _ = _callers.program_frame()
+    return f"{os.path.abspath(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
 
 
 def cut(name: str) -> None:
@@ -146,11 +154,12 @@ def set_ring(seconds: float | None) -> None:
 
 def set_output(output: PathLike | None) -> None:
     """Continues the recording in the folder `output`; None stops it until the next call."""
-    from pyittbind._record import _settings
+    from pyittbind._record import _running, _settings
 
     path = "" if output is None else _settings.checked("output", output)
-    _control("__sea_set_folder", os.fsencode(path))
-    _binding.repeat_notes()
+    if collector := _binding.own_collector():
+        with _binding.lock():
+            _running.move(collector, path)
 
 
 def _control(key: str, value: bytes) -> None:

@@ -20,8 +20,8 @@ from pathlib import Path
 from pyittbind import _paths
 from pyittbind._attach import _binding
 from pyittbind._errors import Error
-from pyittbind._record import _folders, _settings
-from pyittbind.cli import _child, _job, _output, _recording_options
+from pyittbind._record import _claims, _folders, _job, _settings
+from pyittbind.cli import _child, _recording_options
 from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files
 
@@ -67,6 +67,8 @@ def execute(args: argparse.Namespace) -> int:
         return _CANNOT_EXECUTE if is_there else _NOT_FOUND
     output = _join_output(args)
     environment |= _settings.variables({"output": output.folder})
+    if args.overwrite or args.append:  # Only then can the folder get the files of another job.
+        environment |= output.job.variables(append=args.append)
     try:
         status = _child.run(command, environment)
     except OSError as error:
@@ -114,16 +116,17 @@ def _variables(args: argparse.Namespace) -> dict[str, str]:
     return variables
 
 
-def _join_output(args: argparse.Namespace) -> _output.Output:
-    job = _job.current()
+def _join_output(args: argparse.Namespace) -> _claims.Claim:
+    job = _job.of_command()
     if args.output is None and not (args.overwrite or args.append):
-        return _output.join_default(job)
-    output = _output.Output(args.output or Path(_folders.DEFAULT_NAME), job)
+        names = _folders.default_names()
+        return _claims.join_first_free(_claims.Claim(name, job) for name in names)
+    output = _claims.Claim(args.output or Path(_folders.DEFAULT_NAME), job)
     output.join(overwrite=args.overwrite, append=args.append)
     return output
 
 
-def _conclude(output: _output.Output, args: argparse.Namespace) -> None:
+def _conclude(output: _claims.Claim, args: argparse.Namespace) -> None:
     absent_ranks = output.leave()
     if absent_ranks is None:
         return

@@ -126,3 +126,38 @@ def test_a_batch_script_is_not_a_rank(tmp_path):
     run_cli("run", *arguments, "b", cwd=tmp_path, env=sbatch, status=1)
     run_cli("run", "--overwrite", *arguments, "c", cwd=tmp_path, env=sbatch)
     assert ranks(tmp_path / "out") == [(0, "c")]
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        {"SLURM_PROCID": 0, "SLURM_NTASKS": 8, "SLURM_JOB_ID": 77},
+        srun(0) | {"SLURM_PTY_PORT": 4000, "SLURM_TASK_PID": 1},
+        srun(0) | {"SLURM_PTY_PORT": 4000, "PMIX_RANK": 0, "PMIX_NAMESPACE": "slurm.pmix.77.0"},
+    ],
+    ids=["sbatch", "srun --pty", "with PMIx"],
+)
+def test_each_run_in_a_shell_of_an_allocation_concludes(tmp_path, shell):
+    name = one_task(tmp_path)
+    for task, flags in (("first", []), ("second", ["--overwrite"]), ("third", ["--append"])):
+        result = run_cli("run", "-o", "out", *flags, name, task, cwd=tmp_path, env=shell)
+        assert task in result.stderr
+        assert task.encode() in (tmp_path / "out" / "timeline.pftrace").read_bytes()
+    assert [task for _, task in ranks(tmp_path / "out")] == ["second", "third"]
+    assert not trace.open(tmp_path / "out").warnings
+
+
+def test_a_step_that_such_a_shell_starts_is_still_one_job(tmp_path):
+    name = script(tmp_path, "with itt.task('work'): print(flush=True); sys.stdin.read()")
+    arguments, inherited = ["run", "-o", "out", name], {"SLURM_PTY_PORT": 4000}
+    with started(*arguments, cwd=tmp_path, env=srun(0) | inherited) as first:
+        first.stdout.readline()
+        assert not run_cli(*arguments, cwd=tmp_path, env=srun(1) | inherited, input="").stderr
+        assert "pyittbind view" in first.communicate()[1]
+    assert ranks(tmp_path / "out") == [(0, "work"), (1, "work")]
+
+
+def test_appending_concludes_again_when_the_number_of_ranks_is_unknown(tmp_path):
+    for task in ("first", "second"):
+        arguments = ["run", "-o", "out", "--append", one_task(tmp_path), task]
+        assert task in run_cli(*arguments, cwd=tmp_path, env={"RANK": 0}).stderr

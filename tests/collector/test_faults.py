@@ -294,3 +294,26 @@ def test_a_malloc_that_reports_to_the_collector(packed):
     actions = Counter(block.action for block in blocks if block.size == 12345)
     assert actions == {"allocate": 2000, "free": 2000}
     assert finished(recorded) == {"work": 2}
+
+
+def test_a_warning_reaches_the_report_without_any_event(driver):
+    recorded = driver.record("flags A; raise 9", status=-9, INTEL_SEA_RING="soon")
+    assert ["INTEL_SEA_RING" in warning for warning in recorded.warnings] == [True]
+
+
+def test_a_process_that_starts_on_a_full_disk_is_named_in_the_report(driver):
+    *isolate, _ = mounted("")
+    twice = 'cat > script; "$0" < script; cat /dev/zero > out/fill; "$0" < script; rm out/fill'
+    command = f"mkdir out && mount -t tmpfs -o size=1m none out && {{ {twice}; }} && cp -r out kept"
+    driver.run("task A x", under=[*isolate, command])
+    recorded = trace.open(driver.folder / "kept")
+    assert finished(recorded) == {"x": 1}
+    assert any("disk was full" in warning for warning in recorded.warnings)
+
+
+def test_a_program_that_changes_directory_and_output_takes_its_successor_along(packed):
+    (packed.folder / "elsewhere").mkdir()
+    (packed.folder / "elsewhere" / "next").write_text("task A after\n")
+    assert finished(packed.record("flags A; chdir elsewhere; exec next")) == {"after": 1}
+    packed.run("control __sea_set_folder moved; chdir elsewhere; exec next")
+    assert finished(trace.open(packed.folder / "moved")) == {"after": 1}

@@ -57,4 +57,14 @@ Launch find_launch_or_own_workers() {
   return {nullptr, rank < size ? static_cast<int32_t>(rank) : -1, size, kOwnWorkers};
 }
 
+uint64_t launched_job() {
+  uint64_t hash = 0;
+  for (const char* variable : {"SLURM_JOB_ID", "PMIX_NAMESPACE", "TORCHELASTIC_RUN_ID"}) {
+    for (const char* letter = getenv(variable); letter && *letter; ++letter)
+      hash = (hash ^ static_cast<unsigned char>(*letter)) * 0x100000001b3;
+    if (hash) break;
+  }
+  return hash & INT64_MAX;
+}
+
 }  // namespace collector

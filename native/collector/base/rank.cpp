@@ -36,7 +36,7 @@ void start_rank() {
   own = first = find_launch_or_own_workers();
   offered.beside = first.rank;
   if (const char* text = getenv(kInheritedRank))
-    sscanf(text, "%9d %9d", &offered.rank, &offered.beside);
+    sscanf(text, "%10d %10d", &offered.rank, &offered.beside);
 }
 
 void inherit_rank() {

@@ -16,6 +16,8 @@ struct Settings {
   uint64_t ring_size = 0;
   uint64_t max_size = uint64_t{4} << 30;
   uint64_t autocut_size = 0;
+  // See `job` in docs/format.md.
+  uint64_t job = 0;
   uint32_t features = 0;
   // The version of the packed format to write. No environment variable sets it.
   uint32_t format = packed::kVersion;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <map>
+#include <optional>
 
 #include "base/disk.h"
 #include "base/lock.h"
@@ -26,6 +27,7 @@ namespace {
 // The environment's recording exists even when it has no output, because a control key may give it
 // one.
 constexpr uint64_t kFromEnvironment = 1;
+constexpr int kMaxInherited = 32;
 constexpr char kKernelMarker[] = "/sys/kernel/tracing/trace_marker";
 
 struct Recording {
@@ -37,6 +39,8 @@ struct Recording {
   unsigned autocuts = 0;
   // The formats that it has written. It keeps to them when the output moves.
   bool packed = false, sea = false;
+  // If the environment started it, this is what follows the names of its variables.
+  std::optional<std::string> suffix;
 };
 
 using Recordings = std::map<uint64_t, Recording>;
@@ -107,15 +111,28 @@ void cut_recording(Recording& recording, const std::string& name) {
   explain("cut " + name);
 }
 
+void start_from_variables(const std::string& suffix) {
+  std::vector<std::string> problems;
+  Settings settings =
+      read_settings([&](const char* name) { return getenv((name + suffix).c_str()); }, problems);
+  for (const auto& [number, recording] : recordings())
+    if (!settings.output.empty() && settings.output == recording.settings.output) return;
+  update_path_variables(settings, suffix);
+  if (uint64_t number = start_recording(settings, problems)) recordings()[number].suffix = suffix;
+}
+
 }  // namespace
 
 void start_from_environment() {
   Lock lock;
   start_rank();
-  std::vector<std::string> problems;
-  Settings settings = read_settings(getenv, problems);
-  start_recording(settings, problems);
+  start_from_variables("");
   set_process_filter(recordings()[kFromEnvironment].filter);
+  // A parent that has several recordings passes the others on as PYITTBIND_OUTPUT_2 and so on.
+  for (int number = 2; number <= kMaxInherited; ++number) {
+    std::string suffix = "_" + std::to_string(number);
+    if (getenv(("PYITTBIND_OUTPUT" + suffix).c_str())) start_from_variables(suffix);
+  }
 }
 
 uint64_t next_owner() {
@@ -225,6 +242,7 @@ void move_output(const std::string& path) {
   if (!recording.packed && !path.empty()) recording.sea = true;
   if (recording.packed) recording.settings.output = absolute_path(path);
   if (recording.sea) recording.settings.sea = absolute_path(path);
+  if (recording.suffix) update_path_variables(recording.settings, *recording.suffix);
   close_outputs(number);
   if (!open_files(number, recording)) warn("cannot move the output: there are too many outputs");
   explain(path.empty() ? "stopped recording" : "moved the output to " + path);

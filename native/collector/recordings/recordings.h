@@ -9,7 +9,7 @@
 
 namespace collector {
 
-// Starts the recording that the environment asks for. Call it once, before any other starts.
+// Starts the recordings that the environment asks for. Call it once, before any other starts.
 void start_from_environment();
 
 // Returns the number for a new recording or subscription. The two share one series of numbers.

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <optional>
 
 #include "base/clock.h"
 #include "base/disk.h"
+#include "base/launcher.h"
 #include "base/text.h"
 #include "core/switches.h"
 #include "sinks/forward/targets.h"
@@ -104,6 +106,11 @@ bool take_forward(Settings& settings, Text value) {
   return true;
 }
 
+bool take_job(Settings& settings, Text value) {
+  auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), settings.job, 16);
+  return error == std::errc() && end == value.data() + value.size();
+}
+
 struct Variable {
   const char* name;
   const char* expected;
@@ -129,6 +136,7 @@ std::vector<Variable> variables() {
       {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
       {"PYITTBIND_PAUSED", "1 or 0", take_paused},
       {"PYITTBIND_FORWARD", forward::describe_targets(), take_forward},
+      {"PYITTBIND_JOB", "up to 16 hexadecimal digits", take_job},
       {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},
   };
 }
@@ -145,6 +153,7 @@ const char* apply_setting(Settings& settings, Text variable, Text value) {
 Settings read_settings(const std::function<const char*(const char*)>& look_up,
                        std::vector<std::string>& problems) {
   Settings settings;
+  settings.job = launched_job();
   for (const Variable& known : variables()) {
     const char* value = look_up(known.name);
     if (value && apply_setting(settings, known.name, value))
@@ -152,6 +161,19 @@ Settings read_settings(const std::function<const char*(const char*)>& look_up,
                          value + "\"; going on without what was not understood");
   }
   return settings;
+}
+
+void update_path_variables(const Settings& settings, const std::string& suffix) {
+  auto update = [&](const std::string& variable, const std::string& path) {
+    // Adding a variable can move the whole environment while another thread reads it. Replacing a
+    // value cannot.
+    const char* value = getenv((variable + suffix).c_str());
+    if (value && value != path) setenv((variable + suffix).c_str(), path.c_str(), 1);
+  };
+  update("PYITTBIND_OUTPUT", settings.output);
+  update("INTEL_SEA_SAVE_TO", settings.sea);
+  update("INTEL_SEA_FILTER", settings.filter_file);
+  update("PYITTBIND_FTRACE_MARKER", settings.ftrace_marker);
 }
 
 }  // namespace collector

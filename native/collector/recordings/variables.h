@@ -16,4 +16,8 @@ const char* apply_setting(Settings& settings, std::string_view variable, std::st
 Settings read_settings(const std::function<const char*(const char* variable)>& look_up,
                        std::vector<std::string>& problems);
 
+// Sets the variables that hold paths, with `suffix` added to their names, to the paths in these
+// settings. Those are absolute, so a child process finds them from any directory.
+void update_path_variables(const Settings& settings, const std::string& suffix);
+
 }  // namespace collector

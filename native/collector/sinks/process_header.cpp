@@ -26,13 +26,14 @@ int32_t current_rank() {
   return known_rank();
 }
 
-packed::FileHeader describe_process(uint32_t version) {
+packed::FileHeader describe_process(uint32_t version, uint64_t job) {
   packed::FileHeader header{};
   std::memcpy(header.magic, packed::kMagic, sizeof header.magic);
   header.version = version;
   header.block_size = kBlockSize;
   header.pid = getpid();
   header.rank = current_rank();
+  if (version > packed::kFirstVersion) header.job = job;
   fill(header.boot_id, trimmed(read_file("/proc/sys/kernel/random/boot_id").value_or("")));
   fill(header.command, read_file("/proc/self/cmdline").value_or(""));
   gethostname(header.host, sizeof header.host - 1);

@@ -11,6 +11,6 @@ inline constexpr uint32_t kBlockSize = 64 << 10;
 int32_t current_rank();
 
 // Returns a header that says which process this is, and what its two clocks read now.
-packed::FileHeader describe_process(uint32_t version);
+packed::FileHeader describe_process(uint32_t version, uint64_t job = 0);
 
 }  // namespace collector

@@ -97,8 +97,23 @@ class _TorchLoader(SourceFileLoader):
         super().exec_module(module)
         try:
             _Operators(module.autograd)
+            _watch_rank()
         except Exception as error:  # The program must still run if PyTorch's internals change.
             print(f"pyittbind: cannot record PyTorch's operators: {error!r}", file=sys.stderr)
+
+
+def _watch_rank() -> None:
+    """Tells the collector the rank that torch.distributed gives, as importing pyittbind would."""
+    import ctypes
+
+    path = os.path.join(os.path.dirname(__file__), "../../_record/_rank_sources.py")
+    module = ModuleType("pyittbind_rank_sources")
+    SourceFileLoader(module.__name__, path).exec_module(module)
+    named = os.environ.get("INTEL_LIBITTNOTIFY64")
+    if tell := named and getattr(ctypes.PyDLL(named), "pyittbind_collector_rank", None):
+        sources = module.RankSources(tell)
+        sources.watch_variables()
+        sources.watch_torch()
 
 
 def _import_shadowed_sitecustomize() -> None:

@@ -8,6 +8,7 @@ from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._kinds.registry import SECTIONS
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import columns
+from pyittbind.trace._read.jobs import unclear_ranks
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.selection import parts
@@ -47,6 +48,8 @@ class Analysis:
             imbalance = self.tasks.imbalance(sorted(rank for rank in ranks if rank is not None))
             self.rows = {"imbalance": imbalance} | self.rows
         self.facts: Report = overview.facts(source) | {"warnings": source.warnings()}
+        if by == "rank":
+            self.facts["warnings"] += unclear_ranks(source.recordings)
 
     def report(self) -> Report:
         report: Report = {"tasks": self.tasks.flat(self.top)}

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind.trace._read.jobs import mixed_jobs
 from pyittbind.trace._read.layouts import TIME_LIMIT
 from pyittbind.trace._read.packed import UnreadableError, open_packed
 from pyittbind.trace._read.recording import ProcessRecording
@@ -17,7 +18,7 @@ def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
         key=lambda one: (one.process.rank is None, one.process.rank, one.boot, one.process.pid)
     )
     _align(recordings)
-    return recordings, warnings
+    return recordings, warnings + mixed_jobs(recordings)
 
 
 def reopen(locations: list[str]) -> list[ProcessRecording]:

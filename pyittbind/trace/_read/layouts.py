@@ -26,7 +26,9 @@ FILE_HEADER = _layout(
     ("i4", "rank"),
     ("u8", "monotonic_ns realtime_ns ended dropped ring_ns evicted_until size"),
     ("S48", "boot_id"),
-    ("S128", "host"),
+    ("S80", "host"),
+    ("u8", "job"),
+    ("S40", "unused"),
     ("S1792", "command"),
     ("S2048", "notes"),
 )

@@ -39,6 +39,8 @@ class PackedRecording(ProcessRecording):
             Process(pid, host, rank if rank >= 0 else None, arguments, dropped, path), size
         )
         self.boot = boot or host
+        if fields["version"].item() > 1:
+            self.job = fields["job"].item()
         if 0 < realtime < 2 * TIME_LIMIT and monotonic < TIME_LIMIT:
             self.epoch = realtime - monotonic
         self.add_notes(notes)
@@ -64,7 +66,10 @@ def open_packed(path: Path) -> PackedRecording:
 
 def _check(header: bytes, path: str) -> None:
     if not header.strip(b"\0"):
-        raise UnreadableError(f"{path} is empty: its process recorded nothing")
+        raise UnreadableError(
+            f"{path} is empty, so its process is missing: the disk was full, a limit was reached, "
+            "or the process was killed as it began"
+        )
     if header.startswith(b"\x1f\x8b"):
         raise UnreadableError(f"{path} is compressed; unpack it first")
     if not MAGIC.startswith(header[: len(MAGIC)]):

@@ -59,6 +59,8 @@ class ProcessRecording:
         self.boot = ""
         self.epoch: int | None = None
         self.offset = 0
+        # The header's field `job`, or None if the format has none.
+        self.job: int | None = None
         # What went wrong in the latest whole scan. It is None until one has finished.
         self.status: ScanStatus | None = None
         self.names: LazyDict[int, str] = LazyDict(

@@ -65,7 +65,7 @@ class SeaRecording(ProcessRecording):
         self._files = [file for file, _ in files]
         self.thread_names.update(self._stored_thread_names)
         self.process = self.process._replace(command=self._command())
-        if (rank := self._read("rank.txt", limit=9)) and rank.isdigit():
+        if (rank := self._read("rank.txt", limit=10)) and rank.isdigit():
             self.process = self.process._replace(rank=int(rank))
         if (notes := self._read("warnings.txt")) is not None:
             self.add_notes(text(notes) or "the disk was full; the rest is missing")

@@ -87,6 +87,7 @@ def every_annotation(x):
 def every_control(x):
     """These are apart, since a non-strict export would run them."""
     itt.pause(), itt.resume(), itt.detach(), itt.cut("c"), itt.set_ring(1), itt.set_output(None)
+    itt.set_rank(0)
     itt.set_thread_name("name"), itt.ignore_thread(), capi.itt_task_end(None, 0)
     omnitrace.stop_trace(), omnitrace.stop_thread_trace(), omnitrace.start_thread_trace()
     omnitrace.start_trace()

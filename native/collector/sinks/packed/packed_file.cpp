@@ -59,9 +59,10 @@ void PackedFile::Chunk::retire(uint64_t time) {
 
 std::shared_ptr<PackedFile> PackedFile::create(const Settings& settings) {
   auto file = std::make_shared<PackedFile>(settings);
-  if (file->open_new_file(describe_process(settings.format))) return file;
+  if (file->open_new_file(describe_process(settings.format, settings.job))) return file;
   report_stop(settings.output, last_error());
-  if (!file->path_.empty()) unlink(file->path_.c_str());
+  // An empty file needs no space, and tells the reader that this process is missing.
+  if (!file->path_.empty() && truncate(file->path_.c_str(), 0) != 0) unlink(file->path_.c_str());
   return nullptr;
 }
 

@@ -121,8 +121,9 @@ class PackedSink final : public FileSink {
   }
 
   void note(const std::string& message) override {
-    if (file_) return file_->note(message);
-    early_notes_.push_back(message);
+    // The warning must reach the report even if no event ever follows.
+    if (!std::exchange(tried_, true)) create_file();
+    if (file_) file_->note(message);
   }
 
   void cut(const std::string& name, uint64_t time) override {
@@ -153,7 +154,6 @@ class PackedSink final : public FileSink {
     if (!(file_ = PackedFile::create(settings_))) return;
     definitions_.emplace(file_, packed::kDefinitionStream, nullptr, this);
     replay_definitions([&](const Event& definition) { define(definition); });
-    for (const std::string& message : early_notes_) file_->note(message);
     if (cut_) write_cut();
   }
 
@@ -170,7 +170,6 @@ class PackedSink final : public FileSink {
   std::shared_ptr<PackedFile> file_;
   std::optional<StreamWriter> definitions_;
   uint32_t streams_ = 0;
-  std::vector<std::string> early_notes_;
   std::optional<std::pair<std::string, uint64_t>> cut_;
 };
 

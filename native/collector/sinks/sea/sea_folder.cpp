@@ -22,7 +22,8 @@ bool is_reserved(std::string_view name) {
   std::string_view ending = dot == name.npos ? "" : name.substr(dot);
   for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain"})
     if (ending == ours) return true;
-  for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt", "rank.txt"})
+  for (std::string_view ours :
+       {"", ".", "..", "process.dct", "stat.mem", "warnings.txt", "rank.txt"})
     if (name == ours) return true;
   return false;
 }

@@ -44,8 +44,9 @@ class SeaSink final : public FileSink {
   }
 
   void note(const std::string& message) override {
-    if (tried_) return folder_.note(message);
-    early_notes_.push_back(message);
+    // The warning must reach the report even if no event ever follows.
+    if (!std::exchange(tried_, true)) create_folder(syscall(SYS_gettid));
+    folder_.note(message);
   }
 
   void cut(const std::string& name, uint64_t time) override {
@@ -126,7 +127,6 @@ class SeaSink final : public FileSink {
     if (!check(folder_.create(settings_.sea))) return;
     set_rank(current_rank());
     replay_definitions([&](const Event& definition) { define(definition); });
-    for (const std::string& message : early_notes_) folder_.note(message);
     uint64_t now = read_clock();
     sea::Record process =
         notice(sea::Record::kMetadata, "__process__", sea::plain_name(executable_path()), now);
@@ -238,7 +238,6 @@ class SeaSink final : public FileSink {
   Settings settings_;
   sea::Folder folder_;
   bool tried_ = false, stopped_ = false;
-  std::vector<std::string> early_notes_;
   std::string cut_;
   std::map<StreamKey, Stream> streams_;
   // Every stream that holds a mapping, oldest first. It may also list streams that no longer hold

@@ -1,0 +1,75 @@
+"""Keeps the variables through which spawned children join this process's recordings.
+
+The first recording has the variables' plain names. Each further one has them with a suffix, such as
+PYITTBIND_OUTPUT_2. The caller must hold the package's lock.
+"""
+
+from __future__ import annotations
+
+import os
+
+from pyittbind._attach import _binding
+
+OUTPUT, SEA = "PYITTBIND_OUTPUT", "INTEL_SEA_SAVE_TO"
+# The place in the program where `record()` was called, if it was given no folder.
+CALL_SITE = "PYITTBIND_CALL_SITE"
+_SUFFIXES = ["", *(f"_{number}" for number in range(2, 33))]
+_PATHS = (OUTPUT, SEA, "INTEL_SEA_FILTER", "PYITTBIND_FTRACE_MARKER")
+
+# The paths and the call site of each recording that the environment started, by its suffix.
+inherited: dict[str, dict[str, str]] = {}
+# What the variables that we have set held before.
+_replaced: dict[str, str | None] = {}
+
+
+def note_inherited() -> None:
+    """Takes note of the recordings that the collector has started from the environment."""
+    if inherited:
+        return
+    # The collector has made relative paths absolute, for children that start in another directory.
+    # `os.environ` is a copy from before that.
+    getenv = _binding.lib.load("", _binding.lib.LIBC, keep_gil=True).getenv
+    for suffix in _SUFFIXES:
+        if suffix and OUTPUT + suffix not in os.environ:
+            continue
+        variables = inherited[suffix] = {}
+        for name in _PATHS:
+            if value := getenv((name + suffix).encode()):
+                variables[name] = os.environ[name + suffix] = os.fsdecode(value)
+        if call_site := os.environ.get(CALL_SITE + suffix):
+            variables[CALL_SITE] = call_site
+
+
+def moved(variables: dict[str, str], path: str) -> dict[str, str]:
+    """The variables that change when a recording moves. It keeps to its formats."""
+    formats = [name for name in (OUTPUT, SEA) if name in variables]
+    return dict.fromkeys(formats or [SEA] * bool(path), path)
+
+
+def move_inherited(path: str) -> None:
+    suffix, variables = list(inherited.items())[-1]
+    for name, value in moved(variables, path).items():
+        variables[name] = os.environ[name + suffix] = value
+
+
+def pass_on(recordings: list[dict[str, str]]) -> None:
+    """Makes the environment name these recordings, beside those that others have put there."""
+    free = (
+        suffix
+        for suffix in _SUFFIXES
+        if OUTPUT not in inherited.get(suffix, ())
+        and not _replaced.get(OUTPUT + suffix, os.environ.get(OUTPUT + suffix))
+    )
+    wanted = {
+        name + suffix: value
+        for variables, suffix in zip(recordings, free, strict=False)
+        for name, value in variables.items()
+    }
+    for name in wanted:
+        _replaced.setdefault(name, os.environ.get(name))
+    os.environ.update(wanted)
+    for name in _replaced.keys() - wanted.keys():
+        if (value := _replaced.pop(name)) is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
