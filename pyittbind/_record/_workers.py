@@ -13,6 +13,7 @@ from typing import NamedTuple
 # These serve multiprocessing and joblib, and run none of the program's work.
 _HELPERS = b".resource_tracker import main"
 _FORK_SERVER = b"multiprocessing.forkserver import main"
+_POOLS = (b"multiprocessing", b"loky")
 _PIDS_NAMED = 5
 
 
@@ -20,7 +21,8 @@ class Worker(NamedTuple):
     pid: int
     # The folders of the packed files that it is writing.
     folders: set[str]
-    is_fork_server: bool
+    # It has loaded the collector, or it belongs to a pool and may get annotated work at any time.
+    may_record: bool
 
 
 def running() -> list[Worker]:
@@ -52,10 +54,12 @@ def _below(parent: int, children: dict[int, list[int]]) -> Iterator[Worker]:
         ranks = {variable for variable in variables if variable.startswith(b"LOCAL_RANK=")}
         if "LOCAL_RANK" in os.environ and ranks - {own_rank}:
             continue
-        if (is_python or "libpyittbind-collector" in maps) and _HELPERS not in command:
+        has_collector = "libpyittbind-collector" in maps
+        if (is_python or has_collector) and _HELPERS not in command:
             files = (line[line.find("/") :] for line in maps.split("\n") if line.endswith(".itt"))
             is_fork_server = _FORK_SERVER in command and parent == os.getpid()
-            yield Worker(pid, set(map(os.path.dirname, files)), is_fork_server)
+            may_record = has_collector or any(pool in command for pool in _POOLS)
+            yield Worker(pid, set(map(os.path.dirname, files)), may_record and not is_fork_server)
         yield from _below(pid, children)
 
 
@@ -76,7 +80,7 @@ def too_late(folder: Path, earlier: list[Worker]) -> str | None:
     if staying := [
         worker.pid
         for worker in running()
-        if real in worker.folders or not (worker.pid in old or worker.is_fork_server)
+        if real in worker.folders or (worker.may_record and worker.pid not in old)
     ]:
         return (
             f"child processes outlived the recording into {folder}, so it may also hold their "

@@ -51,17 +51,17 @@ def test_ranks_that_are_set_for_children_are_not_the_parents(tmp_path):
     name = script(
         tmp_path,
         """
-        itt.marker("parent")
+        itt.task_begin("parent")
         for rank in "01":
             os.environ["RANK"] = rank
             if not os.fork():
-                itt.marker("child")
+                itt.task_begin("child")
                 os._exit(0)
             os.wait()
         """,
     )
     run([sys.executable, name], cwd=tmp_path, env=recording_to("out"))
-    found = {(marker.rank, marker.name) for marker in trace.open(tmp_path / "out").markers()}
+    found = {(task.rank, task.name) for task in trace.open(tmp_path / "out").tasks()}
     assert found == {(None, "parent"), (0, "child"), (1, "child")}
 
 
@@ -147,24 +147,20 @@ if __name__ == "__main__":
 
 @pytest.mark.extras
 @pytest.mark.parametrize("starts_itself", [True, False])
-def test_mpi4py_gives_the_rank_under_an_unknown_launcher(tmp_path, starts_itself):
+def test_mpi4py_corrects_the_rank_that_the_variables_give(tmp_path, starts_itself):
     need_modules("mpi4py")
-    # The collector starts, and later looks, while no variable tells the rank.
-    (tmp_path / "solve.py").write_text(
+    name = script(
+        tmp_path,
         f"""
-import os, mpi4py
-mpi4py.rc.initialize = {starts_itself}
-hidden = {{name: os.environ.pop(name) for name in ("OMPI_COMM_WORLD_RANK", "PMIX_RANK")}}
-putenv = os.putenv
-import pyittbind as itt
-with itt.task("early"): pass
-putenv("PMIX_RANK", hidden["PMIX_RANK"])
-from mpi4py import MPI
-if not MPI.Is_initialized():
-    MPI.Init()
-MPI.Finalize()
-os.unsetenv("PMIX_RANK")
-"""
+        with itt.task("early"): pass
+        import mpi4py
+        mpi4py.rc.initialize = {starts_itself}
+        from mpi4py import MPI
+        if not MPI.Is_initialized():
+            MPI.Init()
+        MPI.Finalize()
+        """,
     )
-    run(mpirun(sys.executable, "solve.py"), cwd=tmp_path, env=ON_LOOPBACK | recording_to("out"))
+    env = ON_LOOPBACK | recording_to("out") | {"OMPI_MCA_btl": "^tcp", "RANK": 0, "WORLD_SIZE": 1}
+    run(mpirun(sys.executable, name), cwd=tmp_path, env=env)
     assert ranks(tmp_path / "out") == [(0, "early"), (1, "early"), (2, "early")]
