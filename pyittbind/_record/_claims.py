@@ -28,10 +28,6 @@ _TRIES = 8
 class TakenError(Error):
     """The folder holds another job's recording."""
 
-    def __reduce__(self) -> tuple[type[Error], tuple[object, ...]]:
-        # Pickle it as the public class, since this one may move.
-        return Error, self.args
-
 
 class _Note(NamedTuple):
     rank: str

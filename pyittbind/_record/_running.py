@@ -134,7 +134,10 @@ def claim(folder: Path | None, *, overwrite: bool, append: bool) -> _claims.Clai
     job = _job.of_program()
     if folder:
         wanted = _claims.ProgramClaim(folder, job, was_here=os.path.realpath(folder) in _visited)
-        wanted.join(overwrite=overwrite, append=append)
+        try:
+            wanted.join(overwrite=overwrite, append=append)
+        except _claims.TakenError as error:  # The program gets only the public class.
+            raise Error(*error.args) from None
         return wanted
     # A folder that exists may be one that another rank has just made.
     return _claims.join_first_free(
