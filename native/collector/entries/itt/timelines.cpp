@@ -84,10 +84,10 @@ void clock_domain_reset() {
 }
 
 // A group needs nothing but its name. ITT's own struct for a group also starts with a pointer to
-// its name's handle.
+// its name's handle. A group without a name is this process.
 IttTrackGroup* track_group_create(IttString* name, int) {
   return create<IttTrackGroup>([&] {
-    const Name* interned = name_of(name);
+    const Name* interned = name ? name_of(name) : nullptr;
     Lock lock;
     auto& groups = immortal<std::map<const Name*, const Name*>>();
     return &groups.emplace(interned, interned).first->second;
@@ -104,11 +104,7 @@ IttTrack* track_create(IttTrackGroup* group_handle, IttString* name_handle, int)
     Track& track = at->second;
     if (added) {
       track = {group, name, static_cast<uint32_t>(tracks.size())};
-      Event definition(Kind::kTrack, nullptr, name);
-      definition.fields.index = track.index;
-      definition.fields.value = group ? group->index : 0;
-      definition.track = &track;
-      add_definition(definition);
+      add_definition(definition_of(track));
     }
     return &track;
   });
