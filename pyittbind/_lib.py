@@ -319,6 +319,9 @@ COLLECTOR: Prototypes = {
     "pyittbind_collector_drain": (c_int, c_uint64, POINTER(QueuedBytes)),
 }
 
+# What the package does without if the attached collector is of release 0.1.0.
+RANKS: Prototypes = {"pyittbind_collector_rank": (None, c_int, c_int, c_char_p)}
+
 # What is asked only of the collector that was installed with this package.
 INSTALLED_COLLECTOR: Prototypes = {
     **COLLECTOR,
@@ -408,7 +411,7 @@ GATE_WITH_GIL: Prototypes = {
     "pyittbind_gate_evict": (None,),
 }
 
-LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong)}
+LIBC: Prototypes = {"prctl": (c_int, c_int, ctypes.c_ulong), "getenv": (c_char_p, c_char_p)}
 
 
 def load(path: str, prototypes: Prototypes, *, keep_gil: bool = False) -> ctypes.CDLL:

@@ -44,8 +44,9 @@ struct FileHeader {
   uint64_t evicted_until;
   uint64_t size;
   char boot_id[48];
-  char host[88];
+  char host[80];
   // The fields from here to `command` are zero in version 1.
+  uint64_t job;
   uint64_t ring_size;
   uint64_t removed_until;
   uint64_t found_closed;

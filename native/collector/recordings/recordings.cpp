@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <map>
+#include <optional>
 
 #include "base/disk.h"
 #include "base/lock.h"
+#include "base/rank.h"
 #include "base/stderr.h"
 #include "core/registry.h"
 #include "core/warnings.h"
@@ -24,6 +27,7 @@ namespace {
 // The environment's recording exists even when it has no output, because a control key may give it
 // one.
 constexpr uint64_t kFromEnvironment = 1;
+constexpr int kMaxInherited = 32;
 constexpr char kKernelMarker[] = "/sys/kernel/tracing/trace_marker";
 
 struct Recording {
@@ -35,6 +39,8 @@ struct Recording {
   unsigned autocuts = 0;
   // The formats that it has written. It keeps to them when the output moves.
   bool packed = false, sea = false;
+  // If the environment started it, this is what follows the names of its variables.
+  std::optional<std::string> suffix;
 };
 
 using Recordings = std::map<uint64_t, Recording>;
@@ -102,18 +108,32 @@ void cut_recording(Recording& recording, const std::string& name) {
   uint64_t time = current_thread().clock.ordered_now(latest_cut);
   for (const auto& file : recording.files) file->cut(name, time);
   // Writing the cut's own marker into the full file may have asked for another cut.
-  autocut_due = false;
+  Lock::afterwards([] { autocut_due = false; });
   explain("cut " + name);
+}
+
+void start_from_variables(const std::string& suffix) {
+  std::vector<std::string> problems;
+  Settings settings =
+      read_settings([&](const char* name) { return getenv((name + suffix).c_str()); }, problems);
+  for (const auto& [number, recording] : recordings())
+    if (!settings.output.empty() && settings.output == recording.settings.output) return;
+  update_path_variables(settings, suffix);
+  if (uint64_t number = start_recording(settings, problems)) recordings()[number].suffix = suffix;
 }
 
 }  // namespace
 
 void start_from_environment() {
   Lock lock;
-  std::vector<std::string> problems;
-  Settings settings = read_settings(getenv, problems);
-  start_recording(settings, problems);
+  start_rank();
+  start_from_variables("");
   set_process_filter(recordings()[kFromEnvironment].filter);
+  // A parent that has several recordings passes the others on as PYITTBIND_OUTPUT_2 and so on.
+  for (int number = 2; number <= kMaxInherited; ++number) {
+    std::string suffix = "_" + std::to_string(number);
+    if (getenv(("PYITTBIND_OUTPUT" + suffix).c_str())) start_from_variables(suffix);
+  }
 }
 
 uint64_t next_owner() {
@@ -171,12 +191,27 @@ void finish_recordings_at_exit() {
   for (const auto& [number, recording] : with_lock([] { return recordings(); }))
     write_side_files(recording);
   Lock lock;
+  // Only the Python package tells us when a variable changes. For other programs this is the last
+  // chance to notice, but one that has had children may have set the variables for those.
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  if (!children.ru_maxrss) update_rank();
   for_each_sink([](Sink& sink) { sink.end(Ending::kExiting); });
 }
 
 void restart_recordings_in_child() {
   abandon_outputs();
+  inherit_rank();
   for (auto& [number, recording] : recordings()) open_outputs(number, recording);
+}
+
+std::string update_rank(int32_t rank, int32_t size) {
+  Lock lock;
+  reread_rank_variables();
+  std::string for_children = offer_rank(rank, size);
+  for (const auto& [number, recording] : recordings())
+    for (const auto& file : recording.files) file->set_rank(known_rank());
+  return for_children;
 }
 
 void cut(const std::string& name) {
@@ -211,6 +246,7 @@ void move_output(const std::string& path) {
   if (!recording.packed && !path.empty()) recording.sea = true;
   if (recording.packed) recording.settings.output = absolute_path(path);
   if (recording.sea) recording.settings.sea = absolute_path(path);
+  if (recording.suffix) update_path_variables(recording.settings, *recording.suffix);
   close_outputs(number);
   if (!open_files(number, recording)) warn("cannot move the output: there are too many outputs");
   explain(path.empty() ? "stopped recording" : "moved the output to " + path);

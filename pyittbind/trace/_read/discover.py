@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind.trace._read.jobs import mixed_jobs
 from pyittbind.trace._read.layouts import TIME_LIMIT
 from pyittbind.trace._read.pack import is_pack, open_pack
 from pyittbind.trace._read.pack_frames import SUFFIX
@@ -17,7 +18,7 @@ def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     recordings, warnings = _open_all(path)
     recordings.sort(key=_position)
     _align(recordings)
-    return recordings, warnings
+    return recordings, warnings + mixed_jobs(recordings)
 
 
 def reopen(locations: list[str]) -> list[ProcessRecording]:

@@ -43,6 +43,8 @@ class PackedRecording(ProcessRecording):
             Process(pid, host, rank if rank >= 0 else None, arguments, dropped, path), size
         )
         self.boot = boot or host
+        if fields["version"].item() > 1:
+            self.job = fields["job"].item()
         if 0 < realtime < 2 * TIME_LIMIT and monotonic < TIME_LIMIT:
             self.epoch = realtime - monotonic
         is_ring = fields["ring_ns"].item() or fields["ring_size"].item()
@@ -67,14 +69,18 @@ class PackedRecording(ProcessRecording):
 
 def share_ring_window(recordings: Iterable[ProcessRecording]) -> None:
     """Gives the rings of a job one window: the stretch of time that every one of them has kept."""
-    rings = [one for one in recordings if isinstance(one, PackedRecording) and one.shares_window]
-    if len(rings) < 2:
-        return
+    jobs: dict[int | None, list[PackedRecording]] = {}
+    for one in recordings:
+        if isinstance(one, PackedRecording) and one.shares_window:
+            jobs.setdefault(one.job, []).append(one)
     find_start = library().pyittbind_reader_ring_start
-    starts = [(checked(find_start(os.fsencode(one.process.path))), one.offset) for one in rings]
-    latest = max((start + offset for start, offset in starts if start), default=0)
-    for one in rings:
-        one.job_start = max(latest - one.offset, 0)
+    for rings in jobs.values():
+        if len(rings) < 2:
+            continue
+        starts = [(checked(find_start(os.fsencode(one.process.path))), one.offset) for one in rings]
+        latest = max((start + offset for start, offset in starts if start), default=0)
+        for one in rings:
+            one.job_start = max(latest - one.offset, 0)
 
 
 def open_packed(path: Path) -> PackedRecording:
@@ -88,7 +94,10 @@ def open_packed(path: Path) -> PackedRecording:
 
 def _check(header: bytes, path: str) -> None:
     if not header.strip(b"\0"):
-        raise UnreadableError(f"{path} is empty: its process recorded nothing")
+        raise UnreadableError(
+            f"{path} is empty, so its process is missing: the disk was full, a limit was reached, "
+            "or the process was killed as it began"
+        )
     if header.startswith(b"\x1f\x8b"):
         raise UnreadableError(f"{path} is compressed; unpack it first")
     if not MAGIC.startswith(header[: len(MAGIC)]):

@@ -47,7 +47,8 @@ std::vector<std::string> packed_files(const std::string& folder, const std::stri
 // Returns whether the file is a ring of the same job, on the same clock, and has a sound header.
 bool shares_window(const FileHeader& other, const FileHeader& own) {
   return other.checksum == checksum_of(other) && other.version == own.version &&
-         (other.ring_ns || other.ring_size) && other.ring_ns <= own.ring_ns &&
+         other.job == own.job && (other.ring_ns || other.ring_size) &&
+         other.ring_ns <= own.ring_ns &&
          !std::memcmp(other.boot_id, own.boot_id, sizeof own.boot_id);
 }
 
@@ -120,7 +121,7 @@ void remove_files_before_window(const std::string& own_path, ChangingHeader& own
   const FileHeader mine = own.copy();
   const std::string folder = parent_folder(own_path), prefix = host_prefix(mine);
   // This file holds the time of the next turn. One that is far ahead is from before a reboot.
-  const std::string turn_path = folder + "/." + prefix + "next-sweep";
+  const std::string turn_path = folder + "/." + prefix + std::to_string(mine.job) + "-next-sweep";
   const uint64_t turn = std::strtoull(read_file(turn_path).value_or("").c_str(), nullptr, 10);
   const uint64_t started = read_clock();
   if (started < turn && turn - started <= kLongestWaitNs) return;

@@ -21,7 +21,7 @@ constexpr uint64_t kMaxExtentBlocks = 16;
 constexpr uint64_t kNsBetweenSweeps = 1'000'000'000;
 
 packed::FileHeader initial_header(const Settings& settings) {
-  packed::FileHeader header = describe_process(settings.format);
+  packed::FileHeader header = describe_process(settings.format, settings.job);
   header.ring_ns = settings.ring_ns;
   if (header.version > packed::kFirstVersion) header.ring_size = settings.ring_size;
   return header;
@@ -59,7 +59,8 @@ bool PackedFile::exists() {
   if (create()) return created_ = true;
   stopped_ = true;
   report_stop(settings_.output, last_error());
-  if (!path_.empty()) unlink(path_.c_str());
+  // An empty file needs no space, and tells the reader that this process is missing.
+  if (!path_.empty() && truncate(path_.c_str(), 0) != 0) unlink(path_.c_str());
   return false;
 }
 
@@ -253,6 +254,16 @@ void PackedFile::stop(const std::string& cause) {
 
 void PackedFile::count_dropped() {
   if (!closed_) header_.count_dropped();
+}
+
+void PackedFile::note(const std::string& message) {
+  header_.note(message, is_stopped());
+  // The warning must reach the report even if no event ever follows.
+  exists();
+}
+
+void PackedFile::set_rank(int32_t rank) {
+  header_.change([&](packed::FileHeader& header) { header.rank = rank; });
 }
 
 void PackedFile::set_ring(uint64_t period_ns) {

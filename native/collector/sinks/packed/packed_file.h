@@ -40,7 +40,7 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
     void pin();
   };
 
-  // The file itself is created when the first chunk is begun.
+  // The file itself is created when the first chunk is begun, or the first warning is noted.
   explicit PackedFile(const Settings& settings);
 
   // Places a chunk with this header in the file, and points the cursor at it. Returns false once
@@ -55,8 +55,9 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
   void count_dropped();
-  void note(const std::string& message) { header_.note(message, is_stopped()); }
+  void note(const std::string& message);
   void set_ring(uint64_t period_ns);
+  void set_rank(int32_t rank);
   void restart_autocut() { since_cut_ = 0; }
   // Leaves a complete file, to which the streams may still add.
   void finish();

@@ -45,7 +45,7 @@ class PackedSink final : public FileSink {
   }
 
   void note(const std::string& message) override {
-    if (!begun_) early_notes_.push_back(message);
+    if (!std::exchange(begun_, true)) begin();
     afterwards([message](PackedFile& file) { file.note(message); });
   }
 
@@ -60,6 +60,10 @@ class PackedSink final : public FileSink {
   void set_ring(uint64_t period_ns) override {
     settings_.ring_ns = period_ns;
     afterwards([period_ns](PackedFile& file) { file.set_ring(period_ns); });
+  }
+
+  void set_rank(int32_t rank) override {
+    afterwards([rank](PackedFile& file) { file.set_rank(rank); });
   }
 
   void end(Ending ending) override {
@@ -79,7 +83,6 @@ class PackedSink final : public FileSink {
   void begin() {
     file_ = std::make_shared<PackedFile>(settings_);
     cuts_ = std::make_shared<CutStream>(file_);
-    for (const std::string& message : early_notes_) note(message);
     if (early_cut_) cut(early_cut_->name, early_cut_->time);
   }
 
@@ -93,7 +96,6 @@ class PackedSink final : public FileSink {
   std::shared_ptr<PackedFile> file_;
   std::shared_ptr<CutStream> cuts_;
   uint32_t streams_ = 0;
-  std::vector<std::string> early_notes_;
   std::optional<Cut> early_cut_;
 };
 

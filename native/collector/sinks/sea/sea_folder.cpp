@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cinttypes>
 #include <cstdio>
+#include <utility>
 
 #include "base/disk.h"
 #include "base/lock.h"
@@ -24,7 +25,8 @@ bool is_reserved(std::string_view name) {
   std::string_view ending = dot == name.npos ? "" : name.substr(dot);
   for (std::string_view ours : {".str", ".tid", ".pid", ".mdl", ".domain", ".name"})
     if (ending == ours) return true;
-  for (std::string_view ours : {"", ".", "..", "process.dct", "stat.mem", "warnings.txt"})
+  for (std::string_view ours :
+       {"", ".", "..", "process.dct", "stat.mem", "warnings.txt", "rank.txt"})
     if (name == ours) return true;
   // The converter empties the first for its results, stops on the ends of tasks in the second, and
   // opens the third as a file.
@@ -133,6 +135,10 @@ const std::string& Folder::directory_of(const Domain* domain) {
       (name == domain->text || write(name + ".domain", domain->text)))
     directory = path_ + "/" + name;
   return directory;
+}
+
+bool Folder::set_rank(int32_t rank) {
+  return std::exchange(rank_, rank) == rank || write("rank.txt", std::to_string(rank));
 }
 
 bool Folder::write_memory_statistics() {

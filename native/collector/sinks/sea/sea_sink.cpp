@@ -14,6 +14,7 @@
 #include "core/code_addresses.h"
 #include "core/registry.h"
 #include "core/switches.h"
+#include "sinks/process_header.h"
 #include "sinks/sea/sea_folder.h"
 #include "sinks/sea/sea_open_tasks.h"
 #include "sinks/sea/sea_records.h"
@@ -43,7 +44,12 @@ class SeaSink final : public FileSink, public std::enable_shared_from_this<SeaSi
   }
 
   void note(const std::string& message) override {
-    afterwards([this, message] { folder_.note(message); });
+    collector_domain();  // See SeaWriter's constructor.
+    afterwards([this, message] {
+      // The warning must reach the report even if no event ever follows.
+      if (!std::exchange(tried_, true)) create_folder();
+      folder_.note(message);
+    });
   }
 
   void cut(const std::string& name, uint64_t time) override {
@@ -60,6 +66,12 @@ class SeaSink final : public FileSink, public std::enable_shared_from_this<SeaSi
     in_ring_ = period_ns;
     afterwards([this, period_ns] {
       if (std::exchange(settings_.ring_ns, period_ns) != period_ns) streams_.clear();
+    });
+  }
+
+  void set_rank(int32_t rank) override {
+    afterwards([this, rank] {
+      if (is_writing()) check(folder_.set_rank(rank));
     });
   }
 
@@ -143,6 +155,7 @@ class SeaSink final : public FileSink, public std::enable_shared_from_this<SeaSi
 
   void create_folder() {
     if (!check(folder_.create(settings_.sea))) return;
+    if (!check(folder_.set_rank(current_rank()))) return;
     for (const Event& definition : definitions_so_far())
       if (!check(folder_.define(definition))) return;
     uint64_t now = read_clock();
