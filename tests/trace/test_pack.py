@@ -68,7 +68,8 @@ def test_every_kind_of_event_is_read_as_from_the_original(recorded, tmp_path, na
     pack = repacked(whole, tmp_path / "whole.ittz")
     assert len(results(whole)) > 70
     assert (pack.cuts, pack.size) == (whole.cuts, (tmp_path / "whole.ittz").stat().st_size)
-    for export in ("t.pftrace", "t.folded"):
+    # Perfetto's format numbers its texts in an order that depends on the source; Chrome's does not.
+    for export in ("t.json", "t.folded"):
         whole.export(tmp_path / export)
         pack.export(tmp_path / f"pack.{export}")
         assert (tmp_path / export).read_bytes() == (tmp_path / f"pack.{export}").read_bytes()
