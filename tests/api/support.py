@@ -19,6 +19,12 @@ def paths(trace, folder):
     return {line.rpartition(" ")[0].replace(";", " > ") for line in lines}
 
 
+def tree(programs, source):
+    trace = programs.record(source)
+    assert all(task.finished for task in trace.tasks())
+    return trace, paths(trace, programs.folder)
+
+
 def by_name(trace):
     tasks = trace.tasks()
     named = {task.name: task for task in tasks}

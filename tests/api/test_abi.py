@@ -7,6 +7,8 @@ from pathlib import Path
 
 import harness
 from pyittbind import _lib, _paths, capi
+from pyittbind._annotations import _counters
+from pyittbind._core import _handles, _table
 
 NATIVE = harness.ROOT / "native"
 SHIM = NATIVE / "shim"
@@ -98,6 +100,21 @@ def test_the_structs_agree_with_our_headers(tmp_path):
             offset = getattr(struct, field).offset
             checks[f"FIELD({name}, {field})"] = f"{name}.{field} at {offset} {shape(kind)}"
     assert printed_by(checks, tmp_path) == list(checks.values())
+
+
+def test_the_constants_agree_with_our_headers(tmp_path):
+    kinds = ("NESTED", "OVERLAPPED", "REGION", "FRAME", "EVENT", "TRACK", "PAUSE", "OTHER")
+    counting = ("ADDS", "IS_REAL", "V3", "ENABLED")
+    constants = {
+        **{f"TASK_{name}": getattr(_table, name) for name in kinds},
+        **{f"BEGIN_{name}": getattr(_table, name) for name in ("SEND", "MAY_OVERLAP", "BY_ID")},
+        **{f"COUNT_{name}": getattr(_counters, f"_{name}") for name in counting},
+        "OWNED_BY_DECORATOR": _table.OWNED_BY_DECORATOR,
+        "PYITTBIND_GENERATED_ID": _table.GENERATED_ID,
+        "PYITTBIND_PASSING_NAME": _handles.PASSING_NAME,
+    }
+    statements = [f'printf("\\n%llu", (unsigned long long){name});' for name in constants]
+    assert printed_by(statements, tmp_path) == list(map(str, constants.values()))
 
 
 def test_the_shim_checks_for_every_export_that_python_needs_of_a_collector():

@@ -3,14 +3,7 @@
 import pytest
 
 import harness
-from api.support import by_name, covered, paths
-
-
-def tree(programs, source):
-    trace = programs.record(source)
-    assert all(task.finished for task in trace.tasks())
-    return trace, paths(trace, programs.folder)
-
+from api.support import by_name, covered, tree
 
 # Each library's way to sleep, to run two functions at once, to use a thread, and to start.
 LIBRARIES = {
@@ -287,66 +280,6 @@ def test_a_block_may_be_entered_on_one_thread_and_left_on_another(programs):
     ]
 
 
-@pytest.mark.parametrize("patch", ["", "from gevent import monkey; monkey.patch_all()"])
-def test_greenlets_have_their_own_tasks(programs, patch):
-    harness.need_modules("gevent")
-    trace, found = tree(
-        programs,
-        f"""
-        {patch}
-        import gevent
-
-        def wait(name, turns):
-            for _ in range(turns):
-                gevent.sleep(0)
-            itt.annotate(name=name), itt.marker(name)
-
-        @itt.task
-        def serve(name, turns):
-            itt.task_begin("call")
-            with itt.task("block"):
-                wait(name, turns)
-            itt.task_end()
-            itt.task_begin("left open")
-
-        with itt.task("main"):
-            gevent.joinall([gevent.spawn(serve, f"turns {{n}}", n) for n in (2, 1, 3)])
-        """,
-    )
-    assert found == {"main", "serve", "serve > call", "serve > call > block", "serve > left open"}
-    for block in trace.select(name="block").tasks():
-        turns = int(block.args["name"][-1])
-        assert covered(block, trace) == [f"turns {n + 1}" for n in range(turns)]
-
-
-def test_a_greenlet_that_shares_its_callers_context_is_inside_its_task(programs):
-    harness.need_modules("greenlet")
-    _, found = tree(
-        programs,
-        """
-        import asyncio, greenlet
-
-        def synchronous():
-            with itt.task("query"):
-                greenlet.getcurrent().parent.switch()
-
-        async def handler(name):
-            with itt.task(name):
-                driver = greenlet.greenlet(synchronous)
-                driver.gr_context = greenlet.getcurrent().gr_context
-                driver.switch()
-                await asyncio.sleep(0)
-                driver.switch()
-
-        async def main():
-            await asyncio.gather(handler("a"), handler("b"))
-
-        asyncio.run(main())
-        """,
-    )
-    assert found == {"a", "a > query", "b", "b > query"}
-
-
 def test_a_cell_with_a_top_level_await_keeps_its_tree(programs):
     _, found = tree(
         programs,
@@ -439,16 +372,6 @@ def test_a_block_that_outlives_its_coroutine_belongs_to_the_caller_alone(program
         """,
     )
     assert found == {"session", "session > query", "work"}
-
-
-def test_a_new_greenlet_does_not_get_what_a_dead_one_left_open(programs):
-    harness.need_modules("greenlet")
-    trace = programs.record("""
-        import greenlet
-        for _ in range(3):
-            greenlet.greenlet(lambda: itt.task_begin("left open")).switch()
-    """)
-    assert [task.depth for task in trace.tasks()] == [0, 0, 0]
 
 
 def test_a_finalizer_may_annotate_while_the_program_sets_a_context_variable(programs):

@@ -47,6 +47,11 @@ SET_UP = """
         with itt.task("t") as task:
             task.annotate(n=1, shape=(1, 2)), itt.annotate(text="x")
 
+    def begin_and_end():
+        # If the exception comes between the two calls, the end of the block ends the task.
+        with itt.task("around"):
+            itt.task_begin("t"), itt.task_end()
+
     def drive(function):
         def form():
             running = function()
@@ -89,6 +94,7 @@ SET_UP = """
         "decorated failing": decorated_failing,
         "decorated track": itt.track("GPU", "queue")(lambda: None),
         "annotate": annotated,
+        "begin and end": begin_and_end,
         "generator": drive(itt.task(items)),
         "coroutine": drive(itt.task(nothing)),
         "returned coroutine": drive(itt.task(lambda: nothing())),
@@ -136,11 +142,47 @@ def test_a_handlers_exception_arrives_and_leaves_nothing_open(programs):
     trace = programs.record(INTERRUPTED)
     tasks = trace.tasks()
     probes = Counter((t.args["after"], t.depth, t.track) for t in tasks if t.name == "probe")
-    assert len(probes) == (23 if sys.version_info < (3, 11) else 27) and set(probes.values()) == {
-        TURNS
-    }
+    assert len(probes) == (24 if sys.version_info < (3, 11) else 28)
+    assert set(probes.values()) == {TURNS}
     assert {(depth, track) for _, depth, track in probes} == {(0, None)}
     assert [task for task in tasks if not task.finished] == []
+
+
+def test_no_separate_begin_or_end_swallows_a_handlers_exception(programs):
+    trace = programs.record(f"""
+        import random, signal
+        from pyittbind import capi
+        random.seed(1)
+        domain, name = capi.itt_create_domain(b"c"), capi.itt_create_string(b"t")
+        CALLS = [
+            lambda: (itt.task_begin_overlapped("t", id=1), itt.task_end_overlapped(1)),
+            lambda: (itt.region_begin("r", id=2), itt.region_end(2)),
+            lambda: (itt.frame_begin(), itt.frame_end()),
+            lambda: (itt.pause(), itt.resume()),
+            lambda: capi.itt_marker(domain, 0, name, 0, 0),
+        ]
+
+        def on_alarm(*_):
+            global armed
+            armed = False
+            raise TimeoutError
+
+        signal.signal(signal.SIGALRM, on_alarm)
+        for number, calls in enumerate(CALLS):
+            calls()
+            for _ in range({TURNS}):
+                try:
+                    armed = True
+                    signal.setitimer(signal.ITIMER_REAL, random.uniform(2e-5, 2e-4))
+                    while armed:
+                        calls()
+                    raise SystemExit(f"calls {{number}} swallowed the exception")
+                except TimeoutError:
+                    itt.resume()
+                with itt.task("probe"):
+                    pass
+    """)
+    assert [task.depth for task in trace.select(name="probe").tasks()] == [0] * 5 * TURNS
 
 
 def test_annotations_inside_a_handler_are_right(programs):
@@ -167,10 +209,10 @@ def test_annotations_inside_a_handler_are_right(programs):
     tasks = trace.tasks()
     outer = [task for task in tasks if "handler" in task.args]
     inner = [task for task in tasks if task.name == "inside handler"]
-    assert len(outer) == len(inner) == 26 * 30 and {task.name for task in outer} == {"shared"}
+    assert len(outer) == len(inner) == 27 * 30 and {task.name for task in outer} == {"shared"}
     for one, two in zip(outer, inner, strict=True):
         assert one.start_ns <= two.start_ns <= two.end_ns <= one.end_ns
-    assert [s.value for s in trace.counters() if s.name == "calls"] == list(range(1, 26 * 30 + 1))
+    assert [s.value for s in trace.counters() if s.name == "calls"] == list(range(1, 27 * 30 + 1))
     assert all(task.finished for task in tasks)
 
 

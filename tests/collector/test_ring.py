@@ -66,6 +66,13 @@ def test_another_recordings_files_are_left_alone(packed):
     assert finished(trace.open(packed.out))["plain"] == 1
 
 
+def test_the_rings_of_two_jobs_in_one_folder_keep_their_own_files_and_windows(packed):
+    packed.run("task A first", PYITTBIND_JOB="c1", **RING_SECONDS)
+    workers = "repeat 3; fork; task A second; done; wait; sleep 0.25; done"
+    packed.run(workers, PYITTBIND_JOB="c2", **RING_SECONDS)
+    assert finished(trace.open(packed.out)) == {"first": 1, "second": 1}
+
+
 @pytest.mark.parametrize("task", ["task A request{i}", "passing A request{i}; end A"])
 def test_definitions_are_overwritten_with_their_events(packed, task):
     opened = "passing A server; passing B connection 5; track queues one; task A job; track - -"
