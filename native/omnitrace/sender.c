@@ -67,15 +67,27 @@ __attribute__((constructor)) static void open_early(void) {
 
 int sender_is_served(void) { return channel()->header != NULL; }
 
+/* Waits for a second of this process's own running. It counts short waits, because one deadline
+   would also pass while the whole job is stopped, as by Ctrl-Z. */
+static int wait_for_lock(Channel* header) {
+  enum { WAITS = 20, WAIT_NS = 50000000, SECOND_NS = 1000000000 };
+  for (int count = 0; count < WAITS; count++) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += WAIT_NS;
+    if (deadline.tv_nsec >= SECOND_NS) deadline.tv_sec++, deadline.tv_nsec -= SECOND_NS;
+    const int error = pthread_mutex_timedlock(&header->sending, &deadline);
+    if (error != ETIMEDOUT) return error;
+  }
+  return ETIMEDOUT;
+}
+
 /* A sender that a signal or a debugger has stopped may hold the lock for any length of time. The
    first call to meet that waits a second, and later ones do not wait. */
 static int lock(Channel* header) {
   int error = pthread_mutex_trylock(&header->sending);
   if (error == EBUSY && !CHANNEL_LOAD(header->lock_is_stuck)) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    error = pthread_mutex_timedlock(&header->sending, &deadline);
+    error = wait_for_lock(header);
     if (error == ETIMEDOUT) CHANNEL_STORE(header->lock_is_stuck, 1);
   }
   if (error == EOWNERDEAD) error = pthread_mutex_consistent(&header->sending);

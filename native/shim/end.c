@@ -86,7 +86,7 @@ void tidy(ThreadTasks* thread) {
 
 /* ITT can end a nested task only on its own thread, which will do so at its next call. Our
    collector is told the true end, as that of an overlapped task which continues this one. */
-static void end_for_other_thread_and_unlock(Task* task) {
+static void end_for_other_thread_and_unlock(Task* task, IttClockDomain* clock, uint64_t timestamp) {
   const Task copy = copy_task(task);
   const int is_continued = task->ref.began && task->name;
   task->ended_elsewhere = 1;
@@ -99,7 +99,7 @@ static void end_for_other_thread_and_unlock(Task* task) {
   lock_table();
   if (open_task(rest)) open_task(rest)->values = copy.values;
   unlock_table();
-  pyittbind_end(rest, NULL, 0);
+  pyittbind_end(rest, clock, timestamp);
 }
 
 /* The innermost task that must end with `task`, which may be `task` itself. */
@@ -118,7 +118,7 @@ __attribute__((noinline)) static void end_any(TaskHandle handle, IttClockDomain*
   lock_table();
   for (Task* task; (task = open_task(handle)); lock_table()) {
     if (task->thread && task->thread != thread) {
-      end_for_other_thread_and_unlock(task);
+      end_for_other_thread_and_unlock(task, clock, timestamp);
       return;
     }
     Task* next = next_to_end(task);

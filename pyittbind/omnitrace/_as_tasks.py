@@ -11,15 +11,18 @@ from typing import Any
 
 import pyittbind as itt
 from pyittbind._attach import _binding
-from pyittbind._core import _threads
+from pyittbind._core import _clocks, _table, _threads
 from pyittbind.omnitrace import _gate
 
 _Call = Callable[..., object]
 
 
-def are_task_calls(push: _Call, pop: _Call) -> bool:
-    """Whether these are `task_begin` and `task_end`, perhaps with keywords such as a domain."""
-    return _function(push) is itt.task_begin and _function(pop) is itt.task_end
+def adapted(push: _Call, pop: _Call, *, queued: bool) -> "OnTracks | OnThreads | None":
+    """Returns None unless these are `task_begin` and `task_end`, perhaps those of a domain."""
+    begin, end = _as_partial(push), _as_partial(pop)
+    if begin.func is not itt.task_begin or end.func is not itt.task_end or begin.args or end.args:
+        return None
+    return OnTracks(begin, end) if queued else OnThreads(begin, end)
 
 
 class OnTracks:
@@ -44,51 +47,47 @@ class OnTracks:
 class OnThreads:
     """For calls that run their own callbacks, unless they are late."""
 
-    def __init__(self, begin: _Call, end: _Call) -> None:
+    def __init__(self, begin: "functools.partial[object]", end: _Call) -> None:
         self._begin, self._end = begin, end
-        # Each thread's open regions. One whose push was late has an overlapped task, since any
-        # thread can end that. The others have None.
-        self._open: dict[int, list[itt.OverlappedTask | None]] = {}
-        # The times of the late pops whose tasks only their own thread can end.
-        self._owed: dict[int, list[int]] = {}
+        # Each thread's open regions. One whose push was late has an overlapped task, since it was
+        # begun on another thread. The others have their handles in the table of open tasks.
+        self._open: dict[int, list[itt.OverlappedTask | int]] = {}
 
     def push(self, name: str) -> None:
         origin = _gate.origin()
-        task = None
-        if self._catch_up(origin.tid):
+        task: itt.OverlappedTask | int
+        if origin.tid == _threads.unpatched.get_native_id():
             self._begin(name)
+            task = _table.current() if _binding.attached else 0
         else:
-            keywords = getattr(self._begin, "keywords", {}) | _at(origin.time_ns)
+            keywords = self._begin.keywords | _at(origin.time_ns)
             task = itt.task_begin_overlapped(name, **keywords)
         self._open.setdefault(origin.tid, []).append(task)
 
     def pop(self, name: str) -> None:
         origin = _gate.origin()
-        is_on_time, regions = self._catch_up(origin.tid), self._open.get(origin.tid)
+        regions = self._open.get(origin.tid)
         if not regions:
             return
         task = regions.pop()
         if not regions:
             del self._open[origin.tid]
-        if task is not None:
+        if not isinstance(task, int):
             task.end(**_at(origin.time_ns))
-        elif is_on_time:
+        elif origin.tid == _threads.unpatched.get_native_id():
             self._end()
-        else:
-            self._owed.setdefault(origin.tid, []).append(origin.time_ns)
-
-    def _catch_up(self, tid: int) -> bool:
-        """If this is the thread `tid`, ends the tasks that it owes and returns True."""
-        if tid != _threads.unpatched.get_native_id():
-            return False
-        for time_ns in self._owed.pop(tid, ()):
-            self._end(**_at(time_ns))
-        return True
+        elif task:
+            _table.end(task, _clocks.checked(**_at(origin.time_ns)))
 
 
-def _function(callback: _Call) -> _Call:
-    is_bound = isinstance(callback, functools.partial) and not callback.args
-    return callback.func if is_bound else callback  # type: ignore[attr-defined]
+def _as_partial(callback: _Call) -> "functools.partial[object]":
+    """Gives a domain's method, and a plain function, the form of a function with keywords."""
+    domain = getattr(callback, "__self__", None)
+    if isinstance(domain, itt.Domain):
+        for name in ("task_begin", "task_end"):
+            if callback == getattr(domain, name):
+                return functools.partial(getattr(itt, name), domain=domain)
+    return functools.partial(callback)  # This merges with a partial function that it is given.
 
 
 def _at(time_ns: int) -> dict[str, Any]:

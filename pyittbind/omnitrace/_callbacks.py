@@ -23,8 +23,7 @@ def routes(callbacks: Sequence[Callable[..., object] | None], *, queued: bool) -
     """`callbacks` has one for each operation. `queued` says that one thread will run them all."""
     found = [_route(operation, callbacks[operation]) for operation in Operation]
     push, pop = callbacks[Operation.PUSH_REGION], callbacks[Operation.POP_REGION]
-    if push and pop and _as_tasks.are_task_calls(push, pop):
-        tasks = (_as_tasks.OnTracks if queued else _as_tasks.OnThreads)(push, pop)
+    if push and pop and (tasks := _as_tasks.adapted(push, pop, queued=queued)):
         found[Operation.PUSH_REGION], found[Operation.POP_REGION] = (tasks.push,), (tasks.pop,)
     for annotated, plain in _PLAIN_FORMS.items():
         found[annotated] = found[annotated] or tuple(map(_without_annotations, found[plain]))
@@ -52,11 +51,18 @@ def _route(
     return (callback,)
 
 
+def _signature(callback: Callable[..., object]) -> inspect.Signature:
+    try:
+        # A wrapper may take other arguments than the function that it wraps.
+        return inspect.signature(callback, follow_wrapped=False)
+    except ValueError:  # A wrapper in C, such as the accelerator's, has no signature of its own.
+        return inspect.signature(callback)
+
+
 def _takes_no_name(callback: Callable[..., object]) -> bool:
     """Whether it can be called with no argument, and cannot be called with one."""
     try:
-        # A wrapper may take other arguments than the function that it wraps.
-        signature = inspect.signature(callback, follow_wrapped=False)
+        signature = _signature(callback)
         signature.bind()
     except (TypeError, ValueError):  # Some built-in functions have no signature.
         return False

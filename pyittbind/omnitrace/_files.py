@@ -46,6 +46,8 @@ def bridge_variables(environ: Mapping[str, str]) -> dict[str, str]:
         additions = dict(
             zip(("LD_LIBRARY_PATH", "LD_PRELOAD"), os.path.split(preload), strict=True)
         )
+    # A program built with AddressSanitizer would otherwise refuse to start after our library.
+    additions["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     return {
         variable: f"{environ[variable]}:{value}" if environ.get(variable) else value
         for variable, value in additions.items()

@@ -86,8 +86,8 @@ def serve(
         status.dropped = gate.pyittbind_gate_receiver_close(receiver)
     if status.dropped:
         _binding.warn(
-            f"{status.dropped} omnitrace calls found the queue full; "
-            f"give serve() a capacity above {capacity}"
+            f"{status.dropped} omnitrace calls were dropped: serve()'s capacity of {capacity} was "
+            "too small, or a signal had interrupted or stopped another call"
         )
     return status
 

@@ -40,6 +40,8 @@ def test_any_pop_callback_may_take_no_name(python, tmp_path, no_speedups):
         begin = lambda name: itt.task_begin(name.upper())
         with itt.record("trace"), omnitrace.configure(push_region=begin, pop_region=itt.task_end):
             assert play("+a -a +b -b") == "0000"
+        with omnitrace.configure(pop_region=itt.Domain("d").task_end):
+            assert play("-a") == "0"
         """,
         env={"PYITTBIND_NO_SPEEDUPS": no_speedups},
     )
@@ -48,12 +50,15 @@ def test_any_pop_callback_may_take_no_name(python, tmp_path, no_speedups):
 
 
 @pytest.mark.parametrize("served", [False, True])
-def test_queued_regions_keep_their_times_and_threads(python, libraries, tmp_path, served):
+@pytest.mark.parametrize("methods", [False, True])
+def test_queued_regions_keep_their_times_and_threads(python, libraries, tmp_path, served, methods):
     script = "+a &+b +c -c -a"
     result = python(
         f"""
         from functools import partial
         begin, end = partial(itt.task_begin, domain="mine"), partial(itt.task_end, domain="mine")
+        if {methods}:
+            begin, end = itt.Domain("mine").task_begin, itt.Domain("mine").task_end
         callbacks = dict(push_region=begin, pop_region=end, progress=lambda name: time.sleep(0.2))
         callbacks["start_trace"] = lambda: print(omnitrace.origin().time_ns, file=sys.stderr)
         script = "!slow {script} S"

@@ -9,7 +9,9 @@ from pyittbind import trace
 LATE = "waited 2 s for the GIL"
 
 
-def test_a_constructor_and_an_import_do_not_deadlock(python, libraries, tmp_path):
+@pytest.fixture
+def plugin(libraries, tmp_path):
+    """Its constructor writes to the descriptor 100, reads from 101, and then makes a region."""
     source = tmp_path / "plugin.c"
     source.write_text("""
         #include <omnitrace/user.h>
@@ -23,6 +25,9 @@ def test_a_constructor_and_an_import_do_not_deadlock(python, libraries, tmp_path
     """)
     flags = ("-shared", "-fPIC", *linking(libraries.user("omnitrace-user")))
     harness.compile_native(source, tmp_path / "plugin.so", *flags)
+
+
+def test_a_constructor_and_an_import_do_not_deadlock(python, plugin):
     result = python(
         """
         (entered, enter), (going, go) = os.pipe(), os.pipe()
@@ -44,6 +49,28 @@ def test_a_constructor_and_an_import_do_not_deadlock(python, libraries, tmp_path
         quiet=False,
     )
     assert result.stderr.count(LATE) == (result.stdout == "True\n")
+
+
+def test_an_import_waits_for_a_constructor_that_is_inside_its_callback(python, plugin):
+    result = python(
+        """
+        (entered, enter), (going, go) = os.pipe(), os.pipe()
+        os.dup2(enter, 100), os.dup2(going, 101), os.write(go, b"x")
+        inside, load = threading.Event(), ctypes.CDLL(None).dlopen
+        # This is the step of an import that loads a library. It needs no particular module.
+        import _imp, types
+        def importer():
+            inside.wait()
+            try:
+                _imp.create_dynamic(types.SimpleNamespace(name="absent", origin=client._name))
+            except ImportError:
+                print("imported")
+        thread = threading.Thread(target=importer)
+        with omnitrace.configure(push_region=lambda name: (inside.set(), time.sleep(0.3))):
+            thread.start(), load(b"./plugin.so", os.RTLD_NOW), thread.join()
+        """
+    )
+    assert result.stdout == "imported\n"
 
 
 @pytest.fixture
@@ -141,6 +168,8 @@ def test_a_late_push_or_pop_still_makes_the_right_task(stuck, tmp_path):
         with itt.record("trace"):
             with omnitrace.configure(push_region=itt.task_begin, pop_region=itt.task_end):
                 play("+outer +early"), while_stuck(b"-early +late"), play("-late +after -after")
+                with itt.task("around"):
+                    play("+inner"), while_stuck(b"-inner")
                 play("-outer")
     """)
     tasks = {task.name: task for task in trace.open(tmp_path / "trace").tasks()}
@@ -148,3 +177,5 @@ def test_a_late_push_or_pop_still_makes_the_right_task(stuck, tmp_path):
     assert all(task.finished for task in tasks.values())
     assert ends["early"] < tasks["late"].start_ns < ends["late"] < ends["after"] < ends["outer"]
     assert tasks["after"].depth == 1
+    # The pop was made at once, and delivered 3 s later.
+    assert tasks["inner"].duration_ns < 2e9 < tasks["around"].self_ns

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from api.support import outline
-from omnitrace.libraries import AMD, ANNOTATIONS, OURS
+from omnitrace.libraries import AMD, ANNOTATIONS, OURS, linking
 from pyittbind import trace
 
 # Defines `child(source)`, the command for a Python program in which `o` is the omnitrace module.
@@ -89,7 +89,7 @@ def test_the_program_never_waits_and_what_is_dropped_is_counted(python):
         """,
         quiet=False,
     )
-    assert result.stderr.count("97 omnitrace calls found the queue full") == 1
+    assert result.stderr.count("97 omnitrace calls were dropped") == 1
 
 
 def test_the_ring_turns_and_a_name_that_is_too_long_for_it_is_dropped(python):
@@ -126,6 +126,38 @@ def test_processes_that_are_killed_in_mid_call_stop_no_other(python, libraries):
         '''), push_region=names.add, capacity=10**8)
         assert (status, status.dropped, names - {{"busy"}}) == (-9, 0, {{"last"}})
     """)
+
+
+def test_stopping_and_continuing_the_whole_program_loses_nothing(python, libraries):
+    python(f"""{CHILD}
+        import signal
+        stops = [1.1, 1.1]
+        def on_push(name):
+            if name == "stop me":
+                pid = omnitrace.origin().pid
+                os.kill(pid, signal.SIGSTOP), time.sleep(stops.pop()), os.kill(pid, signal.SIGCONT)
+        status = omnitrace.serve(child('''if True:
+            import ctypes, time
+            client = ctypes.CDLL({libraries.client("omnitrace-user")!r})
+            client.start_spinning(4)
+            for _ in range(2):
+                o.push_region("stop me"), time.sleep(0.05)
+            client.stop_spinning()
+        '''), push_region=on_push, capacity=10**8)
+        assert (status, status.dropped, stops) == (0, 0, [])
+    """)
+
+
+def test_a_program_built_with_address_sanitizer_starts(python, libraries, tmp_path):
+    source = tmp_path / "checked.c"
+    source.write_text('#include <omnitrace/user.h>\nint main() { omnitrace_user_progress("p"); }')
+    flags = ("-fsanitize=address", *linking(libraries.user("omnitrace-user")))
+    harness.compile_native(source, tmp_path / "checked", *flags)
+    result = python(
+        "assert omnitrace.serve('./checked', progress=print) == 0",
+        env={"ASAN_OPTIONS": "detect_leaks=0"},
+    )
+    assert result.stdout == "p\n"
 
 
 def test_a_child_that_outlives_the_program_says_so(python):

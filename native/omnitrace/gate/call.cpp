@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <new>
 
 #include "gate.h"
@@ -46,6 +47,7 @@ struct Thread {
 };
 
 thread_local Thread thread;
+std::atomic<uint64_t> begun_count, ended_count;
 PyObject* exception_judge;
 PyObject* unreported_type;
 
@@ -76,6 +78,7 @@ Serving* begin_serving(const Call& call) {
   if (!serving) return nullptr;
   *serving = {caller, call.origin, thread.newest};
   thread.serving_count++;
+  begun_count++;
   return thread.newest = serving;
 }
 
@@ -84,6 +87,7 @@ void end_serving(Serving* serving) {
   while (*link != serving) link = &(*link)->older;
   *link = serving->older;
   thread.serving_count--;
+  ended_count++;
   if (thread.too_deep_in == serving) thread.too_deep_in = nullptr;
   if (serving != &thread.only) delete serving;
 }
@@ -212,6 +216,10 @@ bool serve(const Call& call, PyObject* routes) {
   callers.restore();
   return succeeded;
 }
+
+uint64_t callbacks_begun() { return begun_count; }
+
+bool callbacks_running() { return begun_count != ended_count; }
 
 bool is_unwinding() { return thread.too_deep_in || thread.deferred.type; }
 

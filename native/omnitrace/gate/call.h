@@ -40,6 +40,11 @@ struct Call {
 // one of them raised.
 bool serve(const Call& call, PyObject* routes);
 
+// How many calls have begun to run their callbacks, on any thread, and whether one has yet to
+// finish.
+uint64_t callbacks_begun();
+bool callbacks_running();
+
 // Whether this thread's callbacks are held back: an exception is on its way to the program, or they
 // have nested too deeply.
 bool is_unwinding();

@@ -6,18 +6,16 @@
 // function can jump out of the loop. For every other thread it only passes the call on.
 #include "gil.h"
 
-#include <link.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
-#include <sys/mman.h>
 #include <time.h>
-#include <unistd.h>
 
 #include <cstdint>
-#include <initializer_list>
-#include <utility>
 
+#include "call.h"
 #include "python_abi.h"
+#include "redirect.h"
 #include "warning.h"
 
 namespace gate {
@@ -57,60 +55,21 @@ int wait_one_round(pthread_cond_t* condition, pthread_mutex_t* mutex, const time
   return wait_briefly(condition, mutex, until);
 }
 
-const ElfW(Phdr) * segment_at(const dl_phdr_info& library, ElfW(Word) type, uintptr_t address) {
-  for (int index = 0; index < library.dlpi_phnum; index++) {
-    const ElfW(Phdr) & segment = library.dlpi_phdr[index];
-    if (segment.p_type == type && address - library.dlpi_addr - segment.p_vaddr < segment.p_memsz)
-      return &segment;
+// Python loads an extension module with the GIL held, and needs the dynamic loader's lock for that.
+// If a library's constructor is in the middle of a callback, it holds that lock and needs the GIL
+// to go on. So let such callbacks finish first.
+void* load_extension(const char* path, int flags) {
+  // Threads that call back all the time must not hold the import up for ever.
+  constexpr int kTries = 8;
+  for (int count = 0; count < kTries && callbacks_running(); count++) {
+    const uint64_t begun = callbacks_begun();
+    void* thread_state = PyEval_SaveThread();
+    if (void* program = dlopen(nullptr, RTLD_LAZY)) dlclose(program);  // This takes the lock.
+    PyEval_RestoreThread(thread_state);
+    // A callback that has been running all this time cannot be one that holds the lock.
+    if (callbacks_begun() == begun) break;
   }
-  return nullptr;
-}
-
-uintptr_t dynamic_value(const dl_phdr_info& library, ElfW(Sxword) tag) {
-  for (int index = 0; index < library.dlpi_phnum; index++) {
-    const ElfW(Phdr) & segment = library.dlpi_phdr[index];
-    if (segment.p_type != PT_DYNAMIC) continue;
-    auto* entry = reinterpret_cast<const ElfW(Dyn)*>(library.dlpi_addr + segment.p_vaddr);
-    for (; entry->d_tag != DT_NULL; entry++)
-      if (entry->d_tag == tag) return entry->d_un.d_val;
-  }
-  return 0;
-}
-
-template <typename Item>
-const Item* dynamic_table(const dl_phdr_info& library, ElfW(Sxword) tag) {
-  // glibc has added the library's address to these values, and musl has not.
-  const uintptr_t value = dynamic_value(library, tag);
-  return reinterpret_cast<const Item*>(value + (value < library.dlpi_addr ? library.dlpi_addr : 0));
-}
-
-bool replace_import(const dl_phdr_info& library, uintptr_t slot) {
-  const uintptr_t page_size = getpagesize(), page = slot & ~(page_size - 1);
-  // The loader has made a page read-only if its last byte lies in this segment.
-  const bool is_protected = segment_at(library, PT_GNU_RELRO, page + page_size - 1);
-  if (is_protected && mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE))
-    return false;
-  __atomic_store_n(reinterpret_cast<decltype(&wait_one_round)*>(slot), &wait_one_round,
-                   __ATOMIC_RELEASE);
-  if (is_protected) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
-  return true;
-}
-
-int replace_in_interpreter(dl_phdr_info* library, size_t, void* replaced) {
-  if (!segment_at(*library, PT_LOAD, reinterpret_cast<uintptr_t>(&PyGILState_Ensure))) return 0;
-  const auto* symbols = dynamic_table<ElfW(Sym)>(*library, DT_SYMTAB);
-  const char* names = dynamic_table<char>(*library, DT_STRTAB);
-  for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
-    const auto* imports = dynamic_table<ElfW(Rela)>(*library, table);
-    const size_t count = dynamic_value(*library, size) / sizeof *imports;
-    for (size_t index = 0; index < count; index++) {
-      const char* name = names + symbols[ELF64_R_SYM(imports[index].r_info)].st_name;
-      if (strcmp(name, "pthread_cond_timedwait") == 0 &&
-          replace_import(*library, library->dlpi_addr + imports[index].r_offset))
-        *static_cast<bool*>(replaced) = true;
-    }
-  }
-  return 1;
+  return dlopen(path, flags);
 }
 
 }  // namespace
@@ -133,8 +92,9 @@ int take_gil(Patience& patience) {
 }
 
 void prepare_gil_waits() {
-  if (pthread_key_create(&current_wait, nullptr) == 0)
-    dl_iterate_phdr(replace_in_interpreter, &can_give_up);
+  can_give_up = pthread_key_create(&current_wait, nullptr) == 0 &&
+                redirect_import("pthread_cond_timedwait", reinterpret_cast<void*>(wait_one_round));
+  redirect_import("dlopen", reinterpret_cast<void*>(load_extension));
   if (!can_give_up)
     WARN_ONCE(
         "in this build of Python, omnitrace calls wait for the GIL with no time limit; "

@@ -17,7 +17,8 @@ constexpr int kGaveUp = -1;
 // As PyGILState_Ensure, but returns kGaveUp if `patience` did.
 int take_gil(Patience& patience);
 
-// Call this once. Until then, or if it fails and warns, `take_gil` never gives up.
+// Call this once. Until then, or if it fails and warns, `take_gil` never gives up. It also makes an
+// import wait for a running callback whose caller may hold the dynamic loader's lock.
 void prepare_gil_waits();
 
 }  // namespace gate
