@@ -106,8 +106,8 @@ class ScanStatus(ctypes.Structure):
         (name, c_int64)
         for name in (
             *("first", "last", "ring_start", "bytes_read"),
-            *("damaged", "overtaken", "truncated", "too_deep", "backwards", "error_number"),
-            "has_flows",
+            *("damaged", "overtaken", "truncated", "too_deep", "backwards"),
+            *("doubtful_names", "error_number", "has_flows"),
         )
     )
 

@@ -27,6 +27,9 @@ inline constexpr uint64_t kHashedIndex = uint64_t{1} << 63;
 inline constexpr unsigned kGenerationShift = 48;
 inline constexpr uint64_t kNoModuleGeneration = 0x7fff;
 
+// The two highest bits of `job` say where it came from. With these, it is only a guess.
+inline constexpr uint64_t kGuessedJob = uint64_t{1} << 62;
+
 inline constexpr size_t kMaxData = 16 << 20;
 inline constexpr size_t kMaxDepth = 100'000;
 
@@ -44,8 +47,9 @@ struct FileHeader {
   uint64_t evicted_until;
   uint64_t size;
   char boot_id[48];
-  char host[80];
+  char host[68];
   // The fields from here to `command` are zero in version 1.
+  uint32_t parent, grandparent, great_grandparent;
   uint64_t job;
   uint64_t ring_size;
   uint64_t removed_until;

@@ -23,6 +23,7 @@ void Matcher::match(const Record& record, std::string_view data) {
     const int64_t time =
         status.ring_start ? std::max(record.shown, status.ring_start) : record.shown;
     status.first = std::min(status.first, shifted(time));
+    status.last = std::max(status.last, shifted(time));
     return;
   }
 

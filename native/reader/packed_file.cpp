@@ -135,7 +135,11 @@ bool PackedFile::is_wanted(const Stream& stream) {
   const Record& record = stream.decoder.record;
   const Fields& fields = record.fields;
   if (is_definition(record)) {
-    if (stream.is_broken) return !record.is(Kind::kCut);
+    if (stream.is_broken) {
+      if (record.is(Kind::kCut)) return false;
+      ++status_.doubtful_names;
+      return true;
+    }
     uint64_t& recent = recent_names_[fields.index % std::size(recent_names_)];
     return !record.is(Kind::kName) || std::exchange(recent, fields.index) != fields.index;
   }

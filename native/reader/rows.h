@@ -144,6 +144,7 @@ struct ScanStatus {
   int64_t bytes_read = 0;
   // How often each problem was met. `overtaken` means that a ring overwrote what was being read.
   int64_t damaged = 0, overtaken = 0, truncated = 0, too_deep = 0, backwards = 0;
+  int64_t doubtful_names = 0;  // Definitions that were taken from a chunk with a wrong checksum.
   int64_t error_number = 0;
   int64_t has_flows = 0;  // Whether any begin has said which task it lies within.
 };

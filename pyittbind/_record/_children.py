@@ -10,13 +10,20 @@ import os
 
 from pyittbind._attach import _binding
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import ctypes
+
 OUTPUT, SEA = "PYITTBIND_OUTPUT", "INTEL_SEA_SAVE_TO"
 # The place in the program where `record()` was called, if it was given no folder.
 CALL_SITE = "PYITTBIND_CALL_SITE"
+# A file that exists for as long as the `record()` that started the recording has not stopped it.
+LIFELINE = "PYITTBIND_LIFELINE"
+RING = "INTEL_SEA_RING"
 _SUFFIXES = ["", *(f"_{number}" for number in range(2, 33))]
 _PATHS = (OUTPUT, SEA, "INTEL_SEA_FILTER", "PYITTBIND_FTRACE_MARKER")
 
-# The paths and the call site of each recording that the environment started, by its suffix.
+# The paths, call site and lifeline of each recording that the environment started, by its suffix.
 inherited: dict[str, dict[str, str]] = {}
 # What the variables that we have set held before.
 _replaced: dict[str, str | None] = {}
@@ -36,8 +43,9 @@ def note_inherited() -> None:
         for name in _PATHS:
             if value := getenv((name + suffix).encode()):
                 variables[name] = os.environ[name + suffix] = os.fsdecode(value)
-        if call_site := os.environ.get(CALL_SITE + suffix):
-            variables[CALL_SITE] = call_site
+        for name in (CALL_SITE, LIFELINE):
+            if text := os.environ.get(name + suffix):
+                variables[name] = text
 
 
 def moved(variables: dict[str, str], path: str) -> dict[str, str]:
@@ -50,6 +58,29 @@ def move_inherited(path: str) -> None:
     suffix, variables = list(inherited.items())[-1]
     for name, value in moved(variables, path).items():
         variables[name] = os.environ[name + suffix] = value
+
+
+def newest_inherited() -> dict[str, str]:
+    return next(reversed(inherited.values()), {})
+
+
+def leave_newest_inherited(collector: ctypes.CDLL) -> None:
+    """Stops this process, and its later children, from adding to that recording."""
+    move_inherited("")
+    collector.pyittbind_collector_control(b"__sea_set_folder", b"")
+
+
+def leave_if_stopped(collector: ctypes.CDLL) -> None:
+    """A fork server passes on the recording under which it started, also once that is over."""
+    lifeline = newest_inherited().get(LIFELINE)
+    if lifeline and not os.path.exists(lifeline):
+        leave_newest_inherited(collector)
+
+
+def set_inherited_rings(seconds: str) -> None:
+    for suffix, variables in inherited.items():
+        if variables.get(OUTPUT) or variables.get(SEA):
+            os.environ[RING + suffix] = seconds
 
 
 def pass_on(recordings: list[dict[str, str]]) -> None:

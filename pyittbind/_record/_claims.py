@@ -93,6 +93,11 @@ class Claim:
             self._tidy()
         return absent
 
+    @property
+    def running_note(self) -> Path:
+        """The file that exists from `join` until `leave`."""
+        return self._note("running")
+
     def _note(self, state: str) -> Path:
         return self._notes / f"{self.job.rank}.{self._round}.{state}"
 
@@ -181,6 +186,9 @@ class ProgramClaim(Claim):
             # Only the first rank to begin a round deletes, so the others' new files are safe.
             if all(note.round < self._round for note in _read(self._notes)):
                 _folders.remove(old)
+            elif self.job.rank.isdecimal():
+                # A slow rank may have written its last round after the others deleted that.
+                _folders.remove(_folders.files_of_rank(self.folder, int(self.job.rank)))
         elif old:
             raise self._taken()
         elif self._note("running").exists():

@@ -1,12 +1,17 @@
 """Output folders: their default names, and the recordings that they already hold."""
 
+import contextlib
 import itertools
+import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 DEFAULT_NAME = "pyittbind-trace"
 TIMELINE = "timeline.pftrace"
+# Where the header of a packed file has its rank. See docs/format.md.
+_RANK_FIELD = slice(20, 24)
 
 
 def default_names() -> Iterator[Path]:
@@ -17,6 +22,15 @@ def default_names() -> Iterator[Path]:
 
 def packed_files(folder: Path) -> list[Path]:
     return list(folder.glob("*.itt"))
+
+
+def files_of_rank(folder: Path, rank: int) -> Iterator[Path]:
+    """The packed files that this rank and its children have written on this machine."""
+    host = re.sub("[^A-Za-z0-9-]", "_", os.uname().nodename)
+    for path in folder.glob(f"{host}-*.itt"):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if file.read(_RANK_FIELD.stop)[_RANK_FIELD] == rank.to_bytes(4, "little"):
+                yield path
 
 
 def recordings(folder: Path) -> list[Path]:

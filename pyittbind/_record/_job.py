@@ -1,10 +1,11 @@
 """Which job this process is a rank of."""
 
+import contextlib
 import hashlib
 import os
 import sys
 from itertools import takewhile
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from pyittbind import _lib
@@ -24,9 +25,15 @@ class Job(NamedTuple):
     agent: str | None = None
     attempt: int = 0
 
-    def variables(self, *, append: bool) -> dict[str, str]:
-        """The setting that puts the job into the header of each file. See docs/format.md."""
-        return {"PYITTBIND_JOB": f"{'c' if append else '8'}{self.name[1:]}"}
+    def variables(self, *, append: bool, is_fresh: bool = False) -> dict[str, str]:
+        """The setting that puts the job into the header of each file. See docs/format.md.
+
+        `is_fresh` says that the folder was empty. The same job may have such a folder on each
+        machine, under another name in each, and their files may be put together later.
+        """
+        # Commands that are typed in one shell of Slurm's have the same name, but are separate jobs.
+        name = alone().name if append and self.size == 1 else self.name
+        return {"PYITTBIND_JOB": f"{'c' if append else '4' if is_fresh else '8'}{name[1:]}"}
 
 
 def alone() -> Job:
@@ -46,10 +53,23 @@ def of_program() -> Job:
     rank, size = own
     if launched and launched.size != 1:
         return Job(launched.name, f"{launched.rank}-{rank}", size)
-    meeting_place = [os.environ.get(name) for name in ("MASTER_ADDR", "MASTER_PORT")]
-    # Ranks that have no address to meet at are taken to be one process's children.
-    origin = meeting_place if all(meeting_place) or _is_lightning() else os.getppid()
-    return Job(_digest([size, origin, os.environ.get("SLURM_JOB_ID")]), rank, size)
+    return Job(_digest([size, _origin(), os.environ.get("SLURM_JOB_ID")]), rank, size)
+
+
+def _origin() -> object:
+    """What the ranks that a program numbers by itself have in common, and other jobs do not."""
+    address, port = map(os.environ.get, ("MASTER_ADDR", "MASTER_PORT"))
+    multiprocessing = sys.modules.get("multiprocessing")
+    starter = multiprocessing and multiprocessing.parent_process()
+    # A script's address is often the same in every run. On one machine, its parent says more.
+    is_local = address in ("localhost", "127.0.0.1", "::1")
+    if is_lightning() or (address and port and not (is_local and starter)):
+        return address, port
+    parent = starter.pid if starter else os.getppid()
+    with contextlib.suppress(OSError, IndexError):
+        # Its start time tells it from an earlier process with the same pid, as in a container.
+        return parent, Path(f"/proc/{parent}/stat").read_bytes().rpartition(b")")[2].split()[19]
+    return parent
 
 
 def _launched() -> Job | None:
@@ -74,7 +94,7 @@ def _launched() -> Job | None:
 
 
 def _own_rank() -> tuple[str, int | None] | None:
-    if _is_lightning():
+    if is_lightning():
         return f"{_number('NODE_RANK')}-{_number('LOCAL_RANK')}", _number("WORLD_SIZE")
     if learnt := _ranks.learnt():
         return str(learnt[0]), learnt[1]
@@ -87,7 +107,7 @@ def _own_rank() -> tuple[str, int | None] | None:
     return None
 
 
-def _is_lightning() -> bool:
+def is_lightning() -> bool:
     return None not in map(_number, ("NODE_RANK", "LOCAL_RANK", "WORLD_SIZE"))
 
 

@@ -29,7 +29,8 @@ class Recording:
 
         self.path = path
         self._is_running = True
-        # This stays None if the recording is a parent's, which only the parent ends.
+        self._collector = collector
+        # This stays None if the recording is a parent's.
         self._shared: Running | None = None
         with _binding.lock():
             if _running.is_inherited(path):
@@ -42,10 +43,15 @@ class Recording:
 
     def stop(self) -> None:
         """Ends the recording. Tasks that are still open stay unfinished in it."""
+        from pyittbind._record import _running
+
         with _binding.lock():
-            shared, self._shared, self._is_running = self._shared, None, False
+            was_running, self._is_running = self._is_running, False
+            shared, self._shared = self._shared, None
             if shared:
                 shared.let_go()
+            elif was_running:
+                _running.leave_inherited(self._collector, self.path)
 
     def open(self) -> Trace:
         """The trace, as far as it has been recorded."""
@@ -119,6 +125,8 @@ def record(
             claim = _running.claim(folder, overwrite=overwrite, append=append)
             variables |= _settings.variables({"output": claim.folder})
             variables |= claim.job.variables(append=append)
+            if claim.running_note.exists():
+                variables[_children.LIFELINE] = str(claim.running_note)
             try:
                 recording = Recording(collector, claim.folder, variables)
             except BaseException:
@@ -142,14 +150,19 @@ def _call_site() -> str:
 
 def cut(name: str) -> None:
     """Starts the part of the recording called `name`, which can be reported alone."""
-    _control("__sea_cut", _arguments.encode(_arguments.text(name, "name")))
+    encoded = _arguments.encode(_arguments.text(name, "name"))
+    if collector := _binding.own_collector():
+        collector.pyittbind_collector_control(b"__sea_cut", encoded)
 
 
 def set_ring(seconds: float | None) -> None:
     """From now on keeps only the last `seconds` of the recording; None keeps everything."""
-    from pyittbind._record import _settings
+    from pyittbind._record import _running, _settings
 
-    _control("__sea_set_ring", _settings.checked("ring", seconds or 0).encode())
+    text = _settings.checked("ring", seconds or 0)
+    if collector := _binding.own_collector():
+        with _binding.lock():
+            _running.set_ring(collector, text)
 
 
 def set_output(output: PathLike | None) -> None:
@@ -160,9 +173,3 @@ def set_output(output: PathLike | None) -> None:
     if collector := _binding.own_collector():
         with _binding.lock():
             _running.move(collector, path)
-
-
-def _control(key: str, value: bytes) -> None:
-    collector = _binding.own_collector()
-    if collector is not None:
-        collector.pyittbind_collector_control(key.encode(), value)

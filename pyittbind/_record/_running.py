@@ -104,6 +104,17 @@ def is_inherited(folder: Path) -> bool:
     return any(_writes_into(variables, folder) for variables in _from_parents())
 
 
+def leave_inherited(collector: ctypes.CDLL, folder: Path) -> None:
+    """Ends a Lightning worker's part of the recording that the same script began in its parent.
+
+    Any other process goes on with an inherited recording, which only the parent ends.
+    """
+    newest = _children.newest_inherited()
+    is_scripts = _children.LIFELINE in newest and _writes_into(newest, folder)
+    if is_scripts and not _running and _job.is_lightning():
+        _children.leave_newest_inherited(collector)
+
+
 def is_shared(folder: Path, variables: dict[str, str], *, overwrite: bool, append: bool) -> bool:
     """Whether a call of `record()` is to share a recording into `folder` that is under way."""
     if is_inherited(folder):
@@ -147,8 +158,23 @@ def claim(folder: Path | None, *, overwrite: bool, append: bool) -> _claims.Clai
     )
 
 
+def set_ring(collector: ctypes.CDLL, seconds: str) -> None:
+    """Changes the ring of every recording. Later children follow."""
+    collector.pyittbind_collector_control(b"__sea_set_ring", seconds.encode())
+    _children.set_inherited_rings(seconds)
+    for one in _running:
+        one.variables = one.variables | {_children.RING: seconds}
+    _pass_to_children()
+    if message := _workers.keeping_ring(_workers.running()):
+        _binding.warn(message)
+
+
 def move(collector: ctypes.CDLL, path: str) -> None:
     """Moves the newest recording to `path`, which is empty to stop it. Later children follow."""
+    *others, _ = [*_children.inherited.values(), *(one.variables for one in _running)]
+    if path and any(_writes_into(variables, Path(path)) for variables in others):
+        _binding.warn(f"another recording is writing into {path}, so set_output() does nothing")
+        return
     is_new = path and os.path.realpath(path) not in _visited and not is_inherited(Path(path))
     # The ranks of a job move one after another, so they expect to find each other's files.
     is_taken = is_new and _folders.recordings(Path(path)) and _job.of_program().size == 1

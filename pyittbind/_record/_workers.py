@@ -14,6 +14,7 @@ from typing import NamedTuple
 _HELPERS = b".resource_tracker import main"
 _FORK_SERVER = b"multiprocessing.forkserver import main"
 _POOLS = (b"multiprocessing", b"loky")
+_LIBRARIES = ("/libpyittbind-", "/pyittbind/_speedups.")
 _PIDS_NAMED = 5
 
 
@@ -21,12 +22,12 @@ class Worker(NamedTuple):
     pid: int
     # The folders of the packed files that it is writing.
     folders: set[str]
-    # It has loaded the collector, or it belongs to a pool and may get annotated work at any time.
-    may_record: bool
+    # A fork server only starts other processes.
+    is_fork_server: bool
 
 
 def running() -> list[Worker]:
-    """The descendants that run our Python or have loaded the collector, except for other ranks."""
+    """The descendants that may annotate at any time, except for other ranks."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:  # There is no child, so the slow search is needless.
@@ -54,12 +55,13 @@ def _below(parent: int, children: dict[int, list[int]]) -> Iterator[Worker]:
         ranks = {variable for variable in variables if variable.startswith(b"LOCAL_RANK=")}
         if "LOCAL_RANK" in os.environ and ranks - {own_rank}:
             continue
-        has_collector = "libpyittbind-collector" in maps
-        if (is_python or has_collector) and _HELPERS not in command:
+        has_forked = command == Path("/proc/self/cmdline").read_bytes()
+        is_in_pool = is_python and (has_forked or any(pool in command for pool in _POOLS))
+        has_library = any(library in maps for library in _LIBRARIES)
+        if (is_in_pool or has_library) and _HELPERS not in command:
             files = (line[line.find("/") :] for line in maps.split("\n") if line.endswith(".itt"))
             is_fork_server = _FORK_SERVER in command and parent == os.getpid()
-            may_record = has_collector or any(pool in command for pool in _POOLS)
-            yield Worker(pid, set(map(os.path.dirname, files)), may_record and not is_fork_server)
+            yield Worker(pid, set(map(os.path.dirname, files)), is_fork_server)
         yield from _below(pid, children)
 
 
@@ -80,13 +82,20 @@ def too_late(folder: Path, earlier: list[Worker]) -> str | None:
     if staying := [
         worker.pid
         for worker in running()
-        if real in worker.folders or (worker.may_record and worker.pid not in old)
+        if real in worker.folders or not (worker.is_fork_server or worker.pid in old)
     ]:
         return (
             f"child processes outlived the recording into {folder}, so it may also hold their "
             f"later work ({_listed(staying)})"
         )
     return None
+
+
+def keeping_ring(workers: list[Worker]) -> str | None:
+    """The warning for a ring that is changed while these workers run."""
+    pids = [worker.pid for worker in workers]
+    message = f"set_ring() does not reach child processes that are running ({_listed(pids)})"
+    return message if pids else None
 
 
 def _listed(pids: list[int]) -> str:

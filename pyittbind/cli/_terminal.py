@@ -4,7 +4,9 @@ import contextlib
 import csv
 import io
 import json
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
@@ -112,3 +114,15 @@ def _csv_cell(value: Any) -> Any:
 def _tolerate_any_text(stream: TextIO) -> None:
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")
+
+
+@contextlib.contextmanager
+def cleaning_up_when_ended() -> Iterator[None]:
+    """Treats `kill` and a closed terminal like Ctrl-C, so that temporary files are removed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as restoring:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if is_main and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                restoring.callback(signal.signal, number, signal.SIG_DFL)
+        yield

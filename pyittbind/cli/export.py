@@ -28,12 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
     formats = trace.CHOICES["export format"]
     add("--format", choices=formats, help="the format, whatever FILE's name")
+    options.add_workers(parser)
     options.add_selection(parser)
 
 
+@_terminal.cleaning_up_when_ended()
 def execute(args: argparse.Namespace) -> int:
-    with _terminal.progress("Exporting") as progress:
-        selected = options.open_selected(args.trace, args, progress)
+    with options.reading(args.trace, args, "Exporting") as selected:
         selected.export(args.output, format=args.format)
         warnings = selected.warnings
     for warning in warnings:

@@ -11,6 +11,7 @@ import argparse
 from pathlib import Path
 
 from pyittbind.cli import _reading_options as options
+from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
 
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
 
 
+@_terminal.cleaning_up_when_ended()
 def execute(args: argparse.Namespace) -> int:
     with options.reading(args.trace, args, "Packing") as selected:
         selected.pack(args.output)

@@ -67,8 +67,7 @@ def execute(args: argparse.Namespace) -> int:
         return _CANNOT_EXECUTE if is_there else _NOT_FOUND
     output = _join_output(args)
     environment |= _settings.variables({"output": output.folder})
-    if args.overwrite or args.append:  # Only then can the folder get the files of another job.
-        environment |= output.job.variables(append=args.append)
+    environment |= output.job.variables(append=args.append, is_fresh=not args.overwrite)
     try:
         status = _child.run(command, environment)
     except OSError as error:

@@ -8,7 +8,6 @@ Otherwise the browser loads it from ui.perfetto.dev; the trace is not uploaded.
 import argparse
 import contextlib
 import os
-import signal
 import sys
 import tempfile
 import threading
@@ -39,14 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _reading_options.add_selection(parser)
 
 
+@_terminal.cleaning_up_when_ended()
 def execute(args: argparse.Namespace) -> int:
     if args.ui and not (args.ui / "index.html").is_file():
         raise Error(f"{args.ui} is not a build of Perfetto's UI: it has no index.html")
     ui = None if args.online else args.ui or installed_ui()
-    # Treat these signals like Ctrl-C, so that the temporary export is always removed.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="pyittbind-") as scratch:
         timeline = _timeline(args, Path(scratch))
         try:

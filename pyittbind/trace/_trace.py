@@ -88,9 +88,9 @@ class Trace:
         if start is not None and end is not None and end <= start:
             raise Error(f"the window's end ({end:g} s) must be later than its start ({start:g} s)")
         cuts = condition(cut)
-        known = self.cuts if cuts else []
+        known = dict.fromkeys(self.cuts if cuts else ())
         if unknown := [one for wanted in cuts for one in wanted if one not in known]:
-            listed = f"its cuts are {', '.join(known[:20])}" if known else "it was never cut"
+            listed = f"its cuts are {', '.join(list(known)[:20])}" if known else "it was never cut"
             raise Error(f"the trace has no cut named {unknown[0]!r}; {listed}")
         old = self._source.selection
         earliest, latest = old.window
@@ -175,6 +175,8 @@ class Trace:
 
     def pack(self, path: str | os.PathLike[str]) -> None:
         """Writes the selected part as one compressed file, whole or not at all. `open` reads it."""
+        if Path(path).suffix == ".itt":
+            raise Error(f"{path} would be taken for one process's file; end its name in .ittz")
         formats.write_file(self._source, Path(path), pack.write)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -116,7 +116,13 @@ def test_the_environment_gains_only_the_collectors_variables(tmp_path):
     bare = ["env", "-i", f"PATH={os.defpath}", f"PYTHONPATH={os.pathsep.join(sys.path)}"]
     lines = run([*bare, *PYITTBIND, "run", "env"], cwd=tmp_path).stdout.splitlines()
     variables = {line.partition("=")[0] for line in lines}
-    assert variables == {"PATH", "PYTHONPATH", "INTEL_LIBITTNOTIFY64", "PYITTBIND_OUTPUT"}
+    assert variables == {
+        "PATH",
+        "PYTHONPATH",
+        "INTEL_LIBITTNOTIFY64",
+        "PYITTBIND_OUTPUT",
+        "PYITTBIND_JOB",
+    }
 
 
 def test_a_read_only_folder_is_refused(tmp_path):

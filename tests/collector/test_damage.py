@@ -80,6 +80,14 @@ def test_only_the_damaged_chunk_is_left_out(packed):
     assert 30000 - 65536 // 12 - 2 <= finished(trace.open(path))["work"] < 30000 - 5000
 
 
+def test_a_name_from_a_damaged_chunk_is_called_doubtful(packed):
+    packed.run("repeat 30000; task A work; done")
+    (path,) = packed.out.iterdir()
+    data = path.read_bytes()
+    path.write_bytes(data[:4096] + data[4096:].replace(b"work", b"fork"))
+    assert any("may be wrong" in warning for warning in trace.open(path).warnings)
+
+
 def library_with(folder, name, function):
     source = folder / f"{name}.c"
     source.write_text(f"void {function}(void) {{}}")

@@ -218,3 +218,81 @@ def test_a_pool_that_serves_two_recordings_is_named_in_both(tmp_path, method):
     [outlived], [missing] = warnings(tmp_path / "first"), warnings(tmp_path / "second")
     assert "outlived" in outlived and "missing" in missing
     assert (markers(tmp_path / "healthy"), warnings(tmp_path / "healthy")) == ({"healthy": 1}, [])
+
+
+def test_an_older_child_that_cannot_annotate_is_no_cause_for_a_warning(tmp_path):
+    source = f"""{HELPERS}
+        command = [sys.executable, "-c", "print(flush=True); input()"]
+        helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        helper.stdout.readline()
+        with itt.record("t"): itt.marker("m")
+        helper.communicate(b"\\n")
+    """
+    assert (run_python(source, cwd=tmp_path).stderr, warnings(tmp_path / "t")) == ("", [])
+
+
+@pytest.mark.parametrize("preload", [[], ["pyittbind"]])
+def test_a_fork_servers_later_workers_stay_out_of_a_stopped_recording(tmp_path, preload):
+    source = f"""{HELPERS}
+        def work(name):
+            with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                pool.apply(itt.marker, [name])
+        if __name__ == "__main__":
+            multiprocessing.set_forkserver_preload({preload})
+            with itt.record("t"): work("during")
+            work("after")
+    """
+    run_python(source, cwd=tmp_path)
+    assert (markers(tmp_path / "t"), warnings(tmp_path / "t")) == ({"during": 1}, [])
+
+
+def test_set_output_never_makes_two_recordings_write_into_one_folder(tmp_path):
+    source = """
+        import pyittbind as itt
+        with itt.record("outer"), itt.record("inner"):
+            itt.set_output("outer")
+            itt.marker("m")
+    """
+    assert "set_output() does nothing" in run_python(source, cwd=tmp_path).stderr
+    assert markers(tmp_path / "outer") == markers(tmp_path / "inner") == {"m": 1}
+
+
+def test_a_slow_rank_keeps_only_its_last_round(tmp_path):
+    source = """
+        for turn in "123":
+            with itt.record("t", overwrite=True), itt.task(turn): pass
+    """
+    job = {"WORLD_SIZE": 2, "TORCHELASTIC_ERROR_FILE": "/agent/attempt_0/0/error.json"}
+    for rank in (0, 1):
+        run([sys.executable, script(tmp_path, source)], cwd=tmp_path, env=job | {"RANK": rank})
+    assert ranks(tmp_path / "t") == [(0, "3"), (1, "3")]
+
+
+@pytest.mark.parametrize("arguments", ["", "'pyittbind-trace-2', overwrite=True"])
+def test_a_script_that_is_run_again_with_more_ranks_is_another_job(tmp_path, arguments):
+    source = f"""{HELPERS}
+        os.environ.update(MASTER_ADDR="localhost", MASTER_PORT="1")
+        def work(rank):
+            itt.set_rank(rank)
+            with itt.record({arguments}), itt.task(sys.argv[1]): pass
+        if __name__ == "__main__":
+            for rank in reversed(range(int(sys.argv[1]))):
+                worker = multiprocessing.Process(target=work, args=[rank])
+                worker.start(), worker.join()
+    """
+    for size in ("2", "3"):
+        run_python(source, size, cwd=tmp_path)
+    assert ranks(tmp_path / "pyittbind-trace-2") == [(0, "3"), (1, "3"), (2, "3")]
+
+
+def test_a_lightning_workers_part_ends_with_its_own_block(tmp_path):
+    source = f"""{HELPERS}
+        with itt.record("t"):
+            if "LOCAL_RANK" not in os.environ:
+                os.environ.update(NODE_RANK="0", LOCAL_RANK="0", WORLD_SIZE="2")
+                subprocess.run([sys.executable, __file__], env=os.environ | dict(LOCAL_RANK="1"))
+            itt.marker("inside")
+        itt.marker("after")
+    """
+    run_python(source, cwd=tmp_path)
+    assert markers(tmp_path / "t") == {"inside": 2}

@@ -242,6 +242,14 @@ def test_the_documented_queries_find_the_slow_rank(tmp_path, monkeypatch, librar
     ]
 
 
+def test_a_descriptor_that_appends_to_a_file_keeps_what_was_there(everything, tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("earlier", file=log, flush=True)
+        everything.export(f"/dev/fd/{log.fileno()}", format="folded")
+    expected = exported(everything, tmp_path / "t.folded").read_text()
+    assert (tmp_path / "log").read_text() == "earlier\n" + expected
+
+
 def test_output_appears_whole_or_not_at_all(everything, tmp_path):
     def interrupt(done, total):
         if any(tmp_path.glob(".*.partial")):

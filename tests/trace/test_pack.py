@@ -38,9 +38,6 @@ def repacked(opened, path):
 def results(opened, *, selected=False):
     """Everything that can be read, as text, in which NaN equals itself."""
     reports = [opened.report(tree=True), opened.report(by="thread")]
-    for report in reports if selected else ():
-        # These two also cover the tasks that a selection leaves out, which a pack does not hold.
-        del report["start_ns"], report["end_ns"], report["cuts"]
     # A SEA folder's thread names are given the time of its first event.
     events = (one[0] if selected and type(one) is ThreadName else one for one in opened.events())
     return [repr(one) for one in (*events, *reports[0].items(), *reports[1].items())]
@@ -166,6 +163,39 @@ def test_a_folder_of_packs_is_one_trace_unless_they_overlap(tmp_path):
         trace.open(packs)
 
 
+def test_the_packs_of_a_jobs_rings_share_a_window_and_those_of_two_jobs_are_named(tmp_path):
+    source = """
+        import os, time, pyittbind as itt
+        if os.fork() == 0:
+            itt.marker("early"), os._exit(0)
+        os.wait(), time.sleep(0.3), itt.marker("late")
+    """
+    (tmp_path / "packs").mkdir()
+    for job in ("8" * 16, "9" * 16):
+        env = harness.recording_to(tmp_path / job) | {"INTEL_SEA_RING": 0.2, "PYITTBIND_JOB": job}
+        harness.run_python(source, cwd=tmp_path, env=env)
+        for file in (tmp_path / job).glob("*.itt"):
+            trace.open(file).pack(tmp_path / "packs" / f"{file.stem}.ittz")
+    together = trace.open(tmp_path / "packs")
+    assert [marker.name for marker in together.markers()] == ["late", "late"]
+    assert "2 jobs" in together.warnings[0]
+
+
+def test_an_output_neither_spoils_its_recording_nor_needs_all_of_it(recorded, tmp_path):
+    [events, *_] = (recorded / "sea").glob("*/*/*.sea")
+    with pytest.raises(Error, match="recording itself"):
+        trace.open(recorded / "sea").pack(events)
+    with pytest.raises(Error, match="end its name in"):
+        trace.open(recorded / "packed").pack(recorded / "packed" / "snapshot.itt")
+    for pid in (1, 2):
+        file = Packed(pid=pid)
+        file.thread().task(10, 20, "work")
+        path = file.save(tmp_path)
+    opened = trace.open(tmp_path)
+    path.unlink(), (tmp_path / "old.ittz").touch()  # As a running ring does.
+    assert len(repacked(opened, tmp_path / "old.ittz").tasks()) == 1
+
+
 def test_function_names_outlive_the_binary(tmp_path):
     harness.need_program("addr2line")
     program = harness.compile_native(Path(__file__).with_name("stacks.c"), tmp_path / "a", "-O0")
@@ -276,6 +306,21 @@ with itt.record("t", ring_size=1 << 20), itt.task("serving"):
     assert 1000 < len(requests) < 60_000
     numbers = [task.args["number"] for task in requests[1:]]
     assert numbers == list(range(60_000 - len(numbers), 60_000))
+
+
+def test_a_pack_that_is_killed_leaves_no_temporary_file(tmp_path):
+    file = Packed()
+    file.thread().task(10, 20, "work")
+    file.save(tmp_path)
+    source = """
+        import signal
+        from pyittbind.cli import main
+        from pyittbind.trace._export import pack
+        pack.selected_calls = lambda *_: signal.raise_signal(signal.SIGTERM)
+        assert main(["pack", ".", "-o", "t.ittz", "--name", "work"]) == 130
+    """
+    harness.run_python(source, cwd=tmp_path, env={"TMPDIR": tmp_path})
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".itt", ".py"}
 
 
 def test_the_commands_read_a_pack(tmp_path):

@@ -1,5 +1,6 @@
 """Each kind of event is registered, and no pickle depends on the folders of `trace`."""
 
+import copyreg
 import gzip
 import pickle
 import pickletools
@@ -66,9 +67,11 @@ def test_a_trace_pickles_with_its_selection_and_gains_no_process(recorded, tmp_p
     assert {task.name for task in loaded.tasks()} == {"member", "consume", "copy"}
 
 
-def test_the_error_for_an_unreadable_file_pickles_as_the_public_class(tmp_path):
+def test_the_error_for_an_unreadable_file_pickles_as_the_public_class(tmp_path, monkeypatch):
     (tmp_path / "empty.itt").touch()
     with pytest.raises(pyittbind.Error) as raised:
         trace.open(tmp_path / "empty.itt")
+    # Importing Dask, as another test may have, changes how every exception is pickled.
+    monkeypatch.delitem(copyreg.dispatch_table, raised.type, raising=False)
     loaded = round_trip(raised.value)
     assert (type(loaded), str(loaded)) == (pyittbind.Error, str(raised.value))

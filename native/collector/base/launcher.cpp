@@ -64,7 +64,7 @@ uint64_t launched_job() {
       hash = (hash ^ static_cast<unsigned char>(*letter)) * 0x100000001b3;
     if (hash) break;
   }
-  return hash & INT64_MAX;
+  return hash >> 2;
 }
 
 }  // namespace collector

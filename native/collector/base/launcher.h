@@ -24,7 +24,7 @@ Launch find_launch();
 // The result then has no `variables`.
 Launch find_launch_or_own_workers();
 
-// Returns a number below 2^63 that is the same throughout the job of the outermost launcher, and
+// Returns a number below 2^62 that is the same throughout the job of the outermost launcher, and
 // differs between jobs. It is 0 if no launcher names its job.
 uint64_t launched_job();
 

@@ -106,7 +106,10 @@ void cut_recording(Recording& recording, const std::string& name) {
   recording.cut = name;
   static uint64_t latest_cut;
   uint64_t time = current_thread().clock.ordered_now(latest_cut);
-  for (const auto& file : recording.files) file->cut(name, time);
+  for (const auto& file : recording.files) {
+    file->create_for_others();  // A process that only cuts still divides its workers' events.
+    file->cut(name, time);
+  }
   // Writing the cut's own marker into the full file may have asked for another cut.
   Lock::afterwards([] { autocut_due = false; });
   explain("cut " + name);

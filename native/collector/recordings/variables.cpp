@@ -8,11 +8,13 @@
 #include <charconv>
 #include <optional>
 
+#include "base/ancestors.h"
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/launcher.h"
 #include "base/text.h"
 #include "core/switches.h"
+#include "packed_format.h"
 #include "sinks/forward/targets.h"
 
 namespace collector {
@@ -165,6 +167,9 @@ Settings read_settings(const std::function<const char*(const char*)>& look_up,
       problems.push_back(known.name + (" should be " + std::string(known.expected)) + ", not \"" +
                          value + "\"; going on without what was not understood");
   }
+  // A program that is started again is another job, whose ring must leave the old files alone.
+  if (!settings.job && !settings.output.empty())
+    settings.job = packed::kGuessedJob | first_process_with("PYITTBIND_OUTPUT");
   return settings;
 }
 

@@ -15,6 +15,9 @@ class FileSink : public Sink {
   // Starts a new part of the trace, with this name, at this time.
   virtual void cut(const std::string& name, uint64_t time) = 0;
 
+  // Creates the trace, if it has had no event yet and other processes need something from it.
+  virtual void create_for_others() {}
+
   // From now on the trace keeps only the latest `period_ns` nanoseconds, or everything if it is 0.
   virtual void set_ring(uint64_t period_ns) = 0;
 

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/ancestors.h"
 #include "base/clock.h"
 #include "base/disk.h"
 #include "base/lock.h"
@@ -33,7 +34,12 @@ packed::FileHeader describe_process(uint32_t version, uint64_t job) {
   header.block_size = kBlockSize;
   header.pid = getpid();
   header.rank = current_rank();
-  if (version > packed::kFirstVersion) header.job = job;
+  if (version > packed::kFirstVersion) {
+    header.job = job;
+    std::vector<uint32_t> pids = ancestor_pids(3);
+    pids.resize(3);
+    header.parent = pids[0], header.grandparent = pids[1], header.great_grandparent = pids[2];
+  }
   fill(header.boot_id, trimmed(read_file("/proc/sys/kernel/random/boot_id").value_or("")));
   fill(header.command, read_file("/proc/self/cmdline").value_or(""));
   gethostname(header.host, sizeof header.host - 1);

@@ -10,7 +10,7 @@ from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._kinds.registry import SECTIONS
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import columns
-from pyittbind.trace._read.jobs import unclear_ranks
+from pyittbind.trace._read.jobs import follow_cuts, unclear_ranks
 from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch
@@ -127,6 +127,8 @@ class _Overview:
 
     def facts(self, source: Source) -> Report:
         recordings = source.recordings
+        if not source.surveys:  # A survey has done this already.
+            follow_cuts(recordings, {recordings[one]: ends for one, ends in self._extents.items()})
         open_tasks = [row | describe_owner(recordings[one], tid) for one, tid, row in self._open]
         open_tasks.sort(key=lambda row: (row["host"], row["pid"], row["tid"], row["start_ns"]))
         return {
@@ -135,7 +137,7 @@ class _Overview:
                 {"name": name, "start_ns": start, "end_ns": end} | describe_owner(recordings[one])
                 for one, (first, last) in self._extents.items()
                 for name, start, end in recordings[one].parts((first, last + 1))
-                if all(name in wanted for wanted in source.selection.cuts)
+                if source.selection.keeps_cut(name)
             ],
             "processes": [_process_row(recording) for recording in source.recordings],
             "start_ns": min((first for first, _ in self._extents.values()), default=0),

@@ -14,6 +14,8 @@ from pyittbind.trace._export import parquet, stacks, timeline_files
 from pyittbind.trace._read.source import Source
 
 _Write = Callable[[Source, IO[bytes]], None]
+# These name an open descriptor, which the shell may have opened on a file, to append to it.
+_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
 class Format(NamedTuple):
@@ -49,7 +51,7 @@ def export(source: Source, path: Path, format_name: str | None) -> None:
 
 
 def write_file(source: Source, path: Path, write: _Write) -> None:
-    if path.exists() and any(map(path.samefile, (one.process.path for one in source.recordings))):
+    if path.exists() and any(_is_part_of(path, one.process.path) for one in source.recordings):
         raise Error(f"{path} is the recording itself; choose another name")
     try:
         with _whole_or_nothing(path) as file:
@@ -58,6 +60,15 @@ def write_file(source: Source, path: Path, write: _Write) -> None:
         raise
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _is_part_of(path: Path, recording: str) -> bool:
+    if os.path.isdir(recording):
+        return path.suffix == ".sea" and Path(recording).resolve() in path.resolve().parents
+    # A running ring may remove the recording's file at any moment.
+    with contextlib.suppress(FileNotFoundError):
+        return path.samefile(recording)
+    return False
 
 
 def _format(path: Path, name: str | None) -> Format:
@@ -75,9 +86,9 @@ def _format(path: Path, name: str | None) -> Format:
 @contextlib.contextmanager
 def _whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
     """Writes to a temporary file, which takes the place of `path` only if all goes well."""
-    if path.exists() and not path.is_file():
+    if str(path).startswith(_DESCRIPTORS) or (path.exists() and not path.is_file()):
         # Write straight into a pipe or a device, which must not be replaced by a file.
-        with path.open("wb") as file:
+        with path.open("ab") as file:
             yield file
         return
     target = Path(os.path.realpath(path))

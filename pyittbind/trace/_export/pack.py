@@ -54,13 +54,14 @@ def _frames(reading: Reading) -> Iterator[bytes]:
         return
     # Selecting takes two passes, which must see the same calls, and a running program may change
     # its file between them. So they read a pack of everything, which takes one pass to make.
-    with tempfile.NamedTemporaryFile(prefix="pyittbind-", suffix=pack_frames.SUFFIX) as spool:
+    with tempfile.TemporaryFile() as spool:
         spool.write(pack_frames.FILE_HEADER.pack(pack_frames.MAGIC, pack_frames.VERSION))
         spool.writelines(_whole(reading, _QUICK_LEVEL))
         spool.flush()
-        [copy], _ = open_pack(Path(spool.name))
+        # The file has no name, so that nothing stays behind if this process is killed.
+        [copy], _ = open_pack(Path(f"/proc/self/fd/{spool.fileno()}"))
         copy.offset = reading.recording.offset
-        windows = reading.selection.windows(reading.recording.cuts)
+        windows = reading.selection.windows(reading.recording.dividing_cuts)
         reading = reading._replace(recording=copy)
         yield from _encoded(reading, selected_calls(reading, windows), windows, _LEVEL)
         copy.forget_names()
@@ -86,7 +87,10 @@ def _encoded(
         dropped=process.dropped,
         boot=recording.boot,
         epoch=recording.epoch,
+        job=recording.job,
+        ancestors=recording.ancestors,
         ring_start=first.scan.status.ring_start,
+        shared_start=recording.ring_start() if recording.shares_window else None,
         windows=None if windows == [ALL_TIME] else windows,
     )
     yield pack_frames.encode_json(FrameKind.START, reading.number, 0, start._asdict())
@@ -98,7 +102,12 @@ def _encoded(
         yield pack_frames.encode(FrameKind.BLOCK, reading.number, next(sequences), parts, level)
 
     memory = recording.stored_memory()  # This may add a warning.
-    end = End(list(recording.warnings()), list(recording.stored_thread_names().items()), memory)
+    status = first.scan.status
+    [extent] = shifted([(status.first, status.last)], -recording.offset)
+    names = list(recording.stored_thread_names().items())
+    end = End(
+        list(recording.warnings()), names, memory, extent if status.first <= status.last else None
+    )
     yield pack_frames.encode_json(FrameKind.END, reading.number, next(sequences), end._asdict())
 
 

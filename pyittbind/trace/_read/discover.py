@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
-from pyittbind.trace._read.jobs import mixed_jobs
+from pyittbind.trace._read.jobs import mixed_jobs, share_ring_window
 from pyittbind.trace._read.layouts import TIME_LIMIT
 from pyittbind.trace._read.pack import is_pack, open_pack
 from pyittbind.trace._read.pack_frames import SUFFIX
-from pyittbind.trace._read.packed import UnreadableError, open_packed, share_ring_window
+from pyittbind.trace._read.packed import UnreadableError, open_packed
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
 
@@ -18,7 +18,8 @@ def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     recordings, warnings = _open_all(path)
     recordings.sort(key=_position)
     _align(recordings)
-    return recordings, warnings + mixed_jobs(recordings)
+    # A pack has kept its trace's warnings, which may include this one.
+    return recordings, list(dict.fromkeys(warnings + mixed_jobs(recordings)))
 
 
 def reopen(locations: list[str]) -> list[ProcessRecording]:

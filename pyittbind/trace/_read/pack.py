@@ -36,7 +36,10 @@ class Start(NamedTuple):
     dropped: int
     boot: str
     epoch: int | None
+    job: int | None
+    ancestors: Sequence[int]
     ring_start: int
+    shared_start: int | None  # For a ring that shares its job's window: where its own starts.
     windows: Sequence[Window] | None  # The time that was selected, or None for all of it.
 
 
@@ -46,6 +49,7 @@ class End(NamedTuple):
     warnings: Sequence[str] = ()
     thread_names: Sequence[tuple[int, str]] = ()
     memory: Sequence[MemoryUse] = ()
+    extent: Window | None = None  # The first and last times, of unselected events too.
 
 
 class _StoredSymbols(Symbols):
@@ -69,6 +73,8 @@ class PackRecording(ProcessRecording):
         super().__init__(process, size)
         self._start, self._blocks, self._end = start, blocks, end
         self.boot, self.epoch = start.boot, start.epoch
+        self.job, self.ancestors = start.job, start.ancestors
+        self.shares_window = start.shared_start is not None
         self.symbols = _StoredSymbols(self)
         self.thread_names.update(end.thread_names)
         for warning in end.warnings:
@@ -82,8 +88,21 @@ class PackRecording(ProcessRecording):
         return self._start.title
 
     def _open(self, options: ScanOptions) -> int | None:
-        scan: int | None = library().pyittbind_reader_open_pack(options, self._start.ring_start)
+        # The job's window matters only if the process was packed apart from the rest of its job.
+        is_earlier = self._end.extent and self._end.extent[0] < self.job_start
+        start = self.job_start if is_earlier else self._start.ring_start
+        scan: int | None = library().pyittbind_reader_open_pack(options, start)
         return scan
+
+    def ring_start(self) -> int:
+        return max(self._start.shared_start or 0, self._start.ring_start)
+
+    def stored_extent(self) -> Window | None:
+        if self._end.extent is None:
+            return None
+        first, last = self._end.extent
+        first = max(first, self.job_start or first)
+        return shifted([(first, last)], self.offset)[0] if first <= last else None
 
     def blocks(self) -> Iterator[tuple[bytes, int]]:
         with open(self.process.path, "rb") as file:
@@ -203,6 +222,7 @@ def _number(value: Any, limit: int = 2 * TIME_LIMIT) -> int:
 
 def _start(facts: dict[str, Any]) -> Start:
     rank, epoch, windows = facts["rank"], facts["epoch"], facts["windows"]
+    shared = facts.get("shared_start")
     if windows is not None:
         windows = [(_number(start), _number(end)) for start, end in windows]
         times = [time for window in windows for time in window]
@@ -217,14 +237,19 @@ def _start(facts: dict[str, Any]) -> Start:
         dropped=int(facts["dropped"]),
         boot=str(facts["boot"]),
         epoch=None if epoch is None else _number(epoch),
+        job=None if facts.get("job") is None else _number(facts["job"], 1 << 64),
+        ancestors=[_number(pid) for pid in facts.get("ancestors", ())],
         ring_start=_number(facts["ring_start"]),
+        shared_start=None if shared is None else _number(shared),
         windows=windows,
     )
 
 
 def _end(facts: dict[str, Any]) -> End:
+    extent = facts.get("extent")
     return End(
         list(map(str, facts["warnings"])),
         [(_number(tid), str(name)) for tid, name in facts["thread_names"]],
         [MemoryUse(tuple(map(str, path)), *map(int, rest)) for path, *rest in facts["memory"]],
+        None if extent is None else (_number(extent[0]), _number(extent[1])),
     )

@@ -4,7 +4,6 @@ docs/format.md describes the format.
 """
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +26,6 @@ class UnreadableError(Error):
 
 
 class PackedRecording(ProcessRecording):
-    _SET_BY_TRACE = ("offset", "job_start")
-
     def __init__(self, header: bytes, path: str, size: int) -> None:
         _check(header, path)
         self._header = header
@@ -45,13 +42,13 @@ class PackedRecording(ProcessRecording):
         self.boot = boot or host
         if fields["version"].item() > 1:
             self.job = fields["job"].item()
+            elders = ("parent", "grandparent", "great_grandparent")
+            self.ancestors = [fields[name].item() for name in elders]
         if 0 < realtime < 2 * TIME_LIMIT and monotonic < TIME_LIMIT:
             self.epoch = realtime - monotonic
         is_ring = fields["ring_ns"].item() or fields["ring_size"].item()
         # The files of version 1 each keep a window of their own.
         self.shares_window = bool(is_ring) and fields["version"].item() > 1
-        # Where the window of the job's ring starts, on this file's clock.
-        self.job_start = 0
         self.add_notes(notes)
         if dropped:
             self.warn(f"dropped events, which are missing from the trace: {dropped:,}")
@@ -66,21 +63,8 @@ class PackedRecording(ProcessRecording):
         scan: int | None = library().pyittbind_reader_open_packed(options, path, self.job_start)
         return scan
 
-
-def share_ring_window(recordings: Iterable[ProcessRecording]) -> None:
-    """Gives the rings of a job one window: the stretch of time that every one of them has kept."""
-    jobs: dict[int | None, list[PackedRecording]] = {}
-    for one in recordings:
-        if isinstance(one, PackedRecording) and one.shares_window:
-            jobs.setdefault(one.job, []).append(one)
-    find_start = library().pyittbind_reader_ring_start
-    for rings in jobs.values():
-        if len(rings) < 2:
-            continue
-        starts = [(checked(find_start(os.fsencode(one.process.path))), one.offset) for one in rings]
-        latest = max((start + offset for start, offset in starts if start), default=0)
-        for one in rings:
-            one.job_start = max(latest - one.offset, 0)
+    def ring_start(self) -> int:
+        return checked(library().pyittbind_reader_ring_start(os.fsencode(self.process.path)))
 
 
 def open_packed(path: Path) -> PackedRecording:

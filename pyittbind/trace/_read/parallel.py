@@ -38,7 +38,7 @@ class Reading(NamedTuple):
 
     def batches(self, depth: Depth = Depth.TASKS) -> Iterator[Batch]:
         """Yields the selected part, or nothing if the recording has none of the selected cuts."""
-        if windows := self.selection.windows(self.recording.cuts):
+        if windows := self.selection.windows(self.recording.dividing_cuts):
             yield from self.watch(Scan(self.recording, self.selection, windows, depth=depth))
 
     def watch(self, scan: Scan) -> Iterator[Batch]:

@@ -27,6 +27,7 @@ CACHED_NAMES = 4096
 # The warning for each count in ScanStatus.
 _PROBLEMS = {
     "damaged": "damaged or cut off (places: {}); some events are missing",
+    "doubtful_names": "names that come from a damaged place, and may be wrong: {}",
     "overtaken": "the ring overwrote part of it during the reading; some events are missing",
     "truncated": f"names or values cut at the limit of {MAX_DATA >> 20} MiB: {{}}",
     "too_deep": f"tasks left out for nesting deeper than the limit of {MAX_DEPTH:,}: {{}}",
@@ -69,7 +70,7 @@ class ProcessRecording:
     """
 
     # The attributes that depend on the trace's other recordings, and so must be given to a copy.
-    _SET_BY_TRACE: tuple[str, ...] = ("offset",)
+    _SET_BY_TRACE: tuple[str, ...] = ("offset", "followed_cuts", "job_start")
 
     def __init__(self, process: Process, size: int) -> None:
         self.process = process
@@ -81,6 +82,12 @@ class ProcessRecording:
         self.offset = 0
         # The header's field `job`, or None if the format has none.
         self.job: int | None = None
+        # Whether it is a ring that has one window with the rest of its job, and where that window
+        # starts, on this recording's clock.
+        self.shares_window = False
+        self.job_start = 0
+        # The pids of the processes that started it, the parent's first, if the format has them.
+        self.ancestors: Sequence[int] = ()
         # What went wrong in the latest whole scan. It is None until one has finished.
         self.status: ScanStatus | None = None
         # For most formats `names` is only a cache of these, so it cannot be used to list them.
@@ -94,6 +101,8 @@ class ProcessRecording:
         )
         self.thread_names: dict[int, str] = {}
         self.cuts: dict[int, str] = {}
+        # If it made no cut of its own, an ancestor's cuts divide it.
+        self.followed_cuts: dict[int, str] = {}
         self.memory_paths: dict[int, MemoryPath] = {}
         self.symbols = Symbols(self.warn)
         self._warnings: dict[str, None] = {}
@@ -107,6 +116,10 @@ class ProcessRecording:
     def title(self) -> str:
         """What a warning calls this recording."""
         return self.process.path.rpartition("/")[2]
+
+    @property
+    def dividing_cuts(self) -> dict[int, str]:
+        return self.followed_cuts or self.cuts
 
     @property
     def name_count(self) -> int:
@@ -136,13 +149,21 @@ class ProcessRecording:
         self.stored_names = StoredNames()
         self.names.clear()
 
+    def ring_start(self) -> int:
+        """Where the window of its own ring starts, on its own clock, or 0."""
+        return 0
+
+    def stored_extent(self) -> Window | None:
+        """Returns the times of its first and last events, if those were left out of the file."""
+        return None
+
     def held_parts(self, windows: Sequence[Window]) -> Sequence[Window]:
         """Returns the parts of these windows that were not left out when the file was made."""
         return windows
 
     def parts(self, window: Window) -> list[tuple[str, int, int]]:
         """Returns the name, start and end of each part in `window`, or none if there is no cut."""
-        return parts(self.cuts, window) if self.cuts else []
+        return parts(self.dividing_cuts, window) if self.dividing_cuts else []
 
     def blocks(self) -> Iterator[tuple[bytes, int]]:
         """For a scan that reads no file itself: yields its input, and what that took on disk."""

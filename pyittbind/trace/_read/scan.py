@@ -123,6 +123,7 @@ class Scan:
         if flow_plan:
             arrays = (part for one in flow_plan for part in (one.ctypes.data, len(one)))
             library().pyittbind_reader_plan_flows(self.handle, *arrays)
+        self._extent = recording.stored_extent() if list(windows) == [ALL_TIME] else None
         self._is_whole = depth != Depth.SKIM
         self.status = ScanStatus()
         self.sites = Sites(recording, self.handle)
@@ -147,6 +148,9 @@ class Scan:
             more = bool(checked(library().pyittbind_reader_next(self.handle, finish, view)))
             self.status = view.status
             self.status.bytes_read += self._bytes_fed
+            if self._extent:
+                self.status.first = min(self.status.first, self._extent[0])
+                self.status.last = max(self.status.last, self._extent[1])
             if not more and is_last and self._is_whole:
                 self.recording.status = self.status
             yield self._batch(view)

@@ -29,7 +29,21 @@ class Selection:
     min_duration_ns: int = 0
 
     def keeps(self, domain: str, name: str | None = None) -> bool:
-        return _matches(self.domains, domain) and (name is None or _matches(self.names, name))
+        domains, names = self._patterns
+        return all(one.match(domain) for one in domains) and (
+            name is None or all(one.match(name) for one in names)
+        )
+
+    def keeps_cut(self, name: str) -> bool:
+        return all(name in wanted for wanted in self._cut_sets)
+
+    @functools.cached_property
+    def _patterns(self) -> tuple[list["_Patterns"], list["_Patterns"]]:
+        return list(map(_Patterns, self.domains)), list(map(_Patterns, self.names))
+
+    @functools.cached_property
+    def _cut_sets(self) -> list[frozenset[str]]:
+        return list(map(frozenset, self.cuts))
 
     def windows(self, cuts: dict[int, str]) -> list[Window]:
         """Returns the selected stretches of time, for a process that has these cuts."""
@@ -37,7 +51,7 @@ class Selection:
             return [self.window]
         windows: list[Window] = []
         for name, start, end in parts(cuts, self.window):
-            if all(name in wanted for wanted in self.cuts):
+            if self.keeps_cut(name):
                 # Join adjoining windows, so that a task that spans both stays in one piece.
                 joins = windows and windows[-1][1] == start
                 windows.append((windows.pop()[0] if joins else start, end))
@@ -59,11 +73,14 @@ def parts(cuts: dict[int, str], window: Window) -> list[tuple[str, int, int]]:
     return [(name, start, end) for name, start, end in clipped if start < end]
 
 
-def _matches(conditions: tuple[tuple[str, ...], ...], text: str) -> bool:
-    # Try equality first: as a pattern, a name such as "a[0]" would not match itself.
-    return all(text in patterns or _compiled(patterns).match(text) for patterns in conditions)
+class _Patterns:
+    """Matches a text against any number of plain names at once, and then against the others."""
 
+    def __init__(self, patterns: tuple[str, ...]) -> None:
+        # This has all of them: as a pattern, a name such as "a[0]" would not match itself.
+        self._names = frozenset(patterns)
+        globs = [fnmatch.translate(one) for one in patterns if not set(one).isdisjoint("*?[")]
+        self._globs = re.compile("|".join(globs)) if globs else None
 
-@functools.lru_cache
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)))
+    def match(self, text: str) -> bool:
+        return text in self._names or bool(self._globs and self._globs.match(text))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pyittbind.trace._read import parallel
+from pyittbind.trace._read import jobs, parallel
 from pyittbind.trace._read.layouts import CONTINUED, OUTLIVES_PARENT, TIME_LIMIT, Depth
 from pyittbind.trace._read.parallel import Merge, Progress, Reading, Result
 from pyittbind.trace._read.recording import ProcessRecording
@@ -23,6 +23,7 @@ class Survey:
     """What must be known about a recording in advance, but takes a pass over it to find out."""
 
     first_ns: int | None
+    last_ns: int
     record_counts: dict[int, int]  # By kind, without the tasks and their arguments.
     has_flows: bool
     name_count: int
@@ -78,7 +79,7 @@ class Source:
         depth: Depth = Depth.TASKS,
         flow_plan: FlowPlan | None = None,
     ) -> Iterator[Batch]:
-        if windows := self.selection.windows(recording.cuts):
+        if windows := self.selection.windows(recording.dividing_cuts):
             yield from Scan(
                 recording, self.selection, windows, depth=depth, flow_plan=flow_plan
             ).batches()
@@ -88,6 +89,13 @@ class Source:
         unknown = [one for one in self.recordings if one not in self.surveys]
         found = itertools.chain.from_iterable(self._results(_survey, operator.iadd, unknown))
         self.surveys.update(zip(unknown, found, strict=True))
+        if unknown:
+            extents = {
+                one: (survey.first_ns, survey.last_ns)
+                for one, survey in self.surveys.items()
+                if survey.first_ns is not None
+            }
+            jobs.follow_cuts(self.recordings, extents)
         return [self.surveys[recording] for recording in self.recordings]
 
     def first_ns(self) -> int:
@@ -125,8 +133,9 @@ def _survey(reading: Reading) -> list[Survey]:
         kinds.update(dict(enumerate(np.bincount(batch.records["kind"]).tolist())))
     # A skim also counts the tasks that began before the part of the recording that a pack holds.
     first = max(scan.status.first, scan.windows[0][0]) if scan.windows else TIME_LIMIT
+    known_first = first if first < TIME_LIMIT else None
     has_flows, name_count = bool(scan.status.has_flows), reading.recording.name_count
-    return [Survey(first if first < TIME_LIMIT else None, +kinds, has_flows, name_count)]
+    return [Survey(known_first, scan.status.last, +kinds, has_flows, name_count)]
 
 
 def _read_through(reading: Reading) -> int:

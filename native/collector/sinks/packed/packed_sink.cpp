@@ -57,6 +57,10 @@ class PackedSink final : public FileSink {
     });
   }
 
+  void create_for_others() override {
+    if (!std::exchange(begun_, true)) begin();
+  }
+
   void set_ring(uint64_t period_ns) override {
     settings_.ring_ns = period_ns;
     afterwards([period_ns](PackedFile& file) { file.set_ring(period_ns); });
