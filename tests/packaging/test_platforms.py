@@ -23,7 +23,7 @@ def arm(folder):
 def musl(folder):
     # Debian has musl itself, but no C++ library for it. Zig's compilers bring one.
     need_modules("ziglang")
-    need_program("musl-ldd")
+    need_program("/lib/ld-musl-x86_64.so.1")
     zig = shlex.quote(str(Path(importlib.util.find_spec("ziglang").origin).with_name("zig")))
     # Zig compiles that library for each set of options, so CMake's trials get the build's own.
     options = "-target x86_64-linux-musl -dynamic -O2 -fPIC"

@@ -90,7 +90,9 @@ class PackRecording(ProcessRecording):
     def _open(self, options: ScanOptions) -> int | None:
         # The job's window matters only if the process was packed apart from the rest of its job.
         is_earlier = self._end.extent and self._end.extent[0] < self.job_start
-        start = self.job_start if is_earlier else self._start.ring_start
+        start = (
+            max(self.job_start, self._start.ring_start) if is_earlier else self._start.ring_start
+        )
         scan: int | None = library().pyittbind_reader_open_pack(options, start)
         return scan
 
