@@ -108,6 +108,7 @@ def test_stopping_removes_the_export(recording, tmp_path, number):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.extras
 def test_json_is_respelled_only_for_the_ui_that_needs_it(tmp_path):
     need_modules("viztracer")
     texts = ["C:\\data\\", "donn\u00e9es \U0001f600", 'a "b"\n', "two\nlines", "plain"]
