@@ -34,7 +34,6 @@ from pyittbind._core._ids import Id
 from pyittbind._core._spans import Span
 from pyittbind._core._threads import ignore_thread, set_thread_name
 from pyittbind._errors import Error
-from pyittbind._record import _startup
 from pyittbind._record._ranks import set_rank
 from pyittbind._record._recording import Recording, cut, preload, record, set_output, set_ring
 from pyittbind._record._subscription import Subscription, subscribe
@@ -130,7 +129,10 @@ if _accelerator.available:
         note_exception=_table.note_exception,
     )
 _binding.attach_named_collector()
-_startup.prepare()
+if _binding.attached:
+    from pyittbind._record import _startup
+
+    _startup.prepare()
 
 
 def _adapt_to_dynamo() -> None:

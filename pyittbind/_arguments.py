@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from operator import index
+from _operator import index  # The module `operator` would take far longer to import.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,6 +11,11 @@ typedef __int128_t Whole;
 /* Up to here a double holds every integer. */
 static const Whole EXACT_IN_DOUBLE = (Whole)1 << 53;
 
+/* Converting all 128 bits is a slow call into the compiler's library, and is rarely needed. */
+static inline double as_double(Whole whole) {
+  return whole == (int64_t)whole ? (double)(int64_t)whole : (double)whole;
+}
+
 static IttCounter* handle_of(SharedCounter* counter, int type, int v3) {
   IttCounter** handle = &counter->handles[v3][type];
   if (*handle) return *handle;
@@ -57,7 +62,7 @@ static int type_for(int is_real, Whole whole) {
   return 0 <= whole && whole <= UINT64_MAX ? ITT_TYPE_U64 : ITT_TYPE_DOUBLE;
 }
 
-static void send_value(SharedCounter* counter, Whole whole, int v3, const TimeGiven* when) {
+static inline void send_value(SharedCounter* counter, Whole whole, int v3, const TimeGiven* when) {
   const int type = counter->type ? counter->type : type_for(counter->is_real, whole);
   /* A narrower integer is the first bytes of `integer`, and so wraps around as it would in C. */
   union {
@@ -65,7 +70,7 @@ static void send_value(SharedCounter* counter, Whole whole, int v3, const TimeGi
     float single;
     double real;
   } value = {(uint64_t)whole};
-  if (type >= ITT_TYPE_FLOAT) value.real = counter->is_real ? counter->real : (double)whole;
+  if (type >= ITT_TYPE_FLOAT) value.real = counter->is_real ? counter->real : as_double(whole);
   if (type == ITT_TYPE_FLOAT) value.single = (float)value.real;
   IttCounter* handle = handle_of(counter, type, v3);
   if (handle && v3 && !when) {
@@ -89,7 +94,8 @@ static inline void count(SharedCounter* counter, int flags, Whole whole, double 
     Whole total;
     memcpy(&total, counter->whole, sizeof total);
     if (is_real || counter->is_real) {
-      real = (is_real ? real : (double)whole) + (counter->is_real ? counter->real : (double)total);
+      real = (is_real ? real : as_double(whole)) +
+             (counter->is_real ? counter->real : as_double(total));
       is_real = 1;
     }
     whole = (Whole)((__uint128_t)whole + (__uint128_t)total);

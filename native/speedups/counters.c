@@ -44,8 +44,10 @@ SHORTCUT(count) {
   if (!listening) Py_RETURN_NONE;
 
   /* Python sets this up at the counter's first use. */
-  SharedCounter* shared = PyLong_AsVoidPtr(SLOT(counter, Counter, _address));
-  if (!shared) return DEFER();
+  PyObject* address = SLOT(counter, Counter, _address);
+  SharedCounter* shared;
+  if (!PyBytes_CheckExact(address) || PyBytes_GET_SIZE(address) != sizeof shared) return DEFER();
+  memcpy(&shared, PyBytes_AS_STRING(address), sizeof shared);
   IttDomain* domain;
   const int enabled = resolve_domain(SLOT(counter, Counter, _domain), &domain);
   if (enabled < 0 || (enabled && introduce() < 0)) return NULL;

@@ -47,7 +47,8 @@ class Counter:
         self._key = (_handles.domain_name(self._domain), _handles.checked_name(name), type)
         self._v3 = bool(v3)
         self._code = self._type and self._type.code
-        self._address = 0
+        # Its SharedCounter's address, as bytes: the accelerator reads those without a call.
+        self._address = b""
 
     @property
     def name(self) -> str:
@@ -105,9 +106,9 @@ class Counter:
             texts = _arguments.encode(self.name), _arguments.encode(self._key[0])
             made = lib.SharedCounter(domain, _handles.string(self.name), *texts, self._code or 0)
             address = lib.addressof(_shared.setdefault(self._key, made))
-            # The accelerator reads the number without a reference, so it must never be replaced.
+            # The accelerator reads these without a reference, so they must never be replaced.
             with _binding.lock():
-                self._address = self._address or address
+                self._address = self._address or address.to_bytes(8, "little")
         if is_on:
             _handles.introduce_thread()
         flags |= _V3 * self._v3 | _ENABLED * is_on
@@ -117,7 +118,8 @@ class Counter:
         else:
             flags, real = flags | _IS_REAL, _numbers.as_float(number)
         given = when and lib.TimeGiven(*_clocks.native(when))
-        _binding.shim.pyittbind_count(self._address, flags, high, low, real, given)
+        shared = int.from_bytes(self._address, "little")
+        _binding.shim.pyittbind_count(shared, flags, high, low, real, given)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "domain": self._domain, "type": self._key[2], "v3": self._v3}

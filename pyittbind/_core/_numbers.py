@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import sys
 
 from pyittbind import _arguments
@@ -27,7 +26,7 @@ class NumberType:
         self.name = name
         self.code = code
         self.format = format
-        span = 1 << 8 * struct.calcsize(format)
+        span = 1 << {"q": 64, "h": 16}.get(format.lower(), 32)
         lowest = -span // 2 if format.islower() else 0
         self.bounds = None if format in "fd" else (lowest, lowest + span - 1)
 
@@ -45,9 +44,11 @@ class NumberType:
         return result
 
     def pack_one(self, value: float) -> bytes:
-        return struct.pack(self.format, value if self.bounds else as_float(value, self.format))
+        return self.pack((value,))
 
     def pack(self, values: Sequence[float]) -> bytes:
+        import struct
+
         if self.bounds is None:
             values = [as_float(value, self.format) for value in values]
         return struct.pack(f"{len(values)}{self.format}", *values)

@@ -6,7 +6,6 @@ import os
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
-from pyittbind._core import _callers
 from pyittbind._errors import Error
 
 TYPE_CHECKING = False
@@ -144,6 +143,8 @@ def record(
 
 
 def _call_site() -> str:
+    from pyittbind._core import _callers
+
     frame, _ = _callers.program_frame()
     return f"{os.path.abspath(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
 
