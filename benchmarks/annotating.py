@@ -69,11 +69,12 @@ def _decorator(state: str, at_most: float | None, bench: Bench) -> Result:
 
 
 def _counters(state: str, bench: Bench) -> Iterator[Result]:
-    ours = "from pyittbind import Counter; counter = Counter('c')"
+    ours = "from pyittbind import Counter; counter = Counter({!r})"
     theirs = "from pyitt.native import Counter, Domain; counter = Counter('c', Domain('python'))"
     contenders = {
-        "set": (ours, "counter.set(0.25)"),
-        "increment": (ours, "counter.increment()"),
+        # Counters of one name share their value, and like the peer's this one must count integers.
+        "set": (ours.format("loss"), "counter.set(0.25)"),
+        "increment": (ours.format("count"), "counter.increment()"),
         "peer": (theirs, "counter.inc()"),
     }
     costs = _costs(bench, contenders, 100_000)

@@ -319,7 +319,9 @@ void Matcher::pass(const Record& record, std::string_view data) {
   const int64_t time = shifted(record.shown);
   const bool hidden = record.fields.flags & kHidden;
   if (record.time >= status.ring_start && windows_.hold(time) && !hidden) {
-    append(batch.records, record, data);
+    const bool is_argument =
+        record.is(Kind::kMetadata) && record.fields.flags & (packed::kOnTask | packed::kOnSpan);
+    if (!is_argument || options_.depth >= Depth::kEvents) append(batch.records, record, data);
     status.first = std::min(status.first, time);
     status.last = std::max(status.last, time);
   } else if (record.is(Kind::kSync) && (record.fields.type <= packed::kRename || hidden)) {

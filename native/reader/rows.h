@@ -103,9 +103,10 @@ struct Task {
 static_assert(sizeof(Task) == 112);
 
 enum class Depth : int64_t {
-  kSkim,  // Leaves out the tasks on threads and their metadata, which is most of the work.
-  kTasks,
+  kSkim,   // Leaves out the tasks on threads and their metadata, which is most of the work.
+  kTasks,  // Gives a task's metadata only along with the task. So does kCallTree.
   kCallTree,
+  kEvents,  // Also gives that metadata as records, at the time of its call.
   // Also gives the records as the matcher got them, which is what a pack stores. These are the
   // calls. Each task has a number, which is its `path` and the `order` of its calls. The `order` of
   // a row of `records` is its position among the calls.

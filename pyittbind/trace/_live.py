@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from pyittbind._lib import ScanOptions
 from pyittbind.trace._kinds.registry import count_events, every_event
-from pyittbind.trace._read.layouts import FILE_HEADER
+from pyittbind.trace._read.layouts import FILE_HEADER, Depth
 from pyittbind.trace._read.library import library
 from pyittbind.trace._read.packed import PackedRecording
 from pyittbind.trace._read.scan import Batch, Scan
@@ -52,7 +52,7 @@ class LiveDecoder:
     def _feed(self, data: bytes) -> None:
         if self._scan is None:
             header, data = data[: FILE_HEADER.itemsize], data[FILE_HEADER.itemsize :]
-            self._scan = Scan(_LiveRecording(header, "the live stream", 0))
+            self._scan = Scan(_LiveRecording(header, "the live stream", 0), depth=Depth.EVENTS)
         self._data = data  # The reader does not copy it.
         library().pyittbind_reader_feed(self._scan.handle, data, len(data))
 

@@ -19,6 +19,7 @@ from pyittbind.trace._display.summary import Summary
 from pyittbind.trace._export import formats, pack, parquet
 from pyittbind.trace._kinds import registry, task
 from pyittbind.trace._read.discover import discover, reopen
+from pyittbind.trace._read.layouts import Depth
 from pyittbind.trace._read.parallel import Progress, Reading
 from pyittbind.trace._read.selection import ALL_TIME, Selection, condition
 from pyittbind.trace._read.source import Source
@@ -114,7 +115,7 @@ class Trace:
         A task appears at the point where it ended.
         """
         named = set()
-        for batch in self._source.batches():
+        for batch in self._source.batches(depth=Depth.EVENTS):
             recording = batch.scan.recording
             if recording not in named:
                 named.add(recording)

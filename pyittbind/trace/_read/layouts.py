@@ -137,7 +137,8 @@ class Depth(enum.IntEnum):
     SKIM = 0
     TASKS = 1
     CALL_TREE = 2
-    CALLS = 3
+    EVENTS = 3
+    CALLS = 4
 
 
 # From native/reader/timeline.h.

@@ -76,7 +76,8 @@ class Batch(NamedTuple):
     scan: "Scan"
     # Rows of layouts.TASK, in the order in which the tasks ended.
     tasks: Array
-    # Rows of layouts.RECORD: every event that is not a task or a thread's name.
+    # Rows of layouts.RECORD: every event that is not a task or a thread's name. Only from
+    # Depth.EVENTS on does that include the tasks' metadata.
     records: Array
     # Rows of layouts.RECORD: the stacks, metadata and relations that `tasks` point to.
     attached: Array
@@ -166,14 +167,16 @@ class Scan:
         # `compress` copies whole rows, where a mask in brackets would copy field by field.
         self.recording.define(records.compress(kinds < RecordKind.THREAD_NAME), data)
         sites = self.sites.add(np.frombuffer(view.sites.copy(), layouts.SITE))
-        events = records.compress(kinds >= RecordKind.METADATA)
-        self.recording.load_names(events["name"])
+        is_event = kinds >= RecordKind.METADATA
+        events = records if is_event.all() else records.compress(is_event)
+        attached = np.frombuffer(view.attached.copy(), layouts.RECORD)
+        self.recording.load_names(np.concatenate([events["name"], attached["name"]]))
         tasks = np.frombuffer(view.tasks.copy(), layouts.TASK)
         return Batch(
             self,
             self._selected(tasks, sites),
             events,
-            np.frombuffer(view.attached.copy(), layouts.RECORD),
+            attached,
             data,
             sites,
             np.frombuffer(view.paths.copy(), layouts.PATH),
