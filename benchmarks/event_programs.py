@@ -4,14 +4,14 @@ python event_programs.py record FOLDER KIND COUNT
 python event_programs.py export FOLDER FILE [OPTION ...]
 """
 
+import contextlib
 import importlib
+import io
 import os
-import re
 import sys
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import pyittbind as itt
 from pyittbind import cli
@@ -79,21 +79,20 @@ KINDS: dict[str, Callable[[int], None]] = {
 }
 
 
-def _export(folder: str, file: str, *options: str) -> None:
-    """Prints the seconds and the peak megabytes."""
+def _time_command(words: list[str]) -> None:
     # Importing costs the same at any size.
-    importlib.import_module("pyittbind.cli.export")
-    if file.endswith(".parquet"):
+    for module in (f"pyittbind.cli.{words[0]}", "rich.console", "rich.table"):
+        importlib.import_module(module)
+    if any(word.endswith(".parquet") for word in words):
         # Arrow imports pandas, if that is installed, when it first meets a list.
         importlib.import_module("pyarrow.compute")
         importlib.import_module("pyarrow.parquet")
         importlib.import_module("pyarrow").array([0])
     start = time.perf_counter()
-    if status := cli.main(["export", folder, "-o", file, *options]):
-        sys.exit(status)
-    seconds = time.perf_counter() - start
-    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(seconds, int(kibibytes) * 1024 / 1e6)
+    with contextlib.redirect_stdout(io.StringIO()):
+        if status := cli.main(words):
+            sys.exit(status)
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":
@@ -101,4 +100,4 @@ if __name__ == "__main__":
         with itt.record(os.path.abspath(sys.argv[2])):
             KINDS[sys.argv[3]](int(sys.argv[4]))
     else:
-        _export(*sys.argv[2:])
+        _time_command(sys.argv[1:])

@@ -1,4 +1,4 @@
-"""How fast each kind of event is exported, and how the options of `export` grow with a trace.
+"""How fast each kind of event is exported, and how the commands' options grow with a trace.
 
 If BASELINE_PYTHON names an interpreter that has release 0.1.0, the formats are compared with that.
 """
@@ -20,15 +20,39 @@ _OTHER_KINDS = {
     "heap": "allocations, each freed",
     "histograms": "histograms",
 }
-# `view` takes the same options, and makes the same export as they do here.
-_OPTIONS = [
-    *([suffix] for suffix in (".pftrace", ".pftrace.gz", ".json", ".json.gz", ".parquet")),
-    *([suffix] for suffix in (".folded", ".speedscope.json")),
-    [".pftrace", "--cut", "train"],
-    [".pftrace", "--name", "e*", "--name", "main"],
-    [".pftrace", "--domain", "p*"],
-    [".pftrace", "--start", "1ms", "--end", "1000s"],
-    [".pftrace", "--min-duration", "20us"],
+_SELECTIONS = [
+    "--cut train",
+    "--name e* --name main",
+    "--domain p*",
+    "--start 1ms --end 1000s",
+    "--min-duration 20us",
+]
+_SUFFIXES = [
+    ".pftrace",
+    ".pftrace.gz",
+    ".json",
+    ".json.gz",
+    ".parquet",
+    ".folded",
+    ".speedscope.json",
+]
+_REPORTS = "--tree,--by thread,--by process,--by rank,--sort p99,--top 0,--format json,--format csv"
+# `view` takes the same options as `export`, and makes the same timeline.
+_COMMANDS = [
+    *(f"export TRACE -o TRACE{suffix}" for suffix in _SUFFIXES),
+    *(f"report TRACE {option}" for option in _REPORTS.split(",")),
+    "diff TRACE TRACE --metric median --threshold 10%",
+    "pack TRACE -o TRACE.ittz",
+    *(
+        f"{command} {selection}"
+        for command in (
+            "export TRACE -o TRACE.pftrace",
+            "report TRACE",
+            "diff TRACE TRACE",
+            "pack TRACE -o TRACE.ittz",
+        )
+        for selection in _SELECTIONS
+    ),
 ]
 
 
@@ -46,8 +70,13 @@ def _record(bench: Bench, kind: str, count: int, interpreter: str | None = None)
     return folder
 
 
-def _seconds(trace: Path, suffix: str, *options: str, interpreter: str | None = None) -> float:
-    return float(_run(interpreter, "export", trace, f"{trace}{suffix}", *options).split()[0])
+def _command_seconds(trace: Path, command: str, interpreter: str | None = None) -> float:
+    words = [word.replace("TRACE", str(trace)) for word in command.split()]
+    return float(_run(interpreter, *words))
+
+
+def _seconds(trace: Path, suffix: str, interpreter: str | None = None) -> float:
+    return _command_seconds(trace, f"export TRACE -o TRACE{suffix}", interpreter)
 
 
 def _size(folder: Path) -> int:
@@ -91,15 +120,16 @@ def growth(bench: Bench) -> Iterator[Result]:
         "the ranks": [_copies(rank, ranks) for ranks in (bench.count(20), 10 * bench.count(20))],
     }
     for what, traces in pairs.items():
+        # The quick mode only checks that the benchmark runs, and starting each command takes long.
         costs = {
-            " ".join(option): [
-                min(_seconds(trace, *option) for _ in range(1 if bench.quick else 3)) * 1e3
+            command: [
+                1e3 * min(_command_seconds(trace, f"{command} --workers 1") for _ in range(2))
                 for trace in traces
             ]
-            for option in _OPTIONS
+            for command in (_COMMANDS[:: len(_COMMANDS) // 3] if bench.quick else _COMMANDS)
         }
         worst, (few, many) = max(costs.items(), key=lambda item: item[1][1] / item[1][0])
-        work = f"export at ten times {what}, worst of {len(costs)}: {worst}"
+        work = f"Ten times {what}, worst of {len(costs)}: {worst}"
         yield Result(work, "ms", many, "a tenth", few, at_most=15)
 
 

@@ -33,7 +33,7 @@ GROUPS = {
     "ranks": Group(reading.many_ranks),
     "export-formats": Group(exporting.formats, ("pyarrow",)),
     "export-kinds": Group(exporting.kinds),
-    "export-growth": Group(exporting.growth, ("pyarrow",)),
+    "options": Group(exporting.growth, ("pyarrow",)),
     "ctypes-idle": Group(annotating.idle, (*_BINDINGS, "nvtx"), accelerated=False),
     "ctypes-recording": Group(annotating.recording, _BINDINGS, records=True, accelerated=False),
     "omnitrace": Group(callbacks.round_trip),
