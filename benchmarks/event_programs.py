@@ -1,7 +1,7 @@
-"""Records one kind of event, or times an export. Release 0.1.0 can run this file too.
+"""Records one kind of event, or times a command. Release 0.1.0 can run this file too.
 
 python event_programs.py record FOLDER KIND COUNT
-python event_programs.py export FOLDER FILE [OPTION ...]
+python event_programs.py COMMAND [ARGUMENT ...]
 """
 
 import contextlib
@@ -89,9 +89,12 @@ def _time_command(words: list[str]) -> None:
         importlib.import_module("pyarrow.parquet")
         importlib.import_module("pyarrow").array([0])
     start = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
-        if status := cli.main(words):
-            sys.exit(status)
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()) as log,
+    ):
+        if cli.main(words):
+            sys.exit(log.getvalue())
     print(time.perf_counter() - start)
 
 
