@@ -73,7 +73,8 @@ def leave_newest_inherited(collector: ctypes.CDLL) -> None:
 def leave_if_stopped(collector: ctypes.CDLL) -> None:
     """A fork server passes on the recording under which it started, also once that is over."""
     lifeline = newest_inherited().get(LIFELINE)
-    if lifeline and not os.path.exists(lifeline):
+    # Only the newest recording can be left, and that must not be one of this process's own.
+    if lifeline and not _replaced and not os.path.exists(lifeline):
         leave_newest_inherited(collector)
 
 

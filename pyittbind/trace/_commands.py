@@ -58,8 +58,11 @@ def read_saved_report(
             if selection.keeps(row["domain"], row["name"])
         ]
         lines = notes(report)
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
-        raise Error(f"{path} is not a file that `pyittbind report --format json` wrote") from None
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+        raise Error(
+            f"{path} is not a file that `pyittbind report --format json` wrote: {cause}"
+        ) from None
     if "imbalance" in report:
         raise Error(f"{path} was written with --by; save the report without it")
     return rows, lines

@@ -234,9 +234,11 @@ def test_an_older_child_that_cannot_annotate_is_no_cause_for_a_warning(tmp_path)
 @pytest.mark.parametrize("preload", [[], ["pyittbind"]])
 def test_a_fork_servers_later_workers_stay_out_of_a_stopped_recording(tmp_path, preload):
     source = f"""{HELPERS}
+        def mark(name):
+            with itt.record(name), itt.record(): itt.marker(name)
         def work(name):
             with multiprocessing.get_context("forkserver").Pool(1) as pool:
-                pool.apply(itt.marker, [name])
+                pool.apply(mark, [name])
         if __name__ == "__main__":
             multiprocessing.set_forkserver_preload({preload})
             with itt.record("t"): work("during")
@@ -244,6 +246,7 @@ def test_a_fork_servers_later_workers_stay_out_of_a_stopped_recording(tmp_path, 
     """
     run_python(source, cwd=tmp_path)
     assert (markers(tmp_path / "t"), warnings(tmp_path / "t")) == ({"during": 1}, [])
+    assert markers(tmp_path / "after") == {"after": 1}
 
 
 def test_set_output_never_makes_two_recordings_write_into_one_folder(tmp_path):

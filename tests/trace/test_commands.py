@@ -147,6 +147,8 @@ def test_diff_takes_a_saved_report(run, tmp_path, encoding):
     saved.write_text(run("report", "trace", "--format", "json").out, encoding)
     run("diff", "baseline.json", "after", "--threshold", "10", status=1)
     run("diff", "baseline.json", "after", "--threshold", "10", "--domain", "app")
+    saved.write_text('{\n"tasks": [,]}')
+    assert "line 2" in run("diff", "baseline.json", "after", status=1).err
     saved.write_text("[]")
     assert "is not a file that" in run("diff", "baseline.json", "after", status=1).err
 
