@@ -130,25 +130,16 @@ def test_processes_that_are_killed_in_mid_call_stop_no_other(python, libraries):
 
 def test_stopping_and_continuing_the_whole_program_loses_nothing(python, libraries):
     python(f"""{CHILD}
-        import signal
-        stops = [1.1, 1.1]
-        os.mkfifo("continued")
-        continued = os.open("continued", os.O_RDWR)
-        def on_push(name):
-            if name == "stop me":
-                pid = omnitrace.origin().pid
-                os.kill(pid, signal.SIGSTOP), time.sleep(stops.pop()), os.kill(pid, signal.SIGCONT)
-                os.write(continued, b"x")
+        names = set()
         status = omnitrace.serve(child('''if True:
-            import ctypes
+            import ctypes, subprocess
             client = ctypes.CDLL({libraries.client("omnitrace-user")!r})
-            continued = os.open("continued", os.O_RDONLY)
             client.start_spinning(4)
             for _ in range(2):
-                o.push_region("stop me"), os.read(continued, 1)
+                subprocess.run("kill -STOP $PPID; sleep 1.1; kill -CONT $PPID", shell=True)
             client.stop_spinning()
-        '''), push_region=on_push, capacity=10**8)
-        assert (status, status.dropped, stops) == (0, 0, [])
+        '''), push_region=names.add, capacity=10**8)
+        assert (status, status.dropped) == (0, 0) and names
     """)
 
 
