@@ -178,6 +178,7 @@ def test_a_warning_into_a_closed_pipe_raises_no_signal(driver):
     assert finished(driver.record("out_of_range A odd; task A x", under=closed_pipe)) == {"x": 1}
 
 
+@pytest.mark.slow
 def test_exit_while_threads_record(driver):
     for _ in range(20 if SANITIZER else 200):
         driver.run(
@@ -230,6 +231,7 @@ def test_many_short_threads_under_a_descriptor_limit(driver):
     assert recorded.size < threads * 400
 
 
+@pytest.mark.slow
 def test_a_million_names(packed):
     names = 50_000 if SANITIZER else 1_000_000
     recorded = packed.record(f"repeat {names}; task A distinct-name-{{i}}; done")

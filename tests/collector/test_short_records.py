@@ -56,6 +56,7 @@ def comparable(records):
     ]
 
 
+@pytest.mark.slow
 def test_short_records_decode_to_what_long_ones_give(packed, records):
     # The first use of a name is a long record, which follows the name's definition.
     twice = f"{EVERY_FORM}\n{EVERY_FORM}"

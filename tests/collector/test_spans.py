@@ -166,6 +166,7 @@ def test_a_fork_while_other_threads_use_spans_and_counters(packed):
 
 @pytest.mark.skipif(bool(SANITIZER), reason="a million spans take too long")
 @pytest.mark.parametrize("leak", ["start A leak 5", "start A leak 5{i}"])
+@pytest.mark.slow
 def test_past_the_limit_of_open_spans_the_oldest_and_other_threads_are_kept(packed, leak):
     recorded = packed.record(
         f"start A first 1; repeat 1000010; {leak}; done; finish A 1;"

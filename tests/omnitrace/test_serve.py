@@ -130,16 +130,21 @@ def test_processes_that_are_killed_in_mid_call_stop_no_other(python, libraries):
 
 def test_stopping_and_continuing_the_whole_program_loses_nothing(python, libraries):
     python(f"""{CHILD}
-        names = set()
         status = omnitrace.serve(child('''if True:
             import ctypes, subprocess
-            client = ctypes.CDLL({libraries.client("omnitrace-user")!r})
-            client.start_spinning(4)
+            push = ctypes.CDLL({libraries.user("omnitrace-user")!r}).omnitrace_user_push_region
+            done = threading.Event()
+            def work():
+                # Copying such a long name keeps the other threads waiting for the lock.
+                while not done.is_set():
+                    push(b"x" * 100_000)
+            for _ in range(4):
+                threading.Thread(target=work).start()
             for _ in range(2):
                 subprocess.run("kill -STOP $PPID; sleep 1.1; kill -CONT $PPID", shell=True)
-            client.stop_spinning()
-        '''), push_region=names.add, capacity=10**8)
-        assert (status, status.dropped) == (0, 0) and names
+            done.set()
+        '''), push_region=len, capacity=10**8)
+        assert (status, status.dropped) == (0, 0)
     """)
 
 
