@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -60,14 +61,25 @@ inline bool find_instruction() {
   return false;
 #endif
 }
-inline const bool has_instruction = find_instruction();
+
+// The first call finds out. An initializer would run as the library loads, and ThreadSanitizer
+// reports it as a race when two threads load the library together, since it cannot see the loader's
+// lock. The guard of an ordinary static local could stay locked in a forked child.
+inline bool has_instruction() {
+  enum Answer : char { kUnknown, kNo, kYes };
+  static std::atomic<Answer> known{kUnknown};
+  Answer answer = known.load(std::memory_order_relaxed);
+  if (answer == kUnknown)
+    known.store(answer = find_instruction() ? kYes : kNo, std::memory_order_relaxed);
+  return answer == kYes;
+}
 
 }  // namespace crc
 
 // To checksum several parts as one, pass the result for the earlier ones as `before`.
 inline uint32_t checksum(std::string_view bytes, uint32_t before = 0) {
   uint64_t sum = ~before;
-  if (!crc::has_instruction) return ~crc::add_bytes(sum, bytes);
+  if (!crc::has_instruction()) return ~crc::add_bytes(sum, bytes);
   // The instruction takes three cycles, but a new one can start in every cycle. So three stripes
   // are summed side by side, and each sum is then moved past the stripe that follows it.
   constexpr size_t kStripe = 5120;

@@ -1,4 +1,4 @@
-"""A symbol that leaks from one of our libraries could replace the host's own."""
+"""What the symbols of the built libraries show."""
 
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -25,6 +25,7 @@ PUBLIC = {
 
 
 def test_every_library_exports_only_its_public_symbols():
+    # A symbol that leaks could replace the host's own.
     package = Path(COLLECTOR).parent.parent
     leaks = {}
     for library in package.rglob("*.so*"):
@@ -38,3 +39,11 @@ def test_every_library_exports_only_its_public_symbols():
     # Intel's static part is built only where its SDK is found.
     assert leaks.keys() | {"libpyittbind-ittnotify"} == PUBLIC.keys()
     assert {name: symbols for name, symbols in leaks.items() if symbols} == {}
+
+
+def test_no_variable_of_the_collector_is_computed_as_it_loads(tmp_path):
+    # ThreadSanitizer would report it, now and then, when two threads load the collector together.
+    listing = run([need_program("nm"), "-P", COLLECTOR], cwd=tmp_path)
+    symbols = [line.split()[0] for line in listing.stdout.splitlines()]
+    assert any("before_fork" in symbol for symbol in symbols), "the library is stripped"
+    assert [symbol for symbol in symbols if fnmatchcase(symbol, "_GLOBAL__sub_I_*.cpp")] == []
