@@ -16,7 +16,8 @@ SOURCE = Path(__file__).resolve().parent
 
 def dependencies() -> list[str]:
     # From 3.14 on, zstd is in the standard library.
-    needed = ["numpy>=1.23", "rich>=13", "backports.zstd>=1; python_version < '3.14'"]
+    zstd = "backports.zstd>=1; python_version < '3.14'"
+    needed = ["msgspec>=0.21", "numpy>=1.23", "rich>=13", zstd]
     # Intel's loader for VTune comes inside wheels that are only for glibc, and Intel's own is only
     # for a CPython with a GIL. No environment marker can ask about either. But a wheel of ours is
     # specific to both, so each can have its own list.

@@ -1,5 +1,5 @@
-/* The functions that the collector exports for the Python package. It also exports ITT's handshake
-   and SEA's itt_* functions. */
+/* The functions that the collector exports for the Python package. It also exports the handshakes
+   of ITT and NVTX, and SEA's itt_* functions. */
 #ifndef PYITTBIND_COLLECTOR_API_H
 #define PYITTBIND_COLLECTOR_API_H
 
@@ -51,6 +51,11 @@ PYITTBIND_EXPORT uint64_t pyittbind_collector_start(const char* const* settings)
 
 /* Ends a recording or a subscription. */
 PYITTBIND_EXPORT void pyittbind_collector_stop(uint64_t number);
+
+/* From now on sends every event to the tool that NVTX_INJECTION64_PATH names, and returns its path.
+   Returns NULL if there is no such tool, or PYITTBIND_FORWARD names another. Interface 5 added
+   this. */
+PYITTBIND_EXPORT const char* pyittbind_collector_forward_to_nvtx(void);
 
 /* Acts on one of SEA's control keys, such as "__sea_cut". Returns 0 if there is no such key. */
 PYITTBIND_EXPORT int pyittbind_collector_control(const char* key, const char* value);

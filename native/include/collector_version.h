@@ -1,5 +1,5 @@
 /* The version of the private interface between the package and the collector: the exports of
-   collector_api.h and collector_tasks.h, IttTable, and the stream that a subscriber reads.
+   the other collector_*.h headers, IttTable, and the stream that a subscriber reads.
 
    The two often come from different releases, because `pyittbind run` of one environment can start
    the Python of another. Release 0.1.0 has version 1 and checks nothing, so the interface only
@@ -17,7 +17,7 @@ extern "C" {
 #define PYITTBIND_COLLECTOR_FILE "libpyittbind-collector.so"
 
 enum {
-  PYITTBIND_INTERFACE = 3,
+  PYITTBIND_INTERFACE = 5,
   /* The oldest interface of a collector that this release's package can use. */
   PYITTBIND_OLDEST_COLLECTOR = 1,
   /* The oldest interface of a package that this release's collector can serve. */

@@ -20,8 +20,13 @@ inline constexpr uint32_t kChunkAlignment = 256;
 inline constexpr uint32_t kDefinitionStream = 0;
 // The `found_closed` of a file that its writer could not lock, so that nobody can tell.
 inline constexpr uint64_t kNeverFoundClosed = UINT64_MAX;
+// Any other `found_closed` with this bit holds a time at which the file was still open.
+inline constexpr uint64_t kFoundOpen = uint64_t{1} << 63;
 
-// An index with this bit is a hash of the name's text, and not a number that counts from 1.
+inline constexpr bool is_found_closed(uint64_t field) { return field && !(field & kFoundOpen); }
+
+// An index with this bit is a hash, of a name's text or of a sampled stack, and not a number that
+// counts from 1.
 inline constexpr uint64_t kHashedIndex = uint64_t{1} << 63;
 // A code address has its module's generation in the bits from here up. See docs/format.md.
 inline constexpr unsigned kGenerationShift = 48;
@@ -154,6 +159,8 @@ enum class Kind : uint8_t {
   kHistogram,
   kSync,
   kHeap,
+  kSample,
+  kPulse,
 };
 
 // A long record stores the fields that are not zero, in this order.
@@ -168,12 +175,23 @@ inline constexpr unsigned kFieldCount = sizeof(Fields) / sizeof(uint64_t);
 inline constexpr size_t kLongHeaderSize = 16;
 
 // kCarried marks a begin that a ring repeats at the start of a chunk, for a task that is still
-// open. kContinues marks an overlapped span that is the rest of the task `within`.
-enum Flag : uint64_t { kCarried = 1, kOnTask = 2, kOnSpan = 4, kTruncated = 8, kContinues = 16 };
+// open, and likewise a repeated sample. kContinues marks an overlapped span that is the rest of the
+// task `within`. kWithdrawn marks the end of a task that is to be left out. kGuest marks a record
+// that belongs to the thread `within_tid`, though it lies in another stream.
+enum Flag : uint64_t {
+  kCarried = 1,
+  kOnTask = 2,
+  kOnSpan = 4,
+  kTruncated = 8,
+  kContinues = 16,
+  kWithdrawn = 32,
+  kGuest = 64
+};
 enum SpanType : uint64_t { kTrackTask, kOverlapped, kRegion, kFrame, kEvent };
 // The values between kBytes and kText are ITT's number types.
 enum DataType : uint64_t { kBytes = 0, kText = 9, kFormatted = 10 };
 enum SyncAction : uint64_t { kCreate, kRename, kPrepare, kCancel, kAcquired, kReleasing, kDestroy };
+enum ThreadState : uint64_t { kGone, kRunning, kGilWait, kBlocked };
 enum HeapAction : uint64_t { kAllocate, kFree };
 
 // Returns the size in bytes of one of ITT's number types, or 0 for any other type.

@@ -14,6 +14,6 @@ install(TARGETS pyittbind-omnitrace-preload LIBRARY DESTINATION lib/preload)
 
 pyittbind_library(pyittbind-omnitrace-gate
   SOURCES gate/admission.cpp gate/call.cpp gate/entries.cpp gate/gil.cpp gate/late.cpp
-          gate/queues.cpp gate/receiver.cpp gate/redirect.cpp values.c
+          gate/queues.cpp gate/receiver.cpp ../imports/redirect.cpp values.c
   EXPORTS pyittbind_gate_*)
-target_include_directories(pyittbind-omnitrace-gate PRIVATE .)
+target_include_directories(pyittbind-omnitrace-gate PRIVATE . ../imports)

@@ -55,6 +55,10 @@ Scan* pyittbind_reader_open_packed(const ScanOptions* options, const char* path,
                [&](Matcher& matcher) { return open_packed_file(path, job_start, matcher); });
 }
 
+Scan* pyittbind_reader_follow_packed(const ScanOptions* options, const char* path) {
+  return start(options, [&](Matcher& matcher) { return follow_packed_file(path, matcher); });
+}
+
 int64_t pyittbind_reader_ring_start(const char* path) {
   ScanStatus ignored;
   return unless_out_of_memory<int64_t>(-1, [&] { return PackedIndex(path, ignored).ring_start; });
@@ -85,12 +89,16 @@ void pyittbind_reader_plan_flows(Scan* scan, const uint64_t* outliving, uint64_t
   scan->matcher.plan_flows({outliving, outliving_count}, {continued, continued_count});
 }
 
+void pyittbind_reader_set_life(Scan* scan, int64_t until, Evidence evidence) {
+  scan->matcher.life = {bounded(until), evidence};
+}
+
 int pyittbind_reader_next(Scan* scan, int finish, BatchView* out) {
   return unless_out_of_memory(-1, [&] {
     Matcher& matcher = scan->matcher;
     matcher.start_batch();
     const bool more = scan->source->fill();
-    if (!more && finish) matcher.finish();
+    if (!more && finish) scan->source->finish(matcher);
     const BatchBuffer& batch = matcher.batch;
     *out = {view(batch.tasks), view(batch.records),  view(batch.attached),
             view(batch.sites), view(batch.paths),    view(batch.data),

@@ -49,6 +49,8 @@ reader::Scan* pyittbind_reader_open_sea(const reader::ScanOptions* options,
                                         const reader::SeaFileName* files, uint64_t count);
 reader::Scan* pyittbind_reader_open_pack(const reader::ScanOptions* options, int64_t ring_start);
 reader::Scan* pyittbind_reader_open_live(const reader::ScanOptions* options);
+// This one can be read again and again. followed_file.cpp says what it gives.
+reader::Scan* pyittbind_reader_follow_packed(const reader::ScanOptions* options, const char* path);
 
 // Returns the time from which a packed file's ring has kept everything. The latest such time among
 // a job's files is the `job_start` for each.
@@ -64,6 +66,9 @@ int pyittbind_reader_feed(reader::Scan* scan, const char* bytes, uint64_t size);
 void pyittbind_reader_plan_flows(reader::Scan* scan, const uint64_t* outliving,
                                  uint64_t outliving_count, const uint64_t* continued,
                                  uint64_t continued_count);
+
+// Says that the process was alive at the time `until`, so that what it left open lasts that long.
+void pyittbind_reader_set_life(reader::Scan* scan, int64_t until, reader::Evidence evidence);
 
 // Reads the next batch. Returns 1 if more follows, and 0 for the last. If `finish` is set, the last
 // batch also holds the tasks that are still open, marked as unfinished.

@@ -23,6 +23,8 @@ class ChromeEncoder final : public JsonEncoder {
         return write_instant(slice, label(slice.name), label(slice.category), arguments);
       case Shape::kSample:
         return write_sample(slice, {arguments.first, arguments.first + 1, arguments.data});
+      case Shape::kStack:  // The format has no flame graph.
+        return;
     }
   }
 
@@ -31,7 +33,11 @@ class ChromeEncoder final : public JsonEncoder {
     places_.resize(number + 1);
     const Track& process = track(number);
     if (static_cast<TrackKind>(process.kind) != TrackKind::kProcess) return;
-    write_name("process_name", spelled_place(process.pid, process.pid), label(process.name));
+    const std::string place = spelled_place(process.pid, process.pid);
+    write_name("process_name", place, label(process.name));
+    begin_event(R"("M","name":"process_sort_index")");
+    out.put(place);
+    out.put(R"(,"args":{"sort_index":)"), put_number(number), out.put("}}");
   }
 
   void write_bar(const Slice& slice, const Arguments& arguments) {

@@ -27,6 +27,7 @@ bool breaks_seal(std::string_view chunk, uint32_t version) {
 void ChunkDecoder::start(std::string_view chunk, uint32_t version) {
   has_forms_ = version > kFirstVersion;
   header_ = load<ChunkHeader>(chunk.data());
+  chunk_ = chunk;
   rest_ = chunk.substr(std::min(records_offset(version), chunk.size()));
   record.stream = header_.stream;
   record.tid = header_.tid;
@@ -38,6 +39,11 @@ bool ChunkDecoder::next() {
     if (!has_long_fields_ || join_pieces()) return true;
   }
   return false;
+}
+
+bool ChunkDecoder::read_at(ChunkPlace place) {
+  seek(place);
+  return read_record() && (!has_long_fields_ || join_pieces());
 }
 
 bool ChunkDecoder::damaged() const {

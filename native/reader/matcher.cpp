@@ -37,6 +37,10 @@ void Matcher::match(const Record& record, std::string_view data) {
     case Kind::kSpanEnd:
       if (auto home = span_homes_.extract(fields.began)) return end(*home.mapped(), record);
       return end(home_of_span(record), record);
+    case Kind::kSample:
+      return take_sample(record);
+    case Kind::kPulse:
+      return take_pulse(record);
     case Kind::kGroup:
       groups_[{fields.id1, fields.id2}] = fields.name;
       break;
@@ -49,9 +53,21 @@ void Matcher::match(const Record& record, std::string_view data) {
   pass(record, data);
 }
 
+// Moves a record into the stream of the thread that it belongs to. If that thread has recorded
+// nothing yet, the guest keeps to its own stream until its open tasks have ended.
+void Matcher::add_guest(Record record, std::string_view data) {
+  record.tid = static_cast<uint32_t>(record.fields.within_tid);
+  auto host = streams_.find(record.tid);
+  auto own = threads_.find(record.stream);
+  if (host != streams_.end() && (own == threads_.end() || own->second.tasks.empty())) {
+    record.stream = host->second;
+  }
+  logs() ? log_and_match(record, data) : match(record, data);
+}
+
 void Matcher::switch_thread(const Record& record) {
   auto [entry, added] = threads_.try_emplace(record.stream, spare_, true);
-  if (added) streams_[record.tid] = record.stream;
+  if (added && !(record.fields.flags & packed::kGuest)) streams_[record.tid] = record.stream;
   current_thread_ = &entry->second;
   current_stream_ = record.stream;
 }
@@ -126,6 +142,7 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
   }
   if (fields.at || is_span(record)) row.flags |= kIrregular;
   if (fields.flags & kHidden) row.flags |= kHiddenTask;
+  if (fields.flags & packed::kGuest) row.flags |= kGuestTask;
   row.began = task->key = identity(record);
   row.id1 = fields.id1, row.id2 = fields.id2;
   row.parent1 = fields.other1, row.parent2 = fields.other2;
@@ -141,6 +158,7 @@ void Matcher::describe(OpenTasks& open, Iterator task, const Record& record) {
     }
   }
   if (parent) {
+    row.outer = static_cast<uint32_t>(parent->began);
     row.flags |= parent->flags & kInFlow;
     row.depth =
         row.flags & kInFlow ? parent->depth + 1 : static_cast<uint32_t>(open.tasks.size() - 1);
@@ -167,13 +185,16 @@ void Matcher::end(OpenTasks& open, const Record& record) {
   } else if (!(fields.flags & kBeginLost) && !is_span(record)) {
     if (open.excess) return void(--open.excess);
     if (!open.ghosts.empty() && end_ghost(open, open.innermost())) return;
-    if (!open.tasks.empty()) --task;
+    // A short end was written before the thread had guests.
+    while (task != open.tasks.begin() && std::prev(task)->row.flags & kGuestTask) --task;
+    task = task == open.tasks.begin() ? open.tasks.end() : std::prev(task);
   }
   if (task == open.tasks.end()) {
     if (!is_span(record) && !(fields.flags & kBeginLost)) return;
     task = recover(open, record);
   }
   attribute_call(task->row.path);
+  if (fields.flags & packed::kWithdrawn) task->row.flags |= kHiddenTask;
   if (fields.at) {
     // An end at a time of the caller's choice may lie anywhere, so also after the parent's.
     task->row.flags |= kIrregular | (task->row.flags & kInFlow ? uint32_t{kOutlivesParent} : 0);
@@ -282,22 +303,56 @@ void Matcher::lose(uint32_t stream, std::optional<int64_t> time) {
   auto open = threads_.find(stream);
   if (!time) time = open == threads_.end() ? last_call_ : open->second.last;
   log_time(kLostKind, stream, *time);
+  if (stream == sampling_.stream) close_samples(sampling_.last);
   if (open != threads_.end()) abandon(open->second, *time);
 }
 
 void Matcher::lose_all() {
   release_held();
   for (auto& [stream, open] : threads_) lose(stream);
+  close_samples(sampling_.last);
+}
+
+// Returns the time at which the process was last known alive, and puts it into `status`.
+int64_t Matcher::settle_last_alive() {
+  // Where records are missing, so may be the ends of the tasks that seem open.
+  const bool is_whole = !status.damaged && !status.overtaken && !status.error_number;
+  // A sampler's pulses are on the process's own clock, and so are better than a guess.
+  const bool has_better = life.evidence == Evidence::kWallClock && !samples_.empty();
+  const int64_t time =
+      std::max({last_call_, extended_to_, is_whole && !has_better ? life.until : 0});
+  status.last_record = shifted(last_call_), status.last_alive = shifted(time);
+  return time;
 }
 
 void Matcher::finish() {
   release_held();
   finishing_ = true;
-  log_time(kLastTimeKind, 0, last_call_);
-  for (auto& [stream, open] : threads_) abandon(open, last_call_);
-  for (auto& [track, open] : tracks_) abandon(open, last_call_);
-  abandon(free_spans_, last_call_);
+  const int64_t end = settle_last_alive();
+  log_time(kLastTimeKind, 0, end);
+  if (logs()) batch.calls.back().fields.count = static_cast<uint64_t>(last_call_);
+  for (auto& [stream, open] : threads_) abandon(open, end);
+  for (auto& [track, open] : tracks_) abandon(open, end);
+  abandon(free_spans_, end);
   span_homes_.clear();
+  close_samples(end);
+}
+
+void Matcher::show_open() {
+  release_held();
+  const int64_t end = settle_last_alive();
+  auto show = [&](const OpenTasks& open) {
+    for (const OpenTask& task : open.tasks) {
+      const Window* window = windows_.after(task.row.start);
+      if (window == windows_.end() || task.row.flags & kHiddenTask) continue;
+      emit_piece(task, std::max(task.row.start, shifted(end)), window, 0);
+      batch.tasks.back().flags |= kUnfinished;
+    }
+  };
+  for (const auto& [stream, open] : threads_) show(open);
+  for (const auto& [track, open] : tracks_) show(open);
+  show(free_spans_);
+  for (const auto& [tid, sample] : samples_) close_sample(sample, end);
 }
 
 void Matcher::start_batch() {

@@ -39,6 +39,7 @@ class Matcher {
       : options_(options), windows_(options.windows, options.window_count) {}
 
   void add(const Record& record, std::string_view data) {
+    if (record.fields.flags & packed::kGuest) return add_guest(record, data);
     logs() ? log_and_match(record, data) : match(record, data);
   }
   // Reports a gap in a stream. Its open tasks become unfinished, since their ends may be in the
@@ -46,9 +47,13 @@ class Matcher {
   void lose(uint32_t stream, std::optional<int64_t> time = {});
   void lose_all();
   // Makes the tasks that are still open at the end last until `time`, at least.
-  void extend_to(int64_t time) { last_call_ = std::max(last_call_, time); }
+  void extend_to(int64_t time) { extended_to_ = std::max(extended_to_, time); }
+  // Notes that the process made a call at this time, which the matcher does not get.
+  void note_call(int64_t time) { last_call_ = std::max(last_call_, time); }
   // Adds the tasks that are still open to the batch, marked as unfinished.
   void finish();
+  // The same, and the samples that have not ended too, but they all stay open.
+  void show_open();
   void start_batch();
   // The `began` of the innermost task that the record's thread has open, or 0.
   uint64_t innermost(const Record& record) { return thread(record).innermost(); }
@@ -59,6 +64,7 @@ class Matcher {
 
   BatchBuffer batch;
   ScanStatus status;
+  Life life;
 
  private:
   using Iterator = OpenTasks::Iterator;
@@ -73,6 +79,7 @@ class Matcher {
     return *current_thread_;
   }
   void match(const Record& record, std::string_view data);
+  [[gnu::noinline]] void add_guest(Record record, std::string_view data);
   [[gnu::noinline]] void switch_thread(const Record& record);
   OpenTasks& home_of_span(const Record& record);
   TaskLink find_span(uint64_t began);
@@ -88,6 +95,7 @@ class Matcher {
   void emit(OpenTask& task, int64_t end);
   void emit_piece(const OpenTask& task, int64_t end, const Window* window, size_t position);
   void abandon(OpenTasks& open, int64_t time);
+  int64_t settle_last_alive();
   void pass(const Record& record, std::string_view data);
   void append(std::vector<Record>& rows, const Record& record, std::string_view data);
   uint32_t site_of(const Record& record);
@@ -108,6 +116,12 @@ class Matcher {
   void log_leaving(Iterator task);
   void log_alias(uint32_t alias, uint32_t task);
   uint32_t number_of_outer(Iterator task);
+
+  // In samples.cpp.
+  void take_pulse(const Record& pulse);
+  void take_sample(const Record& record);
+  void close_sample(const Record& sample, int64_t time);
+  void close_samples(int64_t time);
 
   // In flow_links.cpp.
   bool hold_back(const Record& record, std::string_view data);
@@ -132,9 +146,16 @@ class Matcher {
   std::vector<OpenTask::Attachment> held_begins_;
   // The list that holds each open span, by its `began`.
   std::unordered_map<uint64_t, OpenTasks*> span_homes_;
+  std::map<uint32_t, Record> samples_;  // Each thread's latest, by its id.
+  struct {
+    uint32_t stream = 0;
+    int64_t last = 0;
+    uint64_t period = 0;
+    int64_t lost_until = 0;  // No sample may start before this.
+  } sampling_;
   OpenTasks* current_thread_ = nullptr;
   uint32_t current_stream_ = 0;
-  int64_t last_call_ = 0;
+  int64_t last_call_ = 0, extended_to_ = 0;
   uint32_t task_count_ = 0;      // Only for Depth::kCalls.
   uint32_t first_attached_ = 0;  // Of the latest piece of a task.
   bool finishing_ = false;
@@ -154,6 +175,7 @@ class Source {
   virtual bool fill() = 0;
   // For a source that reads no file itself. `bytes` must stay in memory until `fill` returns false.
   virtual void feed(std::string_view) {}
+  virtual void finish(Matcher& matcher) { matcher.finish(); }
 };
 
 }  // namespace reader

@@ -1,4 +1,4 @@
-// Turns calls into the columns of one block of a pack, and back. docs/pack.md specifies them.
+// Turns calls into the columns of one block of a pack, and back. docs/format.md specifies them.
 // Python compresses the columns, and writes the rest of the file.
 //
 // The encoding puts like values side by side, and stores each as its difference from a prediction,

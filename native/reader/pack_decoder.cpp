@@ -133,6 +133,7 @@ class PackBlocks : public Source {
         matcher_.lose(record.stream, record.time);
       } else if (record.kind == kLastTimeKind) {
         matcher_.extend_to(record.time);
+        matcher_.note_call(std::min(record.time, static_cast<int64_t>(record.fields.count)));
       } else {
         matcher_.add(record, decoder_->data);
       }

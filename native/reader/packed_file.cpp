@@ -44,6 +44,7 @@ class PackedFile : public Source {
   void set_window(int64_t job_start);
   void add_stream(uint32_t number, std::vector<Chunk> chunks);
   void load_next_chunk(Stream& stream);
+  bool is_too_new(const Record& record) const;
   bool is_wanted(const Stream& stream);
   bool step(Stream& stream);
 
@@ -55,8 +56,7 @@ class PackedFile : public Source {
   // The streams that give only definitions, and are read before the others.
   std::vector<Stream*> definitions_;
   Merge<Stream> threads_;
-  // The indexes of names that the matcher has had. A ring repeats them in every chunk.
-  uint64_t recent_names_[4096] = {};
+  RecentNames recent_names_;
 };
 
 PackedFile::PackedFile(const char* path, int64_t job_start, Matcher& matcher)
@@ -77,8 +77,8 @@ void PackedFile::set_window(int64_t job_start) {
     status_.ring_start = start;
   }
   // A process that is stuck has been silent, but its open tasks reach into the job's window.
-  const bool is_closed = header_.found_closed && header_.found_closed != kNeverFoundClosed;
-  if (job_start && !header_.ended && !is_closed) matcher_.extend_to(status_.ring_start);
+  if (job_start && !header_.ended && !is_found_closed(header_.found_closed))
+    matcher_.extend_to(status_.ring_start);
 }
 
 void PackedFile::add_stream(uint32_t number, std::vector<Chunk> chunks) {
@@ -131,24 +131,27 @@ void PackedFile::load_next_chunk(Stream& stream) {
   stream.decoder.start(stream.bytes, header_.version);
 }
 
+bool PackedFile::is_too_new(const Record& record) const {
+  const Life& life = matcher_.life;
+  if (life.evidence != Evidence::kOwnClock || record.time <= life.until) return false;
+  // A ring may have overwritten all that is older.
+  if (header_.ring_ns || header_.ring_size || header_.evicted_until) return false;
+  return !is_definition(record) || record.is(Kind::kCut);
+}
+
 bool PackedFile::is_wanted(const Stream& stream) {
   const Record& record = stream.decoder.record;
-  const Fields& fields = record.fields;
+  if (is_too_new(record)) return false;
   if (is_definition(record)) {
     if (stream.is_broken) {
       if (record.is(Kind::kCut)) return false;
       ++status_.doubtful_names;
       return true;
     }
-    uint64_t& recent = recent_names_[fields.index % std::size(recent_names_)];
-    return !record.is(Kind::kName) || std::exchange(recent, fields.index) != fields.index;
+    return !recent_names_.repeats(record);
   }
   if (stream.is_evicted || stream.is_broken) return false;
-  // A span's begin is stale if a ring may have evicted its end, or if it is a repeat of a begin
-  // that is still in the file.
-  return !record.is(Kind::kSpanBegin) ||
-         !(static_cast<uint64_t>(record.time) < header_.evicted_until ||
-           (fields.flags & kCarried && fields.began > header_.evicted_until));
+  return !record.is(Kind::kSpanBegin) || !is_stale_begin(record, header_.evicted_until);
 }
 
 // Gives the stream's current record to the matcher, and decodes the next. Returns false at the end.

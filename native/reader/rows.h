@@ -34,8 +34,14 @@ enum RecordFlag : uint64_t {
 };
 
 // Two more values of packed::Kind, for calls in a pack. The first reports a gap in a stream. The
-// second only has a time, which is that of the process's last event, until which open tasks last.
+// second has the time at which the process was last known alive, until which open tasks last. Its
+// `count` is the time of the last event, which a selection may have left out.
 inline constexpr uint32_t kLostKind = 256, kLastTimeKind = 257;
+
+// A row of this kind says that a sample was taken. The sample itself follows once it has ended,
+// with the same `time`. Its `count` is then its duration, its `start` the time of the record that
+// ended it, and its `value` the sampler's period.
+inline constexpr uint32_t kSampleStartKind = 258;
 
 // One more packed::DataType, for metadata from a SEA folder, which does not say if it is text.
 inline constexpr uint64_t kTextOrBytes = 11;
@@ -86,7 +92,8 @@ enum TaskFlag : uint32_t {
   kOutlivesParent = 32,
   kContinued = 64,    // It began on a thread's stack, and went on as a span.
   kOnFlowLane = 128,  // Its `track` holds the number of a lane. Only FlowLanes sets this.
-  kHiddenTask = 256,  // Its begin has kHidden.
+  kHiddenTask = 256,  // Its begin has kHidden, or its end has kWithdrawn.
+  kGuestTask = 512,   // Its begin has kGuest.
 };
 
 // A begin and its end, matched.
@@ -98,7 +105,7 @@ struct Task {
   uint32_t site, path, tid, track, depth, flags, order;
   // Where its stack, metadata and relations start in the batch's `attached`, and their number.
   uint32_t first_attached, attached;
-  uint32_t unused;
+  uint32_t outer;  // The low half of its parent's `began`, or 0.
 };
 static_assert(sizeof(Task) == 112);
 
@@ -127,6 +134,21 @@ struct ScanOptions {
   Depth depth;
 };
 
+// Where the knowledge comes from that a process was alive at some time.
+enum class Evidence : int64_t {
+  kRecorded,  // The file's header has that time.
+  // It holds its lock now, and shares our clock. Records from after that time are left out, so that
+  // every pass over every file sees the same moment.
+  kOwnClock,
+  // It holds its lock now, and the time assumes that its host's wall clock agrees with ours.
+  kWallClock,
+};
+
+struct Life {
+  int64_t until = 0;  // On the recording's own clock.
+  Evidence evidence = Evidence::kRecorded;
+};
+
 // One file of a SEA folder.
 struct SeaFileName {
   const char* path;
@@ -148,6 +170,9 @@ struct ScanStatus {
   int64_t doubtful_names = 0;  // Definitions that were taken from a chunk with a wrong checksum.
   int64_t error_number = 0;
   int64_t has_flows = 0;  // Whether any begin has said which task it lies within.
+  // The time of the last event or pulse, and the time at which the process was last known alive.
+  // They are set with the last batch, whatever the windows.
+  int64_t last_record = 0, last_alive = 0;
 };
 
 // Collects rows until there are enough to hand to Python.

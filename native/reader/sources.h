@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "chunk.h"
 #include "matcher.h"
@@ -10,6 +11,29 @@ namespace reader {
 
 // `job_start` is where the window of the whole job's ring starts, on this file's clock, or 0.
 std::unique_ptr<Source> open_packed_file(const char* path, int64_t job_start, Matcher& matcher);
+
+// Each time that it has been read to its end, it begins again with what the file has gained.
+std::unique_ptr<Source> follow_packed_file(const char* path, Matcher& matcher);
+
+// A span's begin is stale if a ring may have evicted its end, or if it is a repeat of a begin that
+// is still in the file.
+inline bool is_stale_begin(const Record& begin, uint64_t evicted_until) {
+  return static_cast<uint64_t>(begin.time) < evicted_until ||
+         (begin.fields.flags & packed::kCarried && begin.fields.began > evicted_until);
+}
+
+// Remembers the indexes of names that the matcher has had. A ring repeats them in every chunk.
+class RecentNames {
+ public:
+  bool repeats(const Record& record) {
+    const uint64_t index = record.fields.index;
+    return record.is(packed::Kind::kName) &&
+           std::exchange(indexes_[index % std::size(indexes_)], index) == index;
+  }
+
+ private:
+  uint64_t indexes_[4096] = {};
+};
 
 std::unique_ptr<Source> open_sea_folder(const SeaFileName* files, size_t count, Matcher& matcher);
 

@@ -13,7 +13,10 @@ namespace reader {
 inline constexpr int64_t kNeverEnds = INT64_MAX;
 
 // A sample is one value of a graph. That value is its first argument.
-enum class Shape : uint32_t { kBar, kInstant, kSample };
+//
+// A stack is a part of a thread's flame graph. Its first argument lists the labels of its frames,
+// outermost first, and its second is the time between two of the points that stand for it.
+enum class Shape : uint32_t { kBar, kInstant, kSample, kStack };
 
 struct Slice {
   int64_t start, end;
@@ -47,7 +50,8 @@ static_assert(sizeof(Argument) == 24);
 
 enum class TrackKind : uint32_t { kProcess, kThread, kGroup, kLane, kCounter, kBytes };
 
-// A lane, or a process or group that holds lanes. Tracks are numbered from 1.
+// A lane, or a process or group that holds lanes. Tracks are numbered from 1. A process may have
+// another as its parent, and viewers are asked to list processes in the order of their numbers.
 struct Track {
   uint32_t kind, parent, name;
   uint32_t pid, tid;  // Only a thread has a tid.

@@ -34,16 +34,21 @@ void Waits::add(const Step& step) {
 }
 
 void Waits::finish() {
-  for (const auto& [key, wait] : waiting_) {
-    periods.push_back({wait.time, kNeverEnds, wait.tid, wait.object, false});
+  for (const auto& [key, wait] : waiting_) add_period(wait, kNeverEnds, false);
+  for (const auto& [address, holders] : holds_) {
+    for (const auto& [tid, holds] : holders) add_period(holds.front(), kNeverEnds, true);
   }
-  waiting_.clear();
+  waiting_.clear(), holds_.clear();
+}
+
+void Waits::add_period(const Step& first, int64_t end, bool is_hold) {
+  periods.push_back({first.time, end, first.tid, first.object, is_hold, first.address});
 }
 
 bool Waits::end_wait(const Step& step) {
   auto wait = waiting_.extract({step.address, step.tid});
   if (!wait) return false;
-  periods.push_back({wait.mapped().time, step.time, step.tid, wait.mapped().object, false});
+  add_period(wait.mapped(), step.time, false);
   return true;
 }
 
@@ -62,7 +67,7 @@ void Waits::release(const Step& step) {
     return void(signals_.insert(step.address));
   }
   std::vector<Step>& holds = object->second[step.tid];
-  periods.push_back({holds.back().time, step.time, step.tid, holds.back().object, true});
+  add_period(holds.back(), step.time, true);
   holds.pop_back();
   if (holds.empty()) object->second.erase(step.tid);
   if (object->second.empty()) holds_.erase(object);

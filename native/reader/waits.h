@@ -24,14 +24,14 @@ static_assert(sizeof(Step) == 40);
 struct Period {
   int64_t start, end;
   uint32_t tid, object;
-  uint64_t is_hold;
+  uint64_t is_hold, address;
 };
-static_assert(sizeof(Period) == 32);
+static_assert(sizeof(Period) == 40);
 
 class Waits {
  public:
   void add(const Step& step);
-  // Adds each wait that has not ended to `periods`, with the end kNeverEnds.
+  // Adds each wait and hold that has not ended to `periods`, with the end kNeverEnds.
   void finish();
 
   std::vector<Period> periods;
@@ -40,6 +40,7 @@ class Waits {
   // The steps that acquired one object, by tid.
   using Holds = std::map<uint32_t, std::vector<Step>>;
 
+  void add_period(const Step& first, int64_t end, bool is_hold);
   bool end_wait(const Step& step);
   void acquire(const Step& step, bool waited);
   void release(const Step& step);

@@ -23,7 +23,7 @@ static void send_frame(const IttTable* table, const CollectorBegin* call) {
   ITT_CALL(table, frame_begin_v3, call->domain, sends_id ? &id : NULL);
 }
 
-static TaskRef send_begin(const CollectorBegin* call) {
+TaskRef pyittbind_send_begin(const CollectorBegin* call) {
   if (own_collector.begin) return own_collector.begin(call);
   const IttTable* table = &bound_table;
   if (call->kind != TASK_FRAME && call->id.d1 == PYITTBIND_GENERATED_ID && !own_collector.active)
@@ -46,7 +46,7 @@ static TaskRef send_begin(const CollectorBegin* call) {
 }
 
 static void send_and_remember(const CollectorBegin* call, TaskHandle handle) {
-  const TaskRef ref = send_begin(call);
+  const TaskRef ref = pyittbind_send_begin(call);
   ThreadTasks* thread = this_thread();
   lock_stack(thread);
   Task* task = open_task(handle);
@@ -75,6 +75,20 @@ static void set_within(CollectorBegin* call, Task* direct, const ThreadTasks* th
   call->within = parent->ref;
   /* Other collectors and SEA's format know a parent only by its id. */
   if (!has_id(call->parent) && parent->id.d1 == PYITTBIND_GENERATED_ID) call->parent = parent->id;
+}
+
+const volatile uint32_t* pyittbind_flow_count(void) { return &open_flows; }
+
+TaskRef pyittbind_find_within(const Place* place, uintptr_t own_runner) {
+  const ThreadTasks* thread = this_thread();
+  CollectorBegin call = {.kind = TASK_NESTED};
+  lock_table();
+  Task* around = current_task(place, thread, innermost_flow(place, thread));
+  while (around && around->key == own_runner && around->owner > OWNED_BY_DECORATOR)
+    around = open_task(around->parent);
+  set_within(&call, around, thread);
+  unlock_table();
+  return call.within;
 }
 
 static void warn_of_no_room(ThreadTasks* thread, TaskKind kind) {

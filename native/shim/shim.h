@@ -142,6 +142,18 @@ PYITTBIND_EXPORT TaskHandle pyittbind_find_owned(const Place* place, uintptr_t o
    that it left open. It has the form of a weak reference's callback, and ignores `reference`. */
 PYITTBIND_EXPORT void pyittbind_forget_runner(uintptr_t runner, void* reference);
 
+/* For tasks that are not in the table, as the calls of traced functions are not. */
+
+/* Points to the number of open flows. While that is 0, a thread's stack says what is around it. */
+PYITTBIND_EXPORT const volatile uint32_t* pyittbind_flow_count(void);
+
+/* The recorded task around a place, unless the thread's stack shows that one. The blocks that
+   `own_runner` has entered do not count, since they lie inside the code that it runs. */
+PYITTBIND_EXPORT TaskRef pyittbind_find_within(const Place* place, uintptr_t own_runner);
+
+/* Sends a begin to any collector, in the best form that it takes. */
+PYITTBIND_EXPORT TaskRef pyittbind_send_begin(const CollectorBegin* call);
+
 PYITTBIND_EXPORT int pyittbind_is_open(TaskHandle task);
 
 /* The `d2` for a new id whose `d1` is PYITTBIND_GENERATED_ID. */

@@ -12,11 +12,15 @@ elseif(NOT Python_FOUND OR NOT PYITTBIND_EXTENSION_SUFFIX MATCHES "^\\.cpython-"
   return()
 endif()
 
-add_library(_speedups MODULE blocks.c calls.c context.c counters.c decorated.c handles.c module.c
-            runs.c shortcuts.c)
-pyittbind_compile_options(_speedups)
+if(Python_VERSION VERSION_LESS 3.12)
+  set(hook function_evaluation.c)
+else()
+  set(hook function_monitoring.c)
+endif()
+pyittbind_extension(_speedups DESTINATION .
+  SOURCES blocks.c calls.c context.c counters.c decorated.c function_calls.c function_filter.c
+          ${hook} handles.c module.c runs.c shortcuts.c)
 target_include_directories(_speedups PRIVATE ../shim)
-target_compile_definitions(_speedups PRIVATE NDEBUG)
-target_link_libraries(_speedups PRIVATE Python::Module)
-set_target_properties(_speedups PROPERTIES PREFIX "" SUFFIX ${PYITTBIND_EXTENSION_SUFFIX})
-install(TARGETS _speedups LIBRARY DESTINATION .)
+pyittbind_inline_across_files(_speedups)
+
+add_subdirectory(../probes probes)

@@ -101,7 +101,7 @@ static uintptr_t current_greenlet(void) {
   return greenlet;
 }
 
-void renew_view(PyThreadState* thread) {
+__attribute__((noinline)) void renew_view(PyThreadState* thread) {
   const uintptr_t greenlet = current_greenlet();
   const OpenBlocks* list = current_list();
   view = (struct View){thread->id, thread->context_ver, greenlet, thread_introduced,

@@ -19,12 +19,12 @@ extern __thread char thread_introduced;
 
 void renew_view(PyThreadState* thread);
 
-static inline PyThreadState* look_around(void) {
-  PyThreadState* thread = PyThreadState_Get();
+static inline PyThreadState* look_around_in(PyThreadState* thread) {
   if (thread->id != view.thread_id || thread->context_ver != view.context_version)
     renew_view(thread);
   return thread;
 }
+static inline PyThreadState* look_around(void) { return look_around_in(PyThreadState_Get()); }
 
 /* Each running generator or coroutine adds an item to the thread's list of exception states. The
    item's address serves as the runner's number, and can be had without creating frame objects. */

@@ -10,6 +10,7 @@ struct Words words;
 struct Shim shim;
 const volatile uint32_t* ATOMIC listening;
 int collector_is_ours;
+const volatile uint32_t* flow_count;
 const volatile int* collecting_garbage;
 
 Cached cached_names[NAME_SLOTS], cached_domains[DOMAIN_SLOTS];
@@ -114,6 +115,7 @@ PyObject* load(PyObject* Py_UNUSED(module), PyObject* arguments) {
   if (!(shim.name = dlsym(library, "pyittbind_" #name))) \
     return PyErr_Format(PyExc_OSError, "%s", dlerror());
   SHIM_FUNCTIONS(BIND)
+  flow_count = shim.flow_count();
   Py_RETURN_NONE;
 }
 

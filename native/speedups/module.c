@@ -86,6 +86,7 @@ static PyObject* as_builtin(PyObject* Py_UNUSED(module), PyObject* arguments) {
 }
 
 static PyMethodDef functions[] = {
+    {"add_request", add_request, METH_O, NULL},
     {"as_builtin", as_builtin, METH_VARARGS, NULL},
     {"attach", attach, METH_O, NULL},
     {"load", load, METH_VARARGS, NULL},
@@ -93,6 +94,8 @@ static PyMethodDef functions[] = {
     {"forget_domains", forget_domains, METH_NOARGS, NULL},
     {"here", here, METH_NOARGS, NULL},
     {"inherit_speed", inherit_speed, METH_O, NULL},
+    {"prepare_functions", prepare_functions, METH_VARARGS, NULL},
+    {"remove_request", remove_request, METH_O, NULL},
     {"show_method", show_method, METH_VARARGS, NULL},
     {0}};
 

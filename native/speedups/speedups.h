@@ -58,7 +58,7 @@ const ShortcutRow* find_shortcut(const char* name);
 #define SHIM_FUNCTIONS(X) \
   X(table) X(listening) X(marker) X(begin) X(begin_plain) X(end) X(end_plain) X(end_innermost) \
   X(continue_in) X(find_current) X(find_owned) X(end_by_id) X(is_open) X(forget_runner) \
-  X(generate_id) X(annotate) X(count)
+  X(generate_id) X(annotate) X(count) X(send_begin) X(find_within) X(flow_count)
 /* clang-format on */
 
 #define OBJECT_FIELD(name) PyObject* name;
@@ -82,6 +82,7 @@ extern struct Shim {
 /* NULL until a collector is attached. Then it points to a number that is 0 while none records. */
 extern const volatile uint32_t* ATOMIC listening;
 extern int collector_is_ours;
+extern const volatile uint32_t* flow_count;
 extern const volatile int* collecting_garbage;
 
 #define SLOT(object, type, name) (*(PyObject**)((char*)(object) + slots.type##name))
@@ -94,6 +95,9 @@ PyObject* attach(PyObject* module, PyObject* is_ours);
 PyObject* forget_domains(PyObject* module, PyObject* unused);
 PyObject* here(PyObject* module, PyObject* unused);
 PyObject* inherit_speed(PyObject* module, PyObject* type);
+PyObject* prepare_functions(PyObject* module, PyObject* arguments);
+PyObject* add_request(PyObject* module, PyObject* request);
+PyObject* remove_request(PyObject* module, PyObject* request);
 
 /* These set up a file's types, and return -1 on failure. */
 int add_caller_types(PyObject* module);

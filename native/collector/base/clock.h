@@ -38,7 +38,13 @@ class ThreadClock {
 
   // Makes every later reading later than `time`. Two threads' clocks can differ by a little, so
   // this is how a record is made to follow one of another thread.
-  void skip_to(uint64_t time) { last_ = std::max(last_, time); }
+  void skip_to(uint64_t time) { set_last(std::max(last_, time)); }
+
+  // Returns `ns`, or the earliest time that is later than every reading so far.
+  uint64_t after(uint64_t ns) { return set_last(std::max(ns, last_ + 1)); }
+
+  // Returns the latest reading. Any thread may call this.
+  uint64_t latest() const { return __atomic_load_n(&last_, __ATOMIC_RELAXED); }
 
   // Returns a time that is also later than `latest`, and stores it there. Threads that share
   // `latest`, and hold a lock that guards it, get their times in the order of their calls.
@@ -53,7 +59,7 @@ class ThreadClock {
   };
   static constexpr unsigned kScaleBits = 32;
 
-  uint64_t after(uint64_t ns) { return last_ = std::max(ns, last_ + 1); }
+  uint64_t set_last(uint64_t ns) { return __atomic_store_n(&last_, ns, __ATOMIC_RELAXED), ns; }
   // Reads the real clock, and makes that reading the one to extrapolate from.
   uint64_t anchor();
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -114,6 +115,28 @@ Mapping::Mapping(const Descriptor& file, uint64_t offset, size_t size, size_t ke
 Mapping::~Mapping() {
   size_t lead = reinterpret_cast<uintptr_t>(data_) % getpagesize();
   if (data_) munmap(data_ - lead, lead + size_);
+}
+
+bool LifeLock::take(const std::string& path, const Descriptor& file) {
+  Shield shield;
+  Descriptor own(path, O_RDWR | O_NOFOLLOW);
+  if (!own.is_ours() || !own.same_file(file)) return false;
+  void* page = mmap(nullptr, 1, PROT_NONE, MAP_SHARED, own.number(), 0);
+  if (page == MAP_FAILED) return false;
+  if (madvise(page, 1, MADV_DONTFORK) == 0 && flock(own.number(), LOCK_EX | LOCK_NB) == 0) {
+    // On SMB, the lock would keep every other descriptor from writing, and so stop the recording.
+    if (pwrite(file.number(), "", 1, 0) == 1 || errno != EACCES) {
+      page_ = page, owner_ = getpid();
+      return true;
+    }
+  }
+  munmap(page, 1);
+  return false;
+}
+
+LifeLock::~LifeLock() {
+  // In a forked child, the address may belong to something else by now.
+  if (page_ && owner_ == getpid()) munmap(page_, 1);
 }
 
 std::optional<std::string> read_file(const std::string& path) {

@@ -65,6 +65,25 @@ class Mapping {
   size_t size_;
 };
 
+// An exclusive flock that tells other processes that this one is alive.
+//
+// A lock lasts as long as any descriptor or mapping that came from the same `open`, and a forked
+// child inherits both. So this one is held only by a mapping that children do not get. It also
+// survives a host that closes all its descriptors.
+class LifeLock {
+ public:
+  LifeLock() = default;
+  ~LifeLock();
+  LifeLock(const LifeLock&) = delete;
+
+  // `file` is an open descriptor for `path`. Returns false if it cannot be locked.
+  bool take(const std::string& path, const Descriptor& file);
+
+ private:
+  void* page_ = nullptr;
+  pid_t owner_ = 0;
+};
+
 // When one of these four fails, errno has the reason.
 std::optional<std::string> read_file(const std::string& path);
 bool write_all(int descriptor, std::string_view bytes);

@@ -22,13 +22,14 @@ class InternTable {
     }
   }
 
-  // The caller must hold the Lock.
+  // The caller must hold the Lock for these two.
   void insert(Item* item) {
     Slots* slots = slots_.load(std::memory_order_relaxed);
     if (!slots || 2 * count_ > slots->size) slots = grow(slots);
     slots->place(hash_of(item->text), item);
     ++count_;
   }
+  size_t size() const { return count_; }
 
  private:
   struct Slot {

@@ -42,7 +42,7 @@ bool Definitions::suffice_for(const Event& event) const {
   return (!fields.domain || domains_.has(fields.domain)) &&
          (!fields.name || names_.has(fields.name)) &&
          (!fields.track || tracks_.has(fields.track)) &&
-         (!event.type_name || names_.has(event.type_name->index)) && !event.path &&
+         (!event.type_name || names_.has(event.type_name->index)) && !event.path && !event.frames &&
          !(refers_to_code(event) && (fields.address || !event.data.empty()));
 }
 
@@ -57,6 +57,7 @@ void Definitions::append(const Event& event, std::vector<Event>& records) {
     append(at_time(definition_of(*event.track), event.time), records);
   }
   append_path(event.path, event.time, records);
+  if (event.frames) append_stack(*event.frames, event.time, records);
   if (refers_to_code(event)) {
     append_module(fields.address, event.time, records);
     for (size_t at = 0; at < event.data.size(); at += sizeof(uint64_t)) {
@@ -70,6 +71,7 @@ void Definitions::append(const Event& event, std::vector<Event>& records) {
 
 void Definitions::append_name(const Name* name, uint64_t time, std::vector<Event>& records) {
   if (!name) return;
+  append_name(name->file, time, records);
   uint64_t index = name->index;
   uint64_t& recent = passing_names_[index % std::size(passing_names_)];
   if (name->is_passing() ? std::exchange(recent, index) != index : names_.add(index))
@@ -88,9 +90,27 @@ void Definitions::append_path(const TaskPath* path, uint64_t time, std::vector<E
     append(at_time(path->definition(), time), records);
 }
 
+void Definitions::append_stack(const std::vector<StackFrame>& frames, uint64_t time,
+                               std::vector<Event>& records) {
+  // A long run may have any number of stacks. One that was forgotten is simply defined again.
+  constexpr size_t kMostStacks = 100'000;
+  if (stacks_.size() > kMostStacks) stacks_.clear();
+  size_t known = frames.size();
+  while (known && !stacks_.count(frames[known - 1].index)) --known;
+  for (; known < frames.size(); ++known) {
+    Event path(Kind::kPath, nullptr, frames[known].function);
+    path.fields.index = frames[known].index;
+    path.fields.value = known ? frames[known - 1].index : 0;
+    path.fields.count = frames[known].line;
+    append(at_time(path, time), records);
+    stacks_.insert(path.fields.index);
+  }
+}
+
 void Definitions::forget() {
   for (NumberSet* set : {&domains_, &names_, &tracks_, &paths_}) set->clear();
   modules_.clear();
+  stacks_.clear();
   std::fill(std::begin(passing_names_), std::end(passing_names_), 0);
 }
 

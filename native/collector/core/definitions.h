@@ -3,6 +3,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_set>
 #include <vector>
 
 #include "core/event.h"
@@ -47,9 +48,12 @@ class Definitions {
   void append_name(const Name* name, uint64_t time, std::vector<Event>& records);
   void append_module(uint64_t address, uint64_t time, std::vector<Event>& records);
   void append_path(const TaskPath* path, uint64_t time, std::vector<Event>& records);
+  void append_stack(const std::vector<StackFrame>& frames, uint64_t time,
+                    std::vector<Event>& records);
 
   NumberSet domains_, names_, tracks_, paths_;
   std::set<uint64_t> modules_;
+  std::unordered_set<uint64_t> stacks_;
   // The indexes of recent passing names. One that has dropped out is simply defined again.
   uint64_t passing_names_[32] = {};
 };

@@ -24,6 +24,9 @@ Event definition_of(const Name& name) {
   Event event(Kind::kName);
   event.fields.index = name.index;
   event.data = name.text;
+  event.fields.name = name.file ? name.file->index : 0;
+  event.fields.value = name.line;
+  event.fields.type = name.is_library;
   return event;
 }
 

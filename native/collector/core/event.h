@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "collector_tasks.h"
 #include "packed_format.h"
@@ -25,6 +26,10 @@ struct Name {
   IttString handle;
   std::string_view text;
   uint64_t index;
+  // A function's name also says where that is defined. `file` is null in every other name.
+  const Name* file = nullptr;
+  uint32_t line = 0;
+  bool is_library = false;
 };
 
 // Keeps a passing name alive. It is null for a lasting one.
@@ -82,6 +87,8 @@ struct Task {
   Id id;
   // Its parent in the flow of work, if the caller gave one.
   TaskRef within{};
+  // For a function's call: the `began` of the task that it lies within, directly or by its callers.
+  uint64_t flow = 0;
   NameKeeper name_keeper;
 };
 
@@ -95,6 +102,13 @@ struct Span : Task {
 };
 
 struct TaskPath;
+
+// One frame of a sampled stack. Its index is a hash of it and of the frames outside it.
+struct StackFrame {
+  uint64_t index;
+  const Name* function;
+  uint64_t line;
+};
 
 // One record of docs/format.md, together with the objects that its numbers refer to.
 struct Event {
@@ -111,6 +125,8 @@ struct Event {
   Kind kind;
   // This is true for a task's end if no task of another domain is still open inside it.
   bool innermost = false;
+  // This is true for a task's begin that is sent some time after it happened.
+  bool is_late = false;
   uint64_t time = 0;
   packed::Fields fields;
   std::string_view data;
@@ -121,6 +137,8 @@ struct Event {
   const Name* type_name = nullptr;
   // The tasks inside which a heap block was allocated.
   const TaskPath* path = nullptr;
+  // A sample's stack, outermost first.
+  const std::vector<StackFrame>* frames = nullptr;
   // The task that this event begins, ends or describes. If that is a span, both pointers are set.
   const Task* task = nullptr;
   const Span* span = nullptr;

@@ -18,6 +18,7 @@ struct Output {
   // A later output may get the same bit, but never the same epoch.
   OutputSet bit = 0;
   uint32_t added_in_epoch = 0;
+  bool takes_nvtx = true;
 };
 
 // Change this list only through recordings/output_changes.h, which tells the threads and domains.

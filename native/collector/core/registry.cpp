@@ -1,7 +1,9 @@
 #include "core/registry.h"
 
 #include <cstring>
+#include <map>
 #include <new>
+#include <tuple>
 
 #include "base/intern_table.h"
 #include "base/lock.h"
@@ -19,6 +21,7 @@ InternTable<Domain> domain_table;
 struct Registry {
   std::vector<Name*> names;
   std::vector<Domain*> domains;
+  std::map<std::tuple<const Name*, const Name*, uint32_t>, Name> functions;
   std::vector<Event> definitions;
   size_t announced = 0;
 };
@@ -79,6 +82,20 @@ const Name* passing_name(std::string_view text, NameKeeper& keeper) {
 }
 
 Name* find_name(std::string_view text) { return name_table.find(text); }
+
+Name* intern_function(std::string_view text, std::string_view file, uint32_t line,
+                      bool is_library) {
+  const Name *plain = intern_name(text), *file_name = intern_name(file);
+  Lock lock;
+  auto [entry, is_new] = registry().functions.try_emplace({plain, file_name, line}, *plain);
+  Name& name = entry->second;
+  if (!is_new) return &name;
+  registry().names.push_back(&name);
+  name.handle.owner = &name;
+  name.index = registry().names.size();
+  name.file = file_name, name.line = line, name.is_library = is_library;
+  return &name;
+}
 
 Domain* intern_domain(std::string_view text) {
   return intern(domain_table, &Registry::domains, text, [](Domain& domain) {

@@ -16,6 +16,8 @@ inline constexpr int kOurTag = 0x70497454;
 Name* intern_name(std::string_view text);
 Domain* intern_domain(std::string_view text);
 Name* find_name(std::string_view text);
+// Functions with one name are told apart by their places. This takes the Lock.
+Name* intern_function(std::string_view text, std::string_view file, uint32_t line, bool is_library);
 
 // These return our object for a handle. A client may have made the handle itself, before the
 // handshake: owner_of then returns null, and the other two look it up by its text.

@@ -22,6 +22,7 @@ struct Settings {
   // The version of the packed format to write. No environment variable sets it.
   uint32_t format = packed::kVersion;
   bool paused = false;
+  bool nvtx = true;
   bool verbose = false;
 };
 

@@ -14,7 +14,11 @@ inline std::atomic<uint32_t> epoch{1};
 inline void advance_epoch() { epoch.fetch_add(1, std::memory_order_relaxed); }
 
 inline std::atomic<OutputSet> active_outputs{0};
+// The outputs that do not take what comes from NVTX's clients.
+inline std::atomic<OutputSet> outputs_without_nvtx{0};
 inline std::atomic<bool> paused{false};
+// Whether any recording overwrites its oldest events.
+inline std::atomic<bool> any_ring{false};
 
 // The words of INTEL_SEA_FEATURES. `features` holds every one that any recording has asked for.
 enum Feature : uint32_t { kStacks = 1, kMemoryCounts = 2, kMemoryStatistics = 4 };

@@ -8,6 +8,7 @@
 
 #include "base/lock.h"
 #include "core/registry.h"
+#include "core/thread_directory.h"
 
 namespace collector {
 namespace {
@@ -43,6 +44,20 @@ Thread::Thread() : tid(syscall(SYS_gettid)) {
   name = system_name;
 }
 
+Thread::~Thread() {
+  Lock lock;
+  thread_directory().erase(tid);
+}
+
+void Thread::update_directory() {
+  Lock lock;
+  ThreadEntry& entry = thread_directory()[tid];
+  if (named) entry.name = name;
+  if (!entry.name.empty()) name = entry.name;
+  ignored = entry.is_ignored |= ignored;
+  entry.is_chosen = named, entry.clock = &clock;
+}
+
 void Thread::renew() {
   // This is declared before the Lock, so that the writers that are no longer needed are destroyed
   // after the Lock is released.
@@ -52,6 +67,7 @@ void Thread::renew() {
   old.swap(connections_);
   uint32_t now = epoch;
   announce_definitions();
+  update_directory();
   for (const Output& output : all_outputs()) {
     auto kept = std::find_if(old.begin(), old.end(), [&](const auto& connection) {
       return connection && connection->output.added_in_epoch == output.added_in_epoch;
@@ -67,6 +83,7 @@ void Thread::renew() {
 
 void Thread::open_fast_path() {
   bool plain = !muted && !ignored && !track && !after_handshake && too_deep.empty() &&
+               held.empty() && !uninterested() &&
                !(features.load(std::memory_order_relaxed) & kStacks);
   if (!plain || !fast_path.cursor || connections_.size() != 1) return;
   fast_path.epoch = known_epoch;

@@ -27,8 +27,20 @@ struct FastPath {
   bool has_forms = false;
 };
 
+// A ring repeats a thread's name in every chunk, so the name must be short.
+inline constexpr size_t kMaxThreadName = 1024;
+
+// A task that has begun, but is not written yet because it may turn out to be too short.
+struct HeldTask {
+  const Domain* domain;
+  const Name* name;
+  uint64_t began;
+  TaskRef within;
+};
+
 struct Thread {
   Thread();
+  ~Thread();
 
   // Renews the connections and `muted` if the epoch has advanced.
   void catch_up() {
@@ -47,7 +59,12 @@ struct Thread {
 
   // Returns the outputs that would take a new event of this domain now.
   OutputSet outputs_for(const Domain* domain) const {
-    return muted || ignored ? 0 : domain->outputs.load(std::memory_order_relaxed);
+    return muted || ignored ? 0 : domain->outputs.load(std::memory_order_relaxed) & ~uninterested();
+  }
+
+  // Returns the outputs that take nothing from the call that is under way.
+  OutputSet uninterested() const {
+    return serves_nvtx ? outputs_without_nvtx.load(std::memory_order_relaxed) : 0;
   }
 
   // Returns the outputs that took this task's begin and are still switched on.
@@ -73,6 +90,9 @@ struct Thread {
   // Returns the event that tells a sink this thread's name.
   Event name_event() const;
 
+  // Brings the thread directory and `name`, `named` and `ignored` into agreement.
+  void update_directory();
+
   // In a forked child, gives up the open tasks and the connections, which belong to the parent.
   void disown();
 
@@ -80,10 +100,14 @@ struct Thread {
   ThreadClock clock;
   // The open tasks of every domain, with the innermost last.
   std::vector<Task> stack;
+  // These lie inside the tasks of `stack`. The fast path is closed while there are any.
+  std::vector<HeldTask> held;
 
   // Counts, for each domain, the open tasks that were left out for passing the depth limit.
   std::map<const Domain*, uint64_t> too_deep;
   const Track* track = nullptr;
+  // This domain's tasks end as soon as a task around them does.
+  const Domain* tied = nullptr;
   std::string name;
   uint32_t tid;
   uint32_t known_epoch = 0;
@@ -91,12 +115,16 @@ struct Thread {
   // Both are 0 until it uses a span. See core/spans.cpp.
   unsigned span_shard = 0;
   uint64_t spans_since = 0;
-  // The program chose `name`. Otherwise it is the operating system's name for the thread.
+  // The program chose `name`. Otherwise it is a suggested one, or the operating system's.
   bool named = false;
   // This is the thread's copy of `paused`.
   bool muted = false;
   // The program has called __itt_thread_ignore on this thread.
   bool ignored = false;
+  // The ITT calls that it is making stand for a call of NVTX. See entries/nvtx/translation.h.
+  bool serves_nvtx = false;
+  // It is no real thread, and writes the past events of another. See entries/steps.cpp.
+  bool is_guest = false;
   // The thread's previous call was a handshake. So the next one is the call that triggered the
   // handshake, and the static part passes that on without its variadic arguments.
   bool after_handshake = false;

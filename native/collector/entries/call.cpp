@@ -10,7 +10,9 @@
 #include "base/lock.h"
 #include "base/modules.h"
 #include "base/spin_lock.h"
+#include "core/samples.h"
 #include "core/spans.h"
+#include "core/thread_directory.h"
 #include "recordings/pauses.h"
 #include "recordings/subscriptions.h"
 
@@ -52,6 +54,8 @@ void continue_in_child() {
   if (!collector_started) return;
   guarded([] {
     if (this_thread.thread) this_thread.thread->disown();
+    thread_directory().clear();
+    forget_samples();
     disown_spans();
     SpinLock::release_all_in_child();
     disown_pause();

@@ -47,6 +47,9 @@ void guarded(Body&& body) {
   }
 }
 
+// Writes the begins of the thread's held tasks. It is defined in itt/tasks.cpp.
+void begin_held_tasks(Thread& thread);
+
 // Wraps a call that records, and passes `body` the calling thread. The collector itself can cause
 // such a call, through a malloc that reports to ITT or a profiler that we forward to. That call is
 // not the program's, so it is dropped.
@@ -55,6 +58,8 @@ void with_thread(Body&& body) {
   if (this_thread.depth) return;
   guarded([&] {
     Thread& thread = current_thread();
+    // They belong to the outputs that the thread had when they began.
+    if (!thread.held.empty()) begin_held_tasks(thread);
     thread.catch_up();
     body(thread);
     thread.after_handshake = false;

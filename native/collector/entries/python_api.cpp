@@ -80,6 +80,12 @@ void pyittbind_collector_stop(uint64_t number) {
   with_thread([](Thread&) {});
 }
 
+const char* pyittbind_collector_forward_to_nvtx() {
+  const char* tool = nullptr;
+  guarded([&] { tool = forward_to_nvtx_tool(); });
+  return tool;
+}
+
 int pyittbind_collector_control(const char* key, const char* value) {
   bool known = false;
   guarded([&] { known = control(text_or_empty(key), text_or_empty(value)); });

@@ -11,8 +11,12 @@ namespace collector {
 namespace {
 
 void publish() {
-  OutputSet active = 0;
-  for (const Output& output : all_outputs()) active |= output.bit;
+  OutputSet active = 0, without_nvtx = 0;
+  for (const Output& output : all_outputs()) {
+    active |= output.bit;
+    if (!output.takes_nvtx) without_nvtx |= output.bit;
+  }
+  outputs_without_nvtx = without_nvtx;
   for (Domain* domain : all_domains()) domain->outputs = outputs_that_take(domain->text);
   active_outputs = active;
   advance_epoch();
@@ -21,11 +25,12 @@ void publish() {
 }  // namespace
 
 bool add_output(uint64_t owner, std::shared_ptr<Sink> sink,
-                std::shared_ptr<const DomainFilter> filter) {
+                std::shared_ptr<const DomainFilter> filter, bool takes_nvtx) {
   OutputSet taken = active_outputs;
   OutputSet lowest_free = ~taken & (taken + 1);
   if (!lowest_free) return false;
-  all_outputs().push_back({std::move(sink), std::move(filter), owner, lowest_free, ++epoch});
+  all_outputs().push_back(
+      {std::move(sink), std::move(filter), owner, lowest_free, ++epoch, takes_nvtx});
   forget_warnings();
   publish();
   return true;

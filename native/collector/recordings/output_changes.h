@@ -7,7 +7,7 @@ namespace collector {
 
 // Returns false if every bit of an OutputSet is in use.
 bool add_output(uint64_t owner, std::shared_ptr<Sink> sink,
-                std::shared_ptr<const DomainFilter> filter);
+                std::shared_ptr<const DomainFilter> filter, bool takes_nvtx = true);
 
 // Ends and removes the outputs of one recording or subscription.
 void close_outputs(uint64_t owner);

@@ -18,6 +18,8 @@
 #include "recordings/pauses.h"
 #include "recordings/variables.h"
 #include "sinks/forward/forward_sink.h"
+#include "sinks/forward/nvtx/tool.h"
+#include "sinks/forward/targets.h"
 #include "sinks/packed/packed_sink.h"
 #include "sinks/sea/sea_sink.h"
 
@@ -54,7 +56,7 @@ bool open_files(uint64_t number, Recording& recording) {
   recording.files.clear();
   for (const auto& sink : sinks) {
     if (!recording.cut.empty()) sink->cut(recording.cut, read_clock());
-    if (!add_output(number, sink, recording.filter)) return false;
+    if (!add_output(number, sink, recording.filter, settings.nvtx)) return false;
     recording.files.push_back(sink);
   }
   return true;
@@ -64,17 +66,31 @@ bool open_files(uint64_t number, Recording& recording) {
 // files are moved.
 uint64_t forwarding_owner(uint64_t number) { return ~number; }
 
-bool open_outputs(uint64_t number, Recording& recording) {
+bool open_forwarding(uint64_t number, const Recording& recording) {
   const std::string& target = recording.settings.forward;
-  return open_files(number, recording) &&
-         (target.empty() ||
-          add_output(forwarding_owner(number), make_forward_sink(target), recording.filter));
+  const bool to_nvtx = target == forward::kNvtxTarget;
+  // The environment's recording lasts as long as the process, so the tool would get each event
+  // twice.
+  if (to_nvtx && number != kFromEnvironment &&
+      recordings()[kFromEnvironment].settings.forward == target)
+    return true;
+  return target.empty() || add_output(forwarding_owner(number), make_forward_sink(target),
+                                      recording.filter, recording.settings.nvtx && !to_nvtx);
+}
+
+bool open_outputs(uint64_t number, Recording& recording) {
+  return open_files(number, recording) && open_forwarding(number, recording);
 }
 
 void update_features() {
   uint32_t wanted = 0;
-  for (const auto& [number, recording] : recordings()) wanted |= recording.settings.features;
+  bool has_ring = false;
+  for (const auto& [number, recording] : recordings()) {
+    wanted |= recording.settings.features;
+    has_ring |= recording.settings.ring_ns || recording.settings.ring_size;
+  }
   features = wanted;
+  any_ring = has_ring;
   advance_epoch();
 }
 
@@ -137,6 +153,17 @@ void start_from_environment() {
     std::string suffix = "_" + std::to_string(number);
     if (getenv(("PYITTBIND_OUTPUT" + suffix).c_str())) start_from_variables(suffix);
   }
+}
+
+const char* forward_to_nvtx_tool() {
+  Lock lock;
+  Recording& recording = recordings()[kFromEnvironment];
+  const char* tool = forward::named_nvtx_tool();
+  if (tool && recording.settings.forward.empty()) {
+    recording.settings.forward = forward::kNvtxTarget;
+    open_forwarding(kFromEnvironment, recording);
+  }
+  return recording.settings.forward == forward::kNvtxTarget ? tool : nullptr;
 }
 
 uint64_t next_owner() {
@@ -239,6 +266,7 @@ void set_ring(const std::string& seconds) {
     recording.settings.ring_ns = parsed.ring_ns;
     for (const auto& file : recording.files) file->set_ring(parsed.ring_ns);
   }
+  update_features();
 }
 
 void move_output(const std::string& path) {

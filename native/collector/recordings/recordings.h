@@ -12,6 +12,10 @@ namespace collector {
 // Starts the recordings that the environment asks for. Call it once, before any other starts.
 void start_from_environment();
 
+// Makes the environment's recording forward to the NVTX tool, if one is named and the recording has
+// no other target. Returns the tool's path if it then does, and otherwise null.
+const char* forward_to_nvtx_tool();
+
 // Returns the number for a new recording or subscription. The two share one series of numbers.
 uint64_t next_owner();
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "core/switches.h"
 #include "packed_format.h"
+#include "sinks/forward/nvtx/tool.h"
 #include "sinks/forward/targets.h"
 
 namespace collector {
@@ -102,14 +103,20 @@ bool take_features(Settings& settings, Text value) {
   return std::none_of(rest.begin(), rest.end(), [](unsigned char c) { return std::isalnum(c); });
 }
 
-bool take_paused(Settings& settings, Text value) {
-  settings.paused = is_one_of(lowered(value), {"1", "true", "yes", "on"});
-  return settings.paused || is_one_of(lowered(value), {"0", "false", "no", "off"});
+template <bool Settings::* field>
+bool take_switch(Settings& settings, Text value) {
+  const bool is_on = is_one_of(lowered(value), {"1", "true", "yes", "on"});
+  if (!is_on && !is_one_of(lowered(value), {"0", "false", "no", "off"})) return false;
+  settings.*field = is_on;
+  return true;
 }
 
 bool take_forward(Settings& settings, Text value) {
   if (!forward::is_target(lowered(value))) return false;
   settings.forward = lowered(value);
+  // A program that Nsight has started is under no other profiler.
+  if (settings.forward == "auto" && forward::named_nvtx_tool())
+    settings.forward = forward::kNvtxTarget;
   return true;
 }
 
@@ -141,7 +148,8 @@ std::vector<Variable> variables() {
       {"PYITTBIND_MAX_SIZE", "a size of at least 64K, such as 10G, or 0 for no limit",
        [](Settings& s, Text v) { return take(s.max_size, byte_count(v), kMiB / 16); }},
       {"INTEL_SEA_FEATURES", "any of stack, memcount and memstat", take_features},
-      {"PYITTBIND_PAUSED", "1 or 0", take_paused},
+      {"PYITTBIND_PAUSED", "1 or 0", take_switch<&Settings::paused>},
+      {"PYITTBIND_NVTX", "1 or 0", take_switch<&Settings::nvtx>},
       {"PYITTBIND_FORWARD", forward::describe_targets(), take_forward},
       {"PYITTBIND_JOB", "up to 16 hexadecimal digits", take_job},
       {"INTEL_SEA_VERBOSE", "anything", [](Settings& s, Text) { return s.verbose = true; }},

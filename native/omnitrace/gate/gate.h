@@ -37,6 +37,8 @@ PYITTBIND_EXPORT void pyittbind_gate_evict();
 
 // Gives the callers' waits for the GIL a time limit. Call it once, before setting any route.
 PYITTBIND_EXPORT void pyittbind_gate_limit_waits();
+// Sends all other waits for the GIL to `function`, in place of pthread_cond_timedwait.
+PYITTBIND_EXPORT void pyittbind_gate_pass_waits_to(void* function);
 // Calls whose callers gave up that wait are "late", and are numbered from 1.
 PYITTBIND_EXPORT uint64_t pyittbind_gate_newest_late();
 // Whether the late calls up to that number are delivered. Inside their callbacks it is always true.

@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "call.h"
+#include "gate.h"
 #include "python_abi.h"
 #include "redirect.h"
 #include "warning.h"
@@ -30,6 +31,8 @@ struct Wait {
 // This is not a thread_local variable, whose first use may need the dynamic loader's lock.
 pthread_key_t current_wait;
 bool can_give_up;
+// Where the other threads' waits go. The watcher of the GIL may put itself here.
+decltype(&pthread_cond_timedwait) other_waits = pthread_cond_timedwait;
 
 // Waits as asked, but wakes early if the program has set a very long switch interval.
 int wait_briefly(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* until) {
@@ -45,7 +48,7 @@ int wait_briefly(pthread_cond_t* condition, pthread_mutex_t* mutex, const timesp
 
 int wait_one_round(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* until) {
   Wait* wait = static_cast<Wait*>(pthread_getspecific(current_wait));
-  if (!wait) return pthread_cond_timedwait(condition, mutex, until);
+  if (!wait) return __atomic_load_n(&other_waits, __ATOMIC_ACQUIRE)(condition, mutex, until);
   // Leaving before a round, not after one, never uses up a wake-up that another waiter needs.
   if (wait->patience->gives_up(wait->has_waited)) {
     pthread_mutex_unlock(mutex);
@@ -92,9 +95,13 @@ int take_gil(Patience& patience) {
 }
 
 void prepare_gil_waits() {
+  const void* python = reinterpret_cast<void*>(PyGILState_Ensure);
+  const char* name = "pthread_cond_timedwait";
+  if (void* current = imports::imported(python, name))
+    other_waits = reinterpret_cast<decltype(other_waits)>(current);
   can_give_up = pthread_key_create(&current_wait, nullptr) == 0 &&
-                redirect_import("pthread_cond_timedwait", reinterpret_cast<void*>(wait_one_round));
-  redirect_import("dlopen", reinterpret_cast<void*>(load_extension));
+                imports::redirect(python, name, reinterpret_cast<void*>(wait_one_round));
+  imports::redirect(python, "dlopen", reinterpret_cast<void*>(load_extension));
   if (!can_give_up)
     WARN_ONCE(
         "in this build of Python, omnitrace calls wait for the GIL with no time limit; "
@@ -102,3 +109,8 @@ void prepare_gil_waits() {
 }
 
 }  // namespace gate
+
+void pyittbind_gate_pass_waits_to(void* function) {
+  __atomic_store_n(&gate::other_waits, reinterpret_cast<decltype(gate::other_waits)>(function),
+                   __ATOMIC_RELEASE);
+}

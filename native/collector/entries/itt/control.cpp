@@ -6,17 +6,15 @@
 namespace collector {
 namespace {
 
-// A ring repeats the thread's name in every chunk, so the name must be short.
-constexpr size_t kMaxThreadName = 1024;
-
 void name_thread(std::string_view name) {
   with_thread([&](Thread& thread) {
     if (name.size() > kMaxThreadName) warn("a thread name was cut to 1,024 bytes");
     thread.name = name.substr(0, kMaxThreadName);
     thread.named = true;
+    thread.update_directory();
     Event event = thread.name_event();
     event.time = thread.clock.now();
-    if (!thread.ignored) thread.send(event, active_outputs);
+    if (!thread.ignored) thread.send(event, active_outputs & ~thread.uninterested());
   });
 }
 
@@ -51,6 +49,7 @@ int thr_name_set(const char* name, int length) {
 void thread_ignore() {
   with_thread([](Thread& thread) {
     thread.ignored = true;
+    thread.update_directory();
     thread.close_fast_path();
   });
 }

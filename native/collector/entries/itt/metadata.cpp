@@ -2,7 +2,9 @@
 
 #include <cstdarg>
 #include <cstdio>
+#include <utility>
 
+#include "collector_probes.h"
 #include "core/fast_path.h"
 #include "core/spans.h"
 #include "entries/control_keys.h"
@@ -207,3 +209,17 @@ void formatted_metadata_add_overlapped(const IttDomain* domain, IttId id, IttStr
 
 }  // namespace entry
 }  // namespace collector
+
+void pyittbind_collector_describe(const IttDomain* domain, IttString* key, const char* words,
+                                  uint64_t number) {
+  using namespace collector;
+  const Value value = words ? text(words, 0) : *numbers(ITT_TYPE_U64, 1, &number);
+  if (add_on_fast_path(domain, {}, key, value)) return;
+  with_thread([&](Thread& thread) {
+    // The task is on the thread's own stack, even if the thread has chosen a track.
+    const Track* track = std::exchange(thread.track, nullptr);
+    const Subject subject(thread, domain_of(domain), {}, Subject::kOwnDomain);
+    thread.track = track;
+    if (subject) send(thread, subject, domain_of(domain), ITT_SCOPE_TASK, key, value);
+  });
+}

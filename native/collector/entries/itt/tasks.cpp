@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "collector_api.h"
+#include "collector_probes.h"
+#include "collector_steps.h"
 #include "core/code_addresses.h"
 #include "core/fast_path.h"
 #include "core/spans.h"
@@ -40,30 +42,74 @@ void describe(Task& task, const CollectorBegin& call) {
 }
 
 [[gnu::noinline]] OutputSet send_begin(Thread& thread, const Task& task, Id parent,
-                                       const NativeStack& stack, OutputSet to) {
+                                       const NativeStack& stack, OutputSet to, bool is_late) {
   Event event = begin_event(task);
+  event.is_late = is_late;
   event.set_other(parent);
   event.data = stack.bytes();
   return thread.send(event, to);
 }
 
-TaskRef push_task(Thread& thread, const CollectorBegin& call) {
-  Task task;
-  describe(task, call);
+// `began` is 0 for now. An earlier time must not lie before the thread's latest record.
+TaskRef push_task(Thread& thread, Task&& task, Id parent, uint64_t began = 0) {
+  // The calls of functions that lead here lie within the same task, so this one belongs under them.
+  if (task.within.began && !thread.stack.empty() && thread.stack.back().flow == task.within.began)
+    task.within = {};
   bool has_room = thread.stack.size() < thread.stack.capacity() && thread.too_deep.empty();
   if (!has_room && !make_room(thread, task.domain)) return {};
   // A task that no output takes is put on the stack too, so that its end does not close another
   // task.
   if (OutputSet to = thread.outputs_for(task.domain)) {
-    NativeStack stack(true);
-    task.began = thread.clock.now();
+    NativeStack stack(!began);
+    task.began = began ? began : thread.clock.now();
     task.epoch = thread.known_epoch;
-    bool is_written = put_short_begin(thread.short_cursor(to), task, call.parent);
-    task.seen = is_written ? to : send_begin(thread, task, call.parent, stack, to);
+    bool is_written = put_short_begin(thread.short_cursor(to), task, parent);
+    task.seen = is_written ? to : send_begin(thread, task, parent, stack, to, began);
   }
   TaskRef begun = task.seen ? TaskRef{task.began, thread.tid} : TaskRef{};
   thread.stack.push_back(std::move(task));
   return begun;
+}
+
+TaskRef push_task(Thread& thread, const CollectorBegin& call) {
+  Task task;
+  describe(task, call);
+  return push_task(thread, std::move(task), call.parent);
+}
+
+// `at` is the time at which it is shown, or 0 for that of its record.
+void push_entered(Thread& thread, const HeldTask& entered, uint64_t at = 0) {
+  Task task;
+  task.domain = entered.domain;
+  task.name = entered.name;
+  task.at = at;
+  task.within = entered.within;
+  task.flow = entered.within.began;
+  push_task(thread, std::move(task), {}, entered.began);
+}
+
+void hold(Thread& thread, const Domain* domain, const Name* name, TaskRef within) {
+  thread.clock.skip_to(within.began);
+  thread.held.push_back({domain, name, thread.clock.now(), within});
+  thread.close_fast_path();
+}
+
+// Returns the calling thread if it can hold one more task without writing those that it holds.
+Thread* settled_thread() {
+  Thread* thread = this_thread.depth ? nullptr : this_thread.thread;
+  return thread && thread->known_epoch == epoch.load(std::memory_order_relaxed) ? thread : nullptr;
+}
+
+[[gnu::noinline]] void enter_on_general_path(const IttDomain* domain, IttString* name,
+                                             uint64_t since, TaskRef within) {
+  if (Thread* thread = since == PYITTBIND_HELD ? settled_thread() : nullptr)
+    return guarded([&] { hold(*thread, domain_of(domain), name_of(name), within); });
+  with_thread([&](Thread& thread) {
+    if (since == PYITTBIND_HELD) return hold(thread, domain_of(domain), name_of(name), within);
+    thread.clock.skip_to(within.began);
+    const uint64_t began = since ? thread.clock.after(since) : 0;
+    push_entered(thread, {domain_of(domain), name_of(name), began, within});
+  });
 }
 
 TaskRef open_span(Thread& thread, const CollectorBegin& call) {
@@ -78,7 +124,8 @@ TaskRef open_span(Thread& thread, const CollectorBegin& call) {
 
 // Ends the domain's innermost task, or the one that has `inner` more of the domain's tasks open
 // inside it.
-void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner = 0) {
+void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner = 0,
+              uint64_t flags = 0) {
   if (auto skipped = thread.too_deep.find(domain); skipped != thread.too_deep.end()) {
     if (--skipped->second == 0) thread.too_deep.erase(skipped);
     return;
@@ -87,15 +134,24 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   auto task = std::find_if(stack.rbegin(), stack.rend(),
                            [&](const Task& open) { return open.domain == domain && !inner--; });
   if (task == stack.rend()) return;
+  if (thread.tied && thread.tied != domain) {
+    // Erasing the inner tasks leaves this one where it is.
+    const size_t place = stack.rend() - task;
+    auto is_tied = [&](const Task& open) { return open.domain == thread.tied; };
+    for (auto left = std::count_if(stack.rbegin(), task, is_tied); left; --left)
+      pop_task(thread, thread.tied, 0);
+    task = stack.rend() - place;
+  }
   if (OutputSet to = thread.outputs_with_begin(*task)) {
     Event event(Kind::kTaskEnd);
     event.time = thread.clock.now();
     event.fields.began = task->began;
     event.fields.at = at;
+    event.fields.flags = flags;
     event.domain = domain;
     event.name = task->name;
     event.task = &*task;
-    event.innermost = task == stack.rbegin();
+    event.innermost = task == stack.rbegin() && !flags;
     thread.send(event, to);
   }
   stack.erase(std::next(task).base());
@@ -136,7 +192,20 @@ void pop_task(Thread& thread, const Domain* domain, uint64_t at, uint32_t inner 
   return begin(TASK_NESTED, domain, nullptr, 0, {}, {}, name);
 }
 
+[[gnu::noinline]] void leave_on_general_path(const IttDomain* domain, uint64_t shortest_ns) {
+  Thread* settled = this_thread.depth ? nullptr : this_thread.thread;
+  if (settled && !settled->held.empty() && &settled->held.back().domain->handle == domain &&
+      settled->clock.now() - settled->held.back().began < shortest_ns)
+    return settled->held.pop_back();
+  with_thread([&](Thread& thread) { pop_task(thread, domain_of(domain), 0); });
+}
+
 }  // namespace
+
+void begin_held_tasks(Thread& thread) {
+  for (const HeldTask& task : thread.held) push_entered(thread, task);
+  thread.held.clear();
+}
 
 namespace entry {
 
@@ -203,12 +272,46 @@ TaskRef pyittbind_collector_begin(const CollectorBegin* begin) {
 
 // This is not inlined into task_begin, so that the fast path does not hold the two ids, which would
 // take four registers.
-[[gnu::noinline]] TaskRef pyittbind_collector_begin_plain(const IttDomain* domain,
-                                                          IttString* name) {
+[[gnu::noinline, gnu::flatten]] TaskRef pyittbind_collector_begin_plain(const IttDomain* domain,
+                                                                        IttString* name) {
   using namespace collector;
   Thread* thread = begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name));
   if (!thread) return begin_on_general_path(domain, name);
   return {thread->stack.back().began, thread->tid};
+}
+
+[[gnu::flatten]] void pyittbind_collector_enter(const IttDomain* domain, IttString* name,
+                                                uint64_t since, TaskRef within) {
+  using namespace collector;
+  if (since || within.began || !begin_on_fast_path(owner_of<Domain>(domain), owner_of<Name>(name)))
+    enter_on_general_path(domain, name, since, within);
+}
+
+void pyittbind_collector_leave(const IttDomain* domain, uint64_t shortest_ns) {
+  using namespace collector;
+  if (!end_on_fast_path(owner_of<Domain>(domain))) leave_on_general_path(domain, shortest_ns);
+}
+
+void pyittbind_collector_submit(const IttDomain* domain, IttString* name, uint64_t since) {
+  using namespace collector;
+  with_thread([&](Thread& thread) {
+    push_entered(thread, {domain_of(domain), name_of(name), 0, {}}, since);
+    pop_task(thread, domain_of(domain), 0);
+  });
+}
+
+void pyittbind_collector_withdraw(const IttDomain* domain) {
+  using namespace collector;
+  with_thread(
+      [&](Thread& thread) { pop_task(thread, domain_of(domain), 0, 0, packed::kWithdrawn); });
+}
+
+void pyittbind_collector_expect_end(const IttDomain* domain) {
+  using namespace collector;
+  with_thread([&](Thread& thread) {
+    if (make_room(thread, domain_of(domain)))
+      thread.stack.emplace_back().domain = domain_of(domain);
+  });
 }
 
 void pyittbind_collector_end_task(const IttDomain* domain, uint32_t inner) {

@@ -14,11 +14,12 @@ class OmnitraceBackEnd final : public BackEnd {
   bool push(const Item& task) override {
     auto* call = forward_.get();
     // Sending a region back to where it came from would show it twice.
-    return call && !task.came_from_omnitrace() && call(OMNI_PUSH_REGION, task.name);
+    return call && !task.came_from_omnitrace() && call(OMNI_PUSH_REGION, task.lasting_text());
   }
 
-  void pop(const Item& task) override { pop_region(task.name); }
-  bool pops_by_name() const override { return true; }
+  void pop(const Item& task) override { pop_region(task.lasting_text()); }
+  // A pop names its region.
+  bool share_a_stack(const Item&, const Item&) const override { return false; }
 
   // A region belongs to the thread that pushed it, so a span's number is that thread's id.
   std::optional<uint64_t> start(const Item& span) override {
@@ -32,7 +33,7 @@ class OmnitraceBackEnd final : public BackEnd {
         "PYITTBIND_FORWARD: a task ended on another thread, so omnitrace shows it as lasting "
         "until the next event on its own; roctx has no such limit");
     std::lock_guard lock(mutex_);
-    waiting_pops_.emplace(pushing_tid, span.name);
+    waiting_pops_.emplace(pushing_tid, span.lasting_text());
     any_waiting_pops_ = true;
   }
 

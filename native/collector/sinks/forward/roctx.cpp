@@ -10,7 +10,7 @@ class RoctxBackEnd final : public BackEnd {
  public:
   bool push(const Item& task) override {
     const Roctx* roctx = find();
-    if (roctx) roctx->push(task.name);
+    if (roctx) roctx->push(task.lasting_text());
     return roctx;
   }
 
@@ -19,14 +19,14 @@ class RoctxBackEnd final : public BackEnd {
   std::optional<uint64_t> start(const Item& span) override {
     const Roctx* roctx = find();
     if (!roctx || !roctx->start || !roctx->stop) return {};
-    return roctx->start(span.name);
+    return roctx->start(span.lasting_text());
   }
 
   void stop(const Item&, uint64_t range) override { find()->stop(range); }
 
   bool mark(const Item& marker) override {
     const Roctx* roctx = find();
-    if (roctx && roctx->mark) roctx->mark(marker.name);
+    if (roctx && roctx->mark) roctx->mark(marker.lasting_text());
     return roctx;
   }
 

@@ -9,7 +9,8 @@
 #define FORWARD_TARGETS(X) \
   X("omnitrace", make_omnitrace, true) \
   X("rocprof-sys", make_omnitrace, false) \
-  X("roctx", make_roctx, true)
+  X("roctx", make_roctx, true) \
+  X("nvtx", make_nvtx, false)
 /* clang-format on */
 
 namespace collector::forward {

@@ -7,6 +7,8 @@
 
 namespace collector::forward {
 
+inline constexpr char kNvtxTarget[] = "nvtx";
+
 bool is_target(std::string_view word);
 
 // Returns the values as a phrase for messages, such as "auto, omnitrace or roctx". It is never

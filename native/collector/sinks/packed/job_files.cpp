@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/disk.h"
 
 namespace collector {
 namespace {
@@ -55,7 +56,7 @@ bool shares_window(const FileHeader& other, const FileHeader& own) {
 // Returns a time that is later than all of the file's records, or 0 if it may still get more.
 uint64_t find_closed(const Descriptor& file, const FileHeader& header) {
   if (header.found_closed == packed::kNeverFoundClosed) return 0;
-  if (header.found_closed) return header.found_closed;
+  if (packed::is_found_closed(header.found_closed)) return header.found_closed;
   if (flock(file.number(), LOCK_SH | LOCK_NB) != 0) return 0;
   flock(file.number(), LOCK_UN);
   uint64_t now = read_clock();
@@ -113,8 +114,6 @@ std::string file_name(const FileHeader& header, unsigned attempt) {
   return host_prefix(header) + std::to_string(header.pid) +
          (attempt ? "-" + std::to_string(attempt) : "") + std::string(kSuffix);
 }
-
-bool mark_as_open(const Descriptor& file) { return flock(file.number(), LOCK_EX | LOCK_NB) == 0; }
 
 void remove_files_before_window(const std::string& own_path, ChangingHeader& own, uint64_t now) {
   Shield shield;

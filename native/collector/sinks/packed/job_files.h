@@ -4,17 +4,12 @@
 
 #include <string>
 
-#include "base/disk.h"
 #include "sinks/packed/changing_header.h"
 
 namespace collector {
 
 // `attempt` counts the names that were already taken.
 std::string file_name(const packed::FileHeader& header, unsigned attempt);
-
-// Locks a new file. The kernel keeps the lock for as long as any process has the file open or
-// mapped through this descriptor, so it also ends when the writer is killed.
-bool mark_as_open(const Descriptor& file);
 
 // Looks at the files beside `own_path` that the same job wrote on this host. `now` is the time of a
 // record that this process is about to write.

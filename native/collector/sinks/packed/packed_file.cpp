@@ -77,7 +77,7 @@ bool PackedFile::create() {
     else if (errno != EEXIST)
       return false;
   }
-  if (header_.has_checks() && !mark_as_open(*descriptor))
+  if (header_.has_checks() && !life_lock_.take(path_, *descriptor))
     header_.change([](auto& header) { header.found_closed = packed::kNeverFoundClosed; });
   initial = header_.copy();
   initial.checksum = 0;

@@ -88,9 +88,10 @@ class PackedFile : public std::enable_shared_from_this<PackedFile> {
   // The mutexes are recursive because a signal handler may call exit, which finishes the file.
 
   // Whoever creates the file or maps the shared block holds this, and so does whoever waits for
-  // one of them. It guards the next four members.
+  // one of them. It guards the next five members.
   std::recursive_mutex growing_;
   std::string path_;
+  LifeLock life_lock_;
   std::shared_ptr<Mapping> first_block_;
   // The block that is being divided into chunks smaller than a block.
   std::shared_ptr<Block> shared_;

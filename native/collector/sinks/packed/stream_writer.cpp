@@ -15,7 +15,10 @@ constexpr size_t kMaxOpeningSize = 48 << 10;
 // Returns a bound on the size of a repeated begin and its definitions, other than a module's.
 size_t opening_cost(const Task& task) {
   constexpr size_t kBeginAndNameRecords = 128;
-  return kBeginAndNameRecords + (task.name ? task.name->text.size() : 0);
+  size_t cost = 0;
+  for (const Name* name = task.name; name; name = name->file)
+    cost += kBeginAndNameRecords + name->text.size();
+  return std::max(cost, kBeginAndNameRecords);
 }
 
 }  // namespace
@@ -35,7 +38,8 @@ bool StreamWriter::write(const Event& event) {
   if (!file_->is_stopped() &&
       ((cursor.defined.suffice_for(event) && cursor.put(event)) || write_with_definitions(event)))
     return true;
-  if (thread_ && event.kind != Kind::kThreadName) file_->count_dropped();
+  if (thread_ && event.kind != Kind::kThreadName && event.kind != Kind::kPulse)
+    file_->count_dropped();
   return false;
 }
 
@@ -97,6 +101,8 @@ void StreamWriter::append_opening(uint64_t time) {
     append(event);
   };
   append(thread_->name_event());
+  // Its tasks are all written at once, and the open spans may have begun after its times.
+  if (thread_->is_guest) return;
 
   // A short end closes the innermost task, so only the outer ones can be left out.
   const std::vector<Task>& stack = thread_->stack;

@@ -108,8 +108,10 @@ class SeaSink final : public FileSink, public std::enable_shared_from_this<SeaSi
       if (!std::exchange(is_listed_, true)) sink_.live_threads_.insert(tid_);
       if (!std::exchange(sink_.tried_, true)) sink_.create_folder();
       if (sink_.stopped_) return false;
-      if (event.kind == Kind::kThreadName)
-        return event.fields.type || sink_.check(sink_.folder_.name_thread(tid_, event.data));
+      if (event.kind == Kind::kThreadName) {
+        const uint32_t named = event.fields.within_tid ? event.fields.within_tid : tid_;
+        return event.fields.type || sink_.check(sink_.folder_.name_thread(named, event.data));
+      }
       return !record || sink_.append(*record, event.time);
     }
 

@@ -9,9 +9,7 @@
 #include <initializer_list>
 #include <utility>
 
-#include "python_abi.h"
-
-namespace gate {
+namespace imports {
 namespace {
 
 const ElfW(Phdr) * segment_at(const dl_phdr_info& library, ElfW(Word) type, uintptr_t address) {
@@ -52,15 +50,17 @@ bool overwrite(const dl_phdr_info& library, uintptr_t slot, void* function) {
   return true;
 }
 
-struct Redirection {
+struct Search {
+  const void* importer;
   const char* name;
-  void* function;
-  bool is_done;
+  void* function;  // Null to change nothing.
+  bool is_done = false;
+  void* current = nullptr;
 };
 
-int redirect_in_interpreter(dl_phdr_info* library, size_t, void* argument) {
-  Redirection& wanted = *static_cast<Redirection*>(argument);
-  if (!segment_at(*library, PT_LOAD, reinterpret_cast<uintptr_t>(&PyGILState_Ensure))) return 0;
+int search_library(dl_phdr_info* library, size_t, void* argument) {
+  Search& wanted = *static_cast<Search*>(argument);
+  if (!segment_at(*library, PT_LOAD, reinterpret_cast<uintptr_t>(wanted.importer))) return 0;
   const auto* symbols = dynamic_table<ElfW(Sym)>(*library, DT_SYMTAB);
   const char* names = dynamic_table<char>(*library, DT_STRTAB);
   for (const auto& [table, size] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}}) {
@@ -68,9 +68,13 @@ int redirect_in_interpreter(dl_phdr_info* library, size_t, void* argument) {
     const size_t count = dynamic_value(*library, size) / sizeof *imports;
     for (size_t index = 0; index < count; index++) {
       const char* name = names + symbols[ELF64_R_SYM(imports[index].r_info)].st_name;
-      if (strcmp(name, wanted.name) == 0 &&
-          overwrite(*library, library->dlpi_addr + imports[index].r_offset, wanted.function))
-        wanted.is_done = true;
+      if (strcmp(name, wanted.name) != 0) continue;
+      const uintptr_t slot = library->dlpi_addr + imports[index].r_offset;
+      // Until its first call, an import may lead to a stub in the library itself.
+      const uintptr_t current = *reinterpret_cast<uintptr_t*>(slot);
+      if (!segment_at(*library, PT_LOAD, current))
+        wanted.current = reinterpret_cast<void*>(current);
+      if (wanted.function && overwrite(*library, slot, wanted.function)) wanted.is_done = true;
     }
   }
   return 1;
@@ -78,10 +82,16 @@ int redirect_in_interpreter(dl_phdr_info* library, size_t, void* argument) {
 
 }  // namespace
 
-bool redirect_import(const char* name, void* function) {
-  Redirection wanted{name, function, false};
-  dl_iterate_phdr(redirect_in_interpreter, &wanted);
+void* imported(const void* importer, const char* name) {
+  Search wanted{importer, name, nullptr};
+  dl_iterate_phdr(search_library, &wanted);
+  return wanted.current;
+}
+
+bool redirect(const void* importer, const char* name, void* function) {
+  Search wanted{importer, name, function};
+  dl_iterate_phdr(search_library, &wanted);
   return wanted.is_done;
 }
 
-}  // namespace gate
+}  // namespace imports
