@@ -11,13 +11,20 @@ __all__ = ["Summary", "Trace", "events", "open"]
 # These are for our own commands, and are not part of the public interface. See _commands.py.
 _FOR_COMMANDS = [
     "CHOICES",
+    "MOST_SLOWEST",
     "TASK_KEYS",
+    "Top",
+    "TopView",
     "UNBOUNDED_WIDTH",
+    "Rules",
     "compare",
     "diff_table",
+    "finding_lines",
     "has_quick_timeline",
+    "is_saved_report",
     "notes",
     "read_saved_report",
+    "slowest_table",
 ]
 
 
@@ -32,13 +39,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pyittbind.trace import events
     from pyittbind.trace._commands import CHOICES as CHOICES
+    from pyittbind.trace._commands import MOST_SLOWEST as MOST_SLOWEST
     from pyittbind.trace._commands import TASK_KEYS as TASK_KEYS
     from pyittbind.trace._commands import UNBOUNDED_WIDTH as UNBOUNDED_WIDTH
+    from pyittbind.trace._commands import Rules as Rules
+    from pyittbind.trace._commands import Top as Top
+    from pyittbind.trace._commands import TopView as TopView
     from pyittbind.trace._commands import compare as compare
     from pyittbind.trace._commands import diff_table as diff_table
+    from pyittbind.trace._commands import finding_lines as finding_lines
     from pyittbind.trace._commands import has_quick_timeline as has_quick_timeline
+    from pyittbind.trace._commands import is_saved_report as is_saved_report
     from pyittbind.trace._commands import notes as notes
     from pyittbind.trace._commands import read_saved_report as read_saved_report
+    from pyittbind.trace._commands import slowest_table as slowest_table
     from pyittbind.trace._display.summary import Summary
     from pyittbind.trace._trace import Trace, open
 else:

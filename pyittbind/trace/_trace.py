@@ -12,9 +12,14 @@ from typing import Any
 
 from pyittbind import _public
 from pyittbind._errors import Error
+from pyittbind.trace._analysis import saved_report
+from pyittbind.trace._analysis.diff import Metric, Presence, Rules
 from pyittbind.trace._analysis.report import Analysis
 from pyittbind.trace._analysis.task_rows import Sort
 from pyittbind.trace._analysis.task_totals import By
+from pyittbind.trace._analysis.top import Top
+from pyittbind.trace._answers import explain, slowest
+from pyittbind.trace._display.diff import compare
 from pyittbind.trace._display.summary import Summary
 from pyittbind.trace._export import formats, pack, parquet
 from pyittbind.trace._kinds import registry, task
@@ -23,7 +28,7 @@ from pyittbind.trace._read.layouts import Depth
 from pyittbind.trace._read.parallel import Progress, Reading
 from pyittbind.trace._read.selection import ALL_TIME, Selection, condition
 from pyittbind.trace._read.source import Source
-from pyittbind.trace.events import CounterSample, Event, Marker, Process, Task, ThreadName
+from pyittbind.trace.events import CounterSample, Event, Marker, Process, Sample, Task, ThreadName
 
 _Names = str | Iterable[str] | None
 
@@ -34,7 +39,7 @@ def open(
     progress: Progress | None = None,
     executor: Executor | None = None,
 ) -> "Trace":
-    """Opens an output folder, one file in it, a pack, or a SEA folder or its parent.
+    """Opens an output folder, one file in it, a pack, a SEA folder or its parent, or Chrome JSON.
 
     While the files are being read, `progress` is called with the bytes read so far and the total.
     With an `executor`, its workers read the files in parallel. They must find them at this path.
@@ -85,6 +90,7 @@ class Trace:
 
         `domain` and `name` take patterns such as "aten::*". Times are in seconds, and `start` and
         `end` count from the first event. A task that crosses either of them is shortened to fit.
+        With `domain` or `name`, only the samples that lie within the selected tasks are kept.
         """
         if start is not None and end is not None and end <= start:
             raise Error(f"the window's end ({end:g} s) must be later than its start ({start:g} s)")
@@ -115,7 +121,7 @@ class Trace:
         A task appears at the point where it ended.
         """
         named = set()
-        for batch in self._source.batches(depth=Depth.EVENTS):
+        for batch in self._source.as_of_now().batches(depth=Depth.EVENTS):
             recording = batch.scan.recording
             if recording not in named:
                 named.add(recording)
@@ -141,44 +147,99 @@ class Trace:
         samples = self._every("counter")
         return sorted(samples, key=lambda sample: sample.time_ns)
 
+    def samples(self) -> list[Sample]:
+        """Returns the samples of Python's stacks, sorted by time."""
+        return sorted(self._every("sample"), key=lambda sample: sample.time_ns)
+
     def _every(self, kind: str) -> list[Any]:
-        return self._source.merged(functools.partial(_events_of_kind, kind), operator.iadd)
+        return self._source.as_of_now().merged(
+            functools.partial(_events_of_kind, kind), operator.iadd
+        )
 
     def report(
         self,
         *,
         by: By | None = None,
+        by_arg: str | None = None,
         tree: bool = False,
-        sort: Sort = "total",
+        sort: Sort | None = None,
         top: int | None = None,
     ) -> dict[str, Any]:
         """Returns what `pyittbind report --format json` prints."""
-        return Analysis(self._source, by, tree, sort, top).report()
+        return Analysis(self._source.as_of_now(), by, by_arg, tree, sort, top).report()
 
     def summary(
         self,
         *,
         by: By | None = None,
+        by_arg: str | None = None,
         tree: bool = False,
-        sort: Sort = "total",
+        sort: Sort | None = None,
         top: int | None = 20,
     ) -> Summary:
         """Returns the report as tables, for a terminal or a notebook."""
-        return Summary(Analysis(self._source, by, tree, sort, top))
+        return Summary(Analysis(self._source.as_of_now(), by, by_arg, tree, sort, top))
+
+    def explain(self) -> dict[str, Any]:
+        """Returns what `pyittbind explain --format json` prints. Only a selection's times apply."""
+        return explain.explain(self._source.as_of_now())
+
+    def slowest(self, *, top: int = 10) -> dict[str, Any]:
+        """Returns what `pyittbind slowest --format json` prints."""
+        return slowest.slowest(self._source.as_of_now(), top)
+
+    def top(self) -> dict[str, Any]:
+        """Returns what `pyittbind top --format json` prints: what each thread is doing now.
+
+        It ignores the selection. A later call reads only what the files have gained.
+        """
+        return self._top.look()
+
+    @functools.cached_property
+    def _top(self) -> Top:
+        return Top.of_recordings(self._source.recordings, self._source.skipped)
+
+    def diff(
+        self,
+        after: "_Run | Iterable[_Run]" = (),
+        *,
+        before: "_Run | Iterable[_Run]" = (),
+        metric: Metric = "total",
+        threshold: float | None = None,
+        min_change: float = 0,
+        fail_on: Presence | Iterable[Presence] = (),
+        top: int | None = None,
+    ) -> dict[str, Any]:
+        """Returns what `pyittbind diff --format json` prints. `failures` is empty if it passes.
+
+        This trace is the first run before the change or, without `after`, the one run after it.
+        Each other run is a Trace, or the path of a trace or a saved report. `threshold` is a
+        percentage, and `min_change` is in seconds.
+        """
+        rules = Rules.checked(metric, threshold, min_change, fail_on)
+        old, new = _listed(before), _listed(after)
+        (old if new else new).insert(0, self)
+        return compare(_labelled(old, metric), _labelled(new, metric), rules, top)
 
     def to_arrow(self) -> Any:
         """Returns a `pyarrow.Table` with a row for each task, as in the Parquet export."""
-        return parquet.table(self._source)
+        return parquet.table(self._source.as_of_now())
 
     def export(self, path: str | os.PathLike[str], *, format: str | None = None) -> None:
         """Writes a file, whole or not at all. Its name gives the format, unless `format` does."""
-        formats.export(self._source, Path(path), format)
+        formats.export(self._source.as_of_now(), Path(path), format)
 
     def pack(self, path: str | os.PathLike[str]) -> None:
         """Writes the selected part as one compressed file, whole or not at all. `open` reads it."""
         if Path(path).suffix == ".itt":
             raise Error(f"{path} would be taken for one process's file; end its name in .ittz")
-        formats.write_file(self._source, Path(path), pack.write)
+        formats.write_file(self._source.as_of_now(), Path(path), pack.write)
+
+    def view(self, *, port: int = 0) -> None:
+        """Shows the timeline in Perfetto's UI: inline in a notebook, and elsewhere until Ctrl-C."""
+        from pyittbind._viewer import _traces
+
+        _traces.view(self, port)
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds the paths and the selection as plain values, so it names no private class.
@@ -198,6 +259,26 @@ class Trace:
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+_Run = Trace | str | os.PathLike[str]
+
+
+def _listed(runs: _Run | Iterable[_Run]) -> list[_Run]:
+    return [runs] if isinstance(runs, Trace | str | os.PathLike) else list(runs)
+
+
+def _labelled(runs: list[_Run], metric: Metric) -> list[tuple[str, dict[str, Any]]]:
+    reports = []
+    for run in runs:
+        if isinstance(run, Trace):
+            label = os.path.commonpath(_plain_state(run._source)["paths"])
+            reports.append((label, run.report()))
+        elif saved_report.is_saved_report(path := Path(run)):
+            reports.append((str(path), saved_report.read_saved_report(path, metric)))
+        else:
+            reports.append((str(path), open(path).report()))
+    return reports
 
 
 def _events_of_kind(kind: str, reading: Reading) -> list[Any]:

@@ -10,6 +10,7 @@ Number = int | float
 Value = Number | str | bytes | tuple[Number, ...]
 Id = tuple[int, int]
 TaskKind = Literal["task", "overlapped", "region", "frame", "event"]
+ThreadState = Literal["running", "gil_wait", "blocked"]
 Scope = Literal["unknown", "global", "process", "thread", "task", "marker"]
 
 
@@ -171,6 +172,20 @@ class Allocation(NamedTuple):
     bytes_in_use: int
 
 
+class Sample(NamedTuple):
+    """Where a thread was in its Python code, from `time_ns` until it was next seen to move.
+
+    Each frame of the `stack` reads "function (file:line)", and the innermost comes first.
+    """
+
+    time_ns: int
+    duration_ns: int
+    pid: int
+    tid: int
+    state: ThreadState
+    stack: tuple[str, ...]
+
+
 class ThreadName(NamedTuple):
     name: str
     time_ns: int
@@ -188,5 +203,6 @@ Event = (
     | Histogram
     | Sync
     | Allocation
+    | Sample
     | ThreadName
 )

@@ -19,7 +19,10 @@ _FEW_COUNTS = 1 << 19
 # The quantiles of this many groups are found at a time, which bounds the temporary arrays.
 _GROUPS_AT_ONCE = 32_768
 
-_SUMS = ("count", "total_ns", "self_ns", "unfinished", "unfinished_ns", "unfinished_self_ns")
+_SUMS = (
+    *("count", "total_ns", "self_ns", "waiting_ns"),
+    *("unfinished", "unfinished_ns", "unfinished_self_ns"),
+)
 _QUANTILES = ("median_ns", "p99_ns")
 # How two values of each figure are joined. A group gets its quantiles only once.
 _JOINS = dict.fromkeys(_SUMS + _QUANTILES, np.add) | {"min_ns": np.minimum, "max_ns": np.maximum}
@@ -53,6 +56,10 @@ class Statistics:
         for name in ("total_ns", "min_ns", "max_ns"):
             self._join(name, groups, durations)
         self._keep(groups, durations)
+
+    def add_waiting(self, groups: Array, times: Array) -> None:
+        """Takes the time that each task of the latest `add` waited for other ranks."""
+        self._join("waiting_ns", groups, times)
 
     def merge(self, other: "Statistics", groups: Array, group_count: int) -> None:
         """Adds what `other` holds. `groups` gives the number that each of its groups has here."""

@@ -117,6 +117,8 @@ def cell(key: str, value: Any) -> str:
         return ""
     if key == "name" and not value:
         return '""'
+    if key == "args":
+        value = ", ".join(f"{name}={item}" for name, item in value.items())
     if key.endswith("_ns"):
         return duration(value)
     if key.endswith("_bytes"):

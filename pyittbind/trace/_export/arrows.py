@@ -14,7 +14,7 @@ from pyittbind.trace._read.scan import Batch
 
 
 class Arrows:
-    """Keeps the relations of one process until the tasks and markers at their ends are drawn."""
+    """Keeps the relations of one process until their ends are drawn, in it or in its children."""
 
     def __init__(self, links: Links, first_number: int) -> None:
         self._links, self._first_number = links, first_number

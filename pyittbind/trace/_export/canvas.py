@@ -50,11 +50,12 @@ class Canvas:
         self._groups = LazyDict(self._declare_group)
         self._threads: dict[int, int] = {}
 
-    def process(self, pid: int, name: str) -> None:
-        """Starts the next process."""
-        self._pid, self._process = pid, self.encoder.track(TrackKind.PROCESS, name, pid)
+    def process(self, pid: int, name: str, parent: int = 0) -> int:
+        """Starts the next process, and returns its track. `parent` is that of an earlier one."""
+        self._pid, self._process = pid, self.encoder.track(TrackKind.PROCESS, name, pid, parent)
         self._groups.clear()
         self._threads.clear()
+        return self._process
 
     def lane(self, band: Band, index: int) -> int:
         """Declares the lane at `index` in a band, and returns its number. Index 0 comes first."""

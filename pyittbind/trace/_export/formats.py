@@ -41,6 +41,7 @@ FORMATS = {
     "speedscope": Format((".speedscope.json",), stacks.write_speedscope),
     "chrome": Format((".json",), timeline_files.write_chrome),
     "chrome-gzip": Format((".json.gz",), _gzipped(timeline_files.write_chrome)),
+    "folded-tasks": Format((".tasks.folded",), stacks.write_folded_tasks),
     "folded": Format((".folded", ".collapsed"), stacks.write_folded),
     "parquet": Format((".parquet",), parquet.write),
 }

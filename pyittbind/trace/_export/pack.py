@@ -1,4 +1,4 @@
-"""Writes a pack: one compressed file that holds a whole trace. docs/pack.md specifies it.
+"""Writes a pack: one compressed file that holds a whole trace. docs/format.md specifies it.
 
 A pack stores the calls that the native reader's matcher got, whatever format they came from.
 Reading it repeats them, so every command gives what it gave for the original.
@@ -6,21 +6,18 @@ Reading it repeats them, so every command gives what it gave for the original.
 
 import itertools
 import operator
-import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from pyittbind._lib import Bytes
 from pyittbind.trace._export.pack_names import Renamer
 from pyittbind.trace._export.pack_selection import selected_calls
 from pyittbind.trace._read import pack_frames
-from pyittbind.trace._read.arrays import Array
 from pyittbind.trace._read.layouts import Depth
-from pyittbind.trace._read.library import Handle, checked, library
 from pyittbind.trace._read.pack import End, Start, open_pack, shifted
+from pyittbind.trace._read.pack_blocks import blocks
 from pyittbind.trace._read.pack_frames import FrameKind
 from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.scan import Batch, Scan
@@ -75,8 +72,8 @@ def _whole(reading: Reading, level: int) -> Iterator[bytes]:
 def _encoded(
     reading: Reading, batches: Iterator[Batch], windows: Sequence[Window], level: int
 ) -> Iterator[bytes]:
-    recording, process = reading.recording, reading.recording.process
     first = next(batches)
+    recording, process = reading.recording, reading.recording.process
     windows = shifted(recording.held_parts(windows), -recording.offset)
     start = Start(
         title=recording.title,
@@ -92,13 +89,13 @@ def _encoded(
         ring_start=first.scan.status.ring_start,
         shared_start=recording.ring_start() if recording.shares_window else None,
         windows=None if windows == [ALL_TIME] else windows,
+        thinned=recording.is_thinned or reading.selection.thins,
+        state=recording.state,
     )
     yield pack_frames.encode_json(FrameKind.START, reading.number, 0, start._asdict())
 
     sequences = itertools.count(1)
-    for columns in _blocks(map(Renamer(recording), itertools.chain([first], batches))):
-        sizes = struct.pack(f"<{len(columns)}I", *map(len, columns))
-        parts = [sizes, *columns]
+    for parts in blocks(map(Renamer(recording), itertools.chain([first], batches))):
         yield pack_frames.encode(FrameKind.BLOCK, reading.number, next(sequences), parts, level)
 
     memory = recording.stored_memory()  # This may add a warning.
@@ -109,30 +106,3 @@ def _encoded(
         list(recording.warnings()), names, memory, extent if status.first <= status.last else None
     )
     yield pack_frames.encode_json(FrameKind.END, reading.number, next(sequences), end._asdict())
-
-
-def _blocks(batches: Iterable[tuple[Array, bytes]]) -> Iterator[list[bytes]]:
-    """Takes calls with the data that they point to, and yields the columns of each block."""
-    reader, encoder = library(), None
-    for calls, data in batches:
-        while len(calls):
-            encoder = encoder or Handle(
-                reader.pyittbind_reader_open_encoder(), reader.pyittbind_reader_close_encoder
-            )
-            address = calls.ctypes.data
-            taken = checked(
-                reader.pyittbind_reader_encode_calls(encoder, address, len(calls), data)
-            )
-            calls = calls[taken:]
-            if len(calls):
-                yield _columns(encoder)
-                encoder = None
-    if encoder:
-        yield _columns(encoder)
-
-
-def _columns(encoder: Handle) -> list[bytes]:
-    columns: list[bytes] = []
-    while library().pyittbind_reader_get_column(encoder, len(columns), column := Bytes()):
-        columns.append(column.copy())
-    return columns

@@ -4,32 +4,38 @@ Each format has its own way of defining names, and leaves functions as addresses
 name is defined in one way, just before its first use. A name that nothing uses is left out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pyittbind.trace._kinds import fields
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array, Column, columns
+from pyittbind.trace._read.arrays import Array, Column, columns, looked_up
 from pyittbind.trace._read.keys import NumberKeys, TextKeys
 from pyittbind.trace._read.layouts import RecordKind
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.stacks import Function
 
 _WITH_STACKS = (RecordKind.TASK_BEGIN, RecordKind.SPAN_BEGIN, RecordKind.COUNTER)
 # A record as the values of some of its fields, and its data.
-_Definition = tuple[int, int, int, int, bytes]
-_DEFINITION_FIELDS = ("kind", "index", "name", "value")
+_Definition = tuple[int, int, int, int, int, int, bytes]
+_DEFINITION_FIELDS = ("kind", "index", "name", "value", "type", "count")
 
 
 class _Texts:
     """Numbers the names or the domains from 1, and adds a definition for each new one."""
 
     def __init__(
-        self, kind: int, look_up: Callable[[Array], list[str]], definitions: list[_Definition]
+        self,
+        kind: int,
+        look_up: Callable[[Array], list[str]],
+        definitions: list[_Definition],
+        functions: Mapping[int, Function],
     ) -> None:
         self._kind, self._look_up, self._definitions = kind, look_up, definitions
+        self._functions = functions
         self._texts = TextKeys()
         self._handles, self._numbers = NumberKeys(), Column()
         # The handle 0 means that there is none, and keeps its number.
@@ -41,7 +47,7 @@ class _Texts:
         for number, content in zip(numbers.tolist(), encoded, strict=True):
             if number > known:
                 known = number
-                self._definitions.append((self._kind, number, 0, 0, content))
+                self._definitions.append((self._kind, number, 0, 0, 0, 0, content))
         return numbers
 
     def of_text(self, text: str) -> int:
@@ -52,9 +58,27 @@ class _Texts:
         known, positions = len(self._handles), self._handles.add(handles)
         if len(self._handles) > known:
             distinct, first = np.unique(positions, return_index=True)
-            self._numbers.extend(self.of_texts(self._look_up(handles[first[distinct >= known]])))
-        numbers: Array = self._numbers.values[positions]
-        return numbers
+            new = handles[first[distinct >= known]]
+            is_plain = np.array([handle not in self._functions for handle in new.tolist()])
+            numbers = np.empty(len(new), np.int64)
+            numbers[is_plain] = self.of_texts(self._look_up(new[is_plain]))
+            numbers[~is_plain] = list(
+                map(self._of_function, looked_up(self._functions, new[~is_plain]))
+            )
+            self._numbers.extend(numbers)
+        translated: Array = self._numbers.values[positions]
+        return translated
+
+    def _of_function(self, function: Function) -> int:
+        name, file, line, is_library = function
+        file_number, known = self.of_text(file), len(self._texts)
+        # No text has this key, since it is not UTF-8.
+        number = int(self._texts.add([b"\xff" + ascii(function).encode()])[0]) + 1
+        if number > known:
+            self._definitions.append(
+                (self._kind, number, file_number, line, is_library, 0, name.encode())
+            )
+        return number
 
 
 class Renamer:
@@ -63,9 +87,12 @@ class Renamer:
     def __init__(self, recording: ProcessRecording) -> None:
         self._recording = recording
         self._definitions: list[_Definition] = []
-        self._names = _Texts(RecordKind.NAME, _names_in(recording), self._definitions)
-        self._domains = _Texts(RecordKind.DOMAIN, _domains_in(recording), self._definitions)
+        self._names = _Texts(
+            RecordKind.NAME, _names_in(recording), self._definitions, recording.stacks.functions
+        )
+        self._domains = _Texts(RecordKind.DOMAIN, _domains_in(recording), self._definitions, {})
         self._tracks, self._paths = {0}, {0}
+        self._stacks = {0: 0}
 
     def __call__(self, batch: Batch) -> tuple[Array, bytes]:
         kinds = batch.calls["kind"].copy()
@@ -88,6 +115,10 @@ class Renamer:
             self._define_tracks(set(calls["track"].tolist()))
         if RecordKind.HEAP in present:
             self._define_paths(set(calls["index"][kinds == RecordKind.HEAP].tolist()))
+        if RecordKind.SAMPLE in present:
+            is_sample = kinds == RecordKind.SAMPLE
+            stacks = list(map(self._number_stack, calls["index"][is_sample].tolist()))
+            calls["index"][is_sample] = np.array(stacks, np.uint64)
         if RecordKind.CUT in present:
             self._name_cuts(calls, kinds, data)
         if self._definitions:
@@ -143,7 +174,7 @@ class Renamer:
             if track := self._recording.tracks[number]:
                 group = 0 if track.group is None else self._names.of_text(track.group)
                 name = self._names.of_text(track.name)
-                self._definitions.append((RecordKind.TRACK, number, name, group, b""))
+                self._definitions.append((RecordKind.TRACK, number, name, group, 0, 0, b""))
         self._tracks |= numbers
 
     def _define_paths(self, indexes: set[int]) -> None:
@@ -159,7 +190,23 @@ class Renamer:
                 [name] = self._functions([address])
             else:
                 [name] = self._names.of_handles(np.array([handle], np.uint64))
-            self._definitions.append((RecordKind.PATH, index, int(name), parent, b""))
+            self._definitions.append((RecordKind.PATH, index, int(name), parent, 0, 0, b""))
+
+    def _number_stack(self, stack: int) -> int:
+        """Replaces its hash by a number that counts up, which compresses far better."""
+        nodes, new, outer = self._recording.stacks.nodes, [], stack
+        while outer not in self._stacks:
+            self._stacks[outer] = layouts.HASHED_INDEX | len(self._stacks)
+            if outer in nodes:
+                new.append(outer)
+                outer = nodes[outer][0]
+        handles = np.array([nodes[one][1] for one in new], np.uint64)
+        for one, name in zip(new, self._names.of_handles(handles).tolist(), strict=True):
+            parent, line = self._stacks[nodes[one][0]], nodes[one][2]
+            self._definitions.append(
+                (RecordKind.PATH, self._stacks[one], name, parent, 0, line, b"")
+            )
+        return self._stacks[stack]
 
     def _take_definitions(self, time: Any, data: bytearray) -> Array:
         *values, contents = zip(*self._definitions, strict=True)
@@ -167,7 +214,7 @@ class Renamer:
         rows = np.zeros(len(contents), layouts.RECORD)
         rows["time"] = rows["shown"] = time
         for field, column in zip(_DEFINITION_FIELDS, values, strict=True):
-            rows[field] = column
+            rows[field] = np.array(column, layouts.RECORD[field])
         rows["data"], rows["length"] = zip(*(_append(data, one) for one in contents), strict=True)
         return rows
 

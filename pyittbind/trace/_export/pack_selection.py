@@ -14,7 +14,7 @@ import numpy as np
 
 from pyittbind.trace._kinds.registry import KINDS
 from pyittbind.trace._read import layouts
-from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.arrays import Array, among
 from pyittbind.trace._read.layouts import KINSHIP, Depth, RecordKind
 from pyittbind.trace._read.parallel import Reading
 from pyittbind.trace._read.scan import Batch, Scan
@@ -45,10 +45,13 @@ class _Plan:
         self.groups: set[int] = set()
         self.sync_objects: set[int] = set()
         scan = Scan(reading.recording, reading.selection, windows, depth=Depth.CALLS)
-        aliases = []
+        aliases, taken, ended = [], [], []
         with tempfile.TemporaryFile() as kinships:
             for batch in reading.watch(scan):
                 self._add(batch)
+                samples = KINDS["sample"].rows(batch)
+                taken.append(samples["time"].copy())
+                ended.append(samples["start"].astype(np.int64))
                 is_alias = batch.kinships["is_alias"] != 0
                 aliases.append(batch.kinships[is_alias])
                 kinships.write(batch.kinships[~is_alias].tobytes())
@@ -56,6 +59,8 @@ class _Plan:
             self._copy_to(every_alias)
             self._add_relatives(kinships)
             self._copy_to(every_alias)
+        # The times of the selected samples' records, and of the records that end them.
+        self.samples, self.sample_ends = (np.sort(np.concatenate(one)) for one in (taken, ended))
 
     def _add(self, batch: Batch) -> None:
         numbers = (batch.calls["order"], batch.kinships["task"], batch.kinships["other"])
@@ -114,12 +119,16 @@ def _needed(batch: Batch, plan: _Plan) -> Array:
     syncs = np.flatnonzero(kinds == RecordKind.SYNC)
     for row in syncs[np.isin(calls["type"][syncs], _NAMING_STEPS)].tolist():
         hidden[row] = calls["address"].item(row) in plan.sync_objects
+    of_sampler = (kinds == RecordKind.SAMPLE) | (kinds == RecordKind.PULSE)
+    shown |= (kinds == RecordKind.SAMPLE) & among(calls["time"], plan.samples)
+    hidden |= of_sampler & among(calls["time"], plan.sample_ends)
     hidden &= ~shown
 
     kept = shown | hidden
     calls, hidden, of_task, needs = calls[kept], hidden[kept], of_task[kept], needs[kept]
     calls["flags"][hidden] |= np.uint64(layouts.HIDDEN)
     calls["length"][hidden & of_task] = 0  # This drops the stack.
+    calls["index"][hidden & of_sampler[kept]] = 0
     for field in _NAMING_FIELDS:
         calls[field][of_task & (needs == _Need.TIMES)] = 0
     needed: Array = calls
@@ -127,9 +136,12 @@ def _needed(batch: Batch, plan: _Plan) -> Array:
 
 
 def _selected_events(batch: Batch) -> Array:
-    """Returns the positions among the calls of the selected events that are not tasks."""
-    selection, records = batch.scan.selection, batch.records
+    """Returns the positions among the calls of the selected events, but for tasks and samples."""
+    selection = batch.scan.selection
+    records = batch.records.compress(batch.records["kind"] != RecordKind.SAMPLE)
     if selection.domains or selection.names:
-        return np.concatenate([kind.rows(batch)["order"] for kind in KINDS.values()])
+        others = batch._replace(records=records)
+        pulses = records["order"][records["kind"] == RecordKind.PULSE]
+        return np.concatenate([pulses, *(kind.rows(others)["order"] for kind in KINDS.values())])
     positions: Array = records["order"][records["flags"] & layouts.OUTSIDE_WINDOW == 0]
     return positions

@@ -52,9 +52,15 @@ class Arguments:
 
     def add_texts(self, owners: Array, key: _Key, texts: Texts) -> None:
         encoded = [text.encode() for text in texts.distinct]
-        lengths = np.fromiter(map(len, encoded), np.int64)
-        starts, at = np.cumsum(lengths) - lengths, texts.positions
-        self.add_stored(owners, key, layouts.TEXT, starts[at], lengths[at], b"".join(encoded))
+        self.add_values(owners, key, layouts.TEXT, encoded, texts.positions)
+
+    def add_values(
+        self, owners: Array, key: _Key, kind: int, distinct: list[bytes], positions: Array
+    ) -> None:
+        """Gives each owner the value at its position among the distinct ones."""
+        lengths = np.fromiter(map(len, distinct), np.int64)
+        starts, data = np.cumsum(lengths) - lengths, b"".join(distinct)
+        self.add_stored(owners, key, kind, starts[positions], lengths[positions], data)
 
     def add_flags(self, key: str, mask: Array) -> None:
         """Adds the value "true" wherever the mask is set."""

@@ -50,6 +50,10 @@ class Section:
     columns: ClassVar[Mapping[str, str]] = {}
     # The columns that are aligned to the left.
     text_columns: ClassVar[Sequence[str]] = tuple(NAME_COLUMNS)
+    # The columns that a narrow terminal drops, in this order.
+    spare_columns: ClassVar[Sequence[str]] = ()
+    # Whether it keeps all its rows whatever `top` is, since they are the parts of one whole.
+    is_always_whole: ClassVar[bool] = False
 
     def add(self, batch: Batch) -> None:
         """Is called with every batch of one recording."""
@@ -100,6 +104,8 @@ class Drawing(Protocol):
 
     source: Source
     recording: ProcessRecording
+    # The processes that work for this one. They are drawn after it.
+    children: Sequence[ProcessRecording]
     # What other kinds give to the selected markers of the current batch.
     marker_arguments: Arguments
 
@@ -117,11 +123,17 @@ class Drawing(Protocol):
     def intervals(self, group: str, category: str, rows: Array, names: Texts) -> None:
         """Draws rows that have a `start`, an `end` and a `tid` in a group, a band for each thread.
 
-        An end of layouts.NEVER_ENDS leaves the interval open.
+        An interval with the end layouts.NEVER_ENDS lasts as long as an unfinished task does.
         """
 
+    def stacks(self, rows: Array, names: Texts, categories: Texts) -> None:
+        """Draws rows like those of `intervals`, which also have a `depth` and nest by it."""
+
+    def flame_graph(self, rows: Array, frames: Mapping[int, Sequence[str]]) -> None:
+        """Adds samples to their threads' flame graphs. `frames` has each stack, outermost first."""
+
     def arrows(self, links: Links) -> None:
-        """Joins tasks and markers. Call it before the first batch, as they are not drawn yet."""
+        """Joins tasks and markers, also of `children`. Call it before the first batch is drawn."""
 
 
 class Drawer:

@@ -14,6 +14,7 @@ from pyittbind.trace.events import Event
 
 # The modules in this folder that define a KIND. A report has its sections in this order.
 _MODULES = (
+    "sample",
     "marker",
     "counter",
     "histogram",

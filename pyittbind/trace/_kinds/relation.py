@@ -20,9 +20,14 @@ _RELATION = np.dtype(
     [("shown", "i8"), ("tid", "u4"), ("text", "u4")]
     + [(name, "u8") for name in ("domain", "began", "id1", "id2", "other1", "other2")]
 )
-# A task or a marker that a relation may mean.
+# A task or a marker that a relation may mean. One that is `in_child` belongs to a child process.
 _END = np.dtype(
-    [("start", "i8"), ("tid", "u4"), ("text", "u4"), ("is_task", "?"), ("has_duration", "?")]
+    [
+        ("start", "i8"),
+        ("tid", "u4"),
+        ("text", "u4"),
+    ]
+    + [(name, "?") for name in ("is_task", "has_duration", "in_child")]
     + [(name, "u8") for name in ("identity", "id1", "id2")]
 )
 _NOTES_AT_ONCE = 8192
@@ -54,6 +59,7 @@ class _Drawer(Drawer):
     """Finds every arrow in advance, since a relation may come long after the tasks that it joins.
 
     That takes two more passes over the recording, which are skipped if it has no relations.
+    If a relation's tail is a shared id, it also takes a pass over each of the process's children.
     """
 
     def __init__(self, drawing: Drawing) -> None:
@@ -115,17 +121,29 @@ class _Drawer(Drawer):
         parts = [np.empty(0, _END)]
         for batch in self._batches():
             tasks, markers = batch.tasks, marker.KIND.rows(batch)
-            tasks = tasks.compress(is_named(tasks) | among(tasks["began"], open_heads))
-            ends = self._ends(tasks, task.anchors(tasks), task.names(batch, tasks))
-            ends["is_task"] = True
-            ends["has_duration"] = (tasks["duration"] | tasks["flags"] & layouts.UNFINISHED) != 0
-            parts.append(ends)
+            parts.append(
+                self._task_ends(batch, is_named(tasks) | among(tasks["began"], open_heads))
+            )
             if len(markers := markers.compress(is_named(markers))):
                 names = marker.KIND.names(batch, markers)
                 parts.append(self._ends(markers, marker.anchors(markers), names))
+        for child in self.drawing.children if layouts.SHARED_ID in relations["other1"] else ():
+            for batch in self.drawing.source.batches_of(child):
+                is_shared = batch.tasks["id1"] == layouts.SHARED_ID
+                parts.append(self._task_ends(batch, is_shared & is_named(batch.tasks)))
+                parts[-1]["in_child"] = True
         ends = joined(parts)
         del parts
-        return ends.take(np.lexsort((ends["identity"], ends["tid"], ends["start"])))
+        # Of two ends that start together, the arrow must leave the one that is written first.
+        order = np.lexsort((ends["identity"], ends["tid"], ends["in_child"], ends["start"]))
+        return ends.take(order)
+
+    def _task_ends(self, batch: Batch, mask: Array) -> Array:
+        tasks = batch.tasks.compress(mask)
+        ends = self._ends(tasks, task.anchors(tasks), task.names(batch, tasks))
+        ends["is_task"] = True
+        ends["has_duration"] = (tasks["duration"] | tasks["flags"] & layouts.UNFINISHED) != 0
+        return ends
 
     def _ends(self, rows: Array, anchors: Anchors, names: Texts) -> Array:
         ends = np.zeros(len(rows), _END)
@@ -149,7 +167,7 @@ def _by_id(ends: Array, relations: Array, first: str, second: str) -> Array:
 def _heads(ends: Array, relations: Array) -> Array:
     heads = _by_id(ends, relations, "id1", "id2")
     sought = np.flatnonzero(relations["began"])
-    began = ends["identity"] * ends["is_task"]
+    began = ends["identity"] * (ends["is_task"] & ~ends["in_child"])
     # Tasks on several threads can share a `began`. Prefer the relation's own thread.
     for keys, names in (([began, ends["tid"]], ("began", "tid")), ([began], ("began",))):
         wanted = [relations[name][sought] for name in names]

@@ -113,7 +113,7 @@ def _decode(batch: Batch, rows: Array) -> Iterator[Any]:
     return zip(actions, names, times, pids, tids, addresses, types, barriers, strict=False)
 
 
-class _Waits:
+class Waits:
     """Pairs the steps in one scan into rows of layouts.PERIOD, with native/reader/waits.h."""
 
     def __init__(self, scan: Scan) -> None:
@@ -135,13 +135,15 @@ class _Waits:
         self._note_times(steps["tid"], steps["time"])
         return self._pair(steps, finish=False)
 
-    def still_waiting(self) -> Array:
-        """Returns each wait after whose start its thread did nothing more.
+    def unended(self) -> tuple[Array, Array]:
+        """Returns each wait after whose start its thread did nothing more, and the open holds.
 
         Some libraries never report the end of a wait, so a missing end alone proves nothing.
         """
-        waits = self._pair(np.empty(0, layouts.STEP), finish=True)
-        return waits.compress(waits["start"] >= looked_up(self._last_active, waits["tid"]))
+        rows = self._pair(np.empty(0, layouts.STEP), finish=True)
+        is_hold = rows["is_hold"] != 0
+        is_last = rows["start"] >= looked_up(self._last_active, rows["tid"])
+        return rows.compress(is_last & ~is_hold), rows.compress(is_hold)
 
     def note_activity(self, tasks: Array) -> None:
         """Notes when each thread last began or ended a task."""
@@ -173,11 +175,11 @@ class _SyncObjects(Section):
     def __init__(self) -> None:
         figures = ("objects", "waits", "wait_ns", "holds", "hold_ns", "still_waiting")
         self._rows = zeroed_rows(*figures, keys=("name", "type"))
-        self._waits: _Waits | None = None
+        self._waits: Waits | None = None
 
     def add(self, batch: Batch) -> None:
         if len(rows := KIND.rows(batch)):
-            self._waits = self._waits or _Waits(batch.scan)
+            self._waits = self._waits or Waits(batch.scan)
             objects = self._waits.objects
             self._count("objects", objects, rows["index"][rows["type"] == _CREATE])
             periods = self._waits.add(rows)
@@ -200,7 +202,7 @@ class _SyncObjects(Section):
 
     def end_scan(self) -> None:
         if self._waits:
-            self._count("still_waiting", self._waits.objects, self._waits.still_waiting()["object"])
+            self._count("still_waiting", self._waits.objects, self._waits.unended()[0]["object"])
         self._waits = None
 
     def merge(self, later: "_SyncObjects") -> None:
@@ -219,18 +221,18 @@ class _Drawer(Drawer):
 
     def __init__(self, drawing: Drawing) -> None:
         super().__init__(drawing)
-        self._waits: _Waits | None = None
+        self._waits: Waits | None = None
 
     def add(self, batch: Batch) -> None:
         if len(rows := KIND.rows(batch)):
-            self._waits = self._waits or _Waits(batch.scan)
+            self._waits = self._waits or Waits(batch.scan)
             self._draw(self._waits.objects, self._waits.add(rows))
         if self._waits:
             self._waits.note_activity(batch.tasks)
 
     def finish(self) -> None:
         if self._waits:
-            self._draw(self._waits.objects, self._waits.still_waiting())
+            self._draw(self._waits.objects, self._waits.unended()[0])
 
     def _draw(self, objects: list[_Object], periods: Array) -> None:
         def name(number: int, is_hold: int) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyittbind.trace._kinds import fields
 from pyittbind.trace._kinds.arguments import Arguments
-from pyittbind.trace._kinds.base import Anchors, build
+from pyittbind.trace._kinds.base import Anchors, Row, build
 from pyittbind.trace._read import layouts, values
 from pyittbind.trace._read.arrays import Array, columns, looked_up
 from pyittbind.trace._read.grouping import Groups, Texts, spread
@@ -86,6 +86,16 @@ def details(batch: Batch) -> dict[int, Details]:
     return found
 
 
+def open_rows(batch: Batch, rows: Array) -> Iterator[tuple[int, Row]]:
+    """Yields the tid of each of these unfinished tasks, and the task as JSON has it."""
+    found = details(batch._replace(tasks=rows)) if len(rows) else {}
+    for position, row in enumerate(columns(rows, "site tid depth start duration")):
+        site, tid, depth, start, duration = row
+        args = found[position][0] if position in found else {}
+        times = {"depth": depth, "start_ns": start, "duration_ns": duration}
+        yield tid, batch.scan.sites[site]._asdict() | times | {"args": values.json_safe(args)}
+
+
 def names(batch: Batch, rows: Array) -> Texts:
     batch.scan.sites.load(rows["site"])
     return Texts.of(lambda site: batch.scan.sites[site].name, rows["site"])
@@ -105,6 +115,11 @@ def attached_records(batch: Batch) -> tuple[Array, Array]:
 
 def add_metadata(arguments: Arguments, batch: Batch, owners: Array, attached: Array) -> None:
     """Adds the arguments that `details` gives, without making a Python object for each."""
+    arguments.add_metadata(*metadata_records(batch, owners, attached), batch.data)
+
+
+def metadata_records(batch: Batch, owners: Array, attached: Array) -> tuple[Array, Texts, Array]:
+    """Keeps those of `attached_records` that are arguments. Returns owners, keys and records."""
     if not (is_metadata := attached["kind"] == _METADATA).all():
         owners, attached = owners[is_metadata], attached.compress(is_metadata)
     keys = fields.metadata_keys(batch, attached)
@@ -116,7 +131,7 @@ def add_metadata(arguments: Arguments, batch: Batch, owners: Array, attached: Ar
             keys.positions,
             groups.counted_so_far(to_number) * to_number,
         )
-    arguments.add_metadata(owners, keys, attached, batch.data)
+    return owners, keys, attached
 
 
 def add_stacks(arguments: Arguments, batch: Batch, owners: Array, attached: Array) -> None:

@@ -68,6 +68,9 @@ class Column:
         self.grow_to(size + len(values))
         self.values[size:] = values
 
+    def shorten_to(self, size: int) -> None:
+        self.values = self.values[:size]
+
     def __getstate__(self) -> dict[str, Any]:
         # Leave the spare room out of a pickle.
         return vars(self) | {"_storage": np.empty(0, self.values.dtype)}

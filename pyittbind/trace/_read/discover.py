@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind.trace._read import chrome
 from pyittbind.trace._read.jobs import mixed_jobs, share_ring_window
 from pyittbind.trace._read.layouts import TIME_LIMIT
 from pyittbind.trace._read.pack import is_pack, open_pack
@@ -16,7 +17,7 @@ from pyittbind.trace._read.sea import SeaRecording, is_sea_folder
 def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
     """Returns the recordings in a fixed order, and a warning for each file that was left out."""
     recordings, warnings = _open_all(path)
-    recordings.sort(key=_position)
+    recordings.sort(key=position)
     _align(recordings)
     # A pack has kept its trace's warnings, which may include this one.
     return recordings, list(dict.fromkeys(warnings + mixed_jobs(recordings)))
@@ -25,12 +26,12 @@ def discover(path: Path) -> tuple[list[ProcessRecording], list[str]]:
 def reopen(locations: list[str]) -> list[ProcessRecording]:
     """Opens again the recordings that `discover` returned, from the `location` of each."""
     recordings = [one for location in locations for one in _open_all(Path(location))[0]]
-    recordings.sort(key=_position)
+    recordings.sort(key=position)
     _align(recordings)
     return recordings
 
 
-def _position(recording: ProcessRecording) -> tuple[bool, int | None, str, int]:
+def position(recording: ProcessRecording) -> tuple[bool, int | None, str, int]:
     process = recording.process
     return process.rank is None, process.rank, recording.boot, process.pid
 
@@ -56,13 +57,36 @@ def _open_all(path: Path) -> tuple[list[ProcessRecording], list[str]]:
         # Packs come last, since they may be snapshots of the recording beside them.
         if packs := [entry for entry in entries if entry.suffix == SUFFIX and entry.is_file()]:
             return _open_packs(path, packs)
-        content = "holds no .itt file and no SEA folder" if entries else "is empty"
+        jsons = [one for one in entries if one.name.lower().endswith(chrome.SUFFIXES)]
+        if jsons := list(filter(Path.is_file, jsons)):
+            return _open_jsons(path, jsons)
+        content = "holds no .itt file and no other trace" if entries else "is empty"
         raise Error(f"{path} {content}: nothing was recorded, or it is not the output folder")
     return [SeaRecording(folder) for folder in folders], []
 
 
 def _open_file(path: Path) -> tuple[list[ProcessRecording], list[str]]:
-    return open_pack(path) if is_pack(path) else ([open_packed(path)], [])
+    if is_pack(path):
+        return open_pack(path)
+    is_json = path.suffix != ".itt" and chrome.is_json(path)
+    return (chrome.open_chrome(path) if is_json else [open_packed(path)]), []
+
+
+def _open_jsons(folder: Path, paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:
+    """Leaves out the files that would count the same events twice."""
+    known = set(paths)
+    copies = {one for one in paths if one.suffix == ".gz" and one.with_suffix("") in known}
+    try:
+        found, warnings = _open_files([one for one in paths if one not in copies])
+    except Error as error:
+        raise Error(f"{folder} holds no .itt file and no other trace: {error}") from None
+    warnings += [f"{one} is left out, as a copy of {one.stem}" for one in sorted(copies)]
+    exports = [one for one in found if isinstance(one, chrome.ChromeRecording) and one.is_export]
+    if len(exports) == len(found):
+        return found, warnings
+    for location in dict.fromkeys(one.location for one in exports):
+        warnings.append(f"{location} is left out, as an export that lies among other traces")
+    return [one for one in found if one not in exports], warnings
 
 
 def _open_packs(folder: Path, paths: list[Path]) -> tuple[list[ProcessRecording], list[str]]:

@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Mapping
 
+from pyittbind.trace._read.families import role
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.selection import Window
 
@@ -73,6 +74,8 @@ def _is_inherited(own: dict[int, str], elders: dict[int, str], times: list[int])
 
 def unclear_ranks(recordings: list[ProcessRecording]) -> list[str]:
     """Warns if a report by rank puts processes into one row that may be different ranks."""
+    # A DataLoader's workers belong to their trainer's rank.
+    recordings = [one for one in recordings if not role(one)] or recordings[:1]
     hosts: dict[int | None, list[str]] = {}
     for recording in recordings:
         hosts.setdefault(recording.process.rank, []).append(recording.process.host)

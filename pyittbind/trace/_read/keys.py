@@ -12,9 +12,13 @@ import numpy as np
 
 from pyittbind._lib import Bytes
 from pyittbind.trace._read.arrays import Array, Column, columns
+from pyittbind.trace._read.grouping import spread
 from pyittbind.trace._read.layouts import PATH
 from pyittbind.trace._read.library import Handle, checked, library
 from pyittbind.trace._read.values import text
+
+# Beyond this many bytes a key, Python's slices are quicker than an index for each byte.
+_LONG_KEY = 32
 
 
 def borrowed(view: Bytes, dtype: Any) -> Array:
@@ -100,6 +104,14 @@ class TextKeys(_Table):
     def add(self, keys: Sequence[bytes]) -> Array:
         sizes = np.fromiter(map(len, keys), np.int64, len(keys))
         return self._add(np.frombuffer(b"".join(keys), np.uint8), sizes)
+
+    def add_ranges(self, data: bytes, starts: Array, lengths: Array) -> Array:
+        """Like `add`, for keys that lie in `data`."""
+        starts, lengths = starts.astype(np.int64), lengths.astype(np.int64)
+        if lengths.sum() > _LONG_KEY * len(lengths):
+            ranges = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+            return self.add([data[start:end] for start, end in ranges])
+        return self._add(np.frombuffer(data, np.uint8)[spread(starts, lengths)[1]], lengths)
 
     def add_all(self, other: "TextKeys") -> Array:
         """Returns the number that each key of `other` has here."""

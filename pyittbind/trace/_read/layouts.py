@@ -36,16 +36,20 @@ FILE_HEADER = _layout(
 )
 # A code address has the generation of its module in the bits from here up.
 GENERATION_SHIFT = 48
+# A path whose index has this bit is a sampled stack.
+HASHED_INDEX = 1 << 63
 MAX_DATA = 16 << 20
 MAX_DEPTH = 100_000
 # The flags of a record that belongs to a task, whether that is on a thread or not.
-ON_TASK_OR_SPAN = 2 | 4
+ON_TASK, ON_SPAN = 2, 4
+ON_TASK_OR_SPAN = ON_TASK | ON_SPAN
 # The types of metadata that are not numbers.
 TEXT, FORMATTED = 9, 10
 HEAP_ALLOCATE = 0
-# In these two, a name's position is its number in the file.
+# In these three, a name's position is its number in the file.
 TASK_KINDS: tuple[TaskKind, ...] = ("task", "overlapped", "region", "frame", "event")
 SYNC_ACTIONS = ("create", "rename", "prepare", "cancel", "acquired", "releasing", "destroy")
+THREAD_STATES = ("gone", "running", "gil_wait", "blocked")
 
 
 class RecordKind(enum.IntEnum):
@@ -66,11 +70,15 @@ class RecordKind(enum.IntEnum):
     SPAN_END = 19
     # This and every higher number is an event.
     METADATA = 20
-    # A pack must know which of their fields hold names and stacks.
+    # A pack must know which of their fields hold names and stacks, or Chrome's JSON has them too.
+    MARKER = 21
     COUNTER = 22
+    RELATION = 23
     GROUP = 24
     SYNC = 26
     HEAP = 27
+    SAMPLE = 28
+    PULSE = 29
 
 
 # From native/include/itt_abi.h, and Intel's ittnotify.h.
@@ -87,13 +95,18 @@ RELATIONS = {
 }
 # Each of ITT's number types, with its format character for the `struct` module.
 NUMBER_CODES = {1: "Q", 2: "q", 3: "I", 4: "i", 5: "H", 6: "h", 7: "f", 8: "d"}
-U64, S64, DOUBLE = 1, 2, 8
+U64, S64, U32, FLOAT, DOUBLE = 1, 2, 3, 7, 8
 # The attribute of a sync object that is a barrier.
 BARRIER = 1
 
 # From native/include/collector_tasks.h.
 
 GENERATED_ID = 0x646E696274746970
+
+# From pyittbind/_auto/torch. An id with this first half is unique in its job, so a relation may
+# name a task of another process by it.
+
+SHARED_ID = 0x626F6A7474697970
 
 # From native/reader/rows.h.
 
@@ -106,7 +119,7 @@ RECORD = _layout(
 TASK = _layout(
     ("i8", "start duration self"),
     ("u8", "began id1 id2 parent1 parent2 group"),
-    ("u4", "site path tid track depth flags order first_attached attached unused"),
+    ("u4", "site path tid track depth flags order first_attached attached outer"),
 )
 SITE = _layout(("u8", "name domain"), ("u4", "kind naming"))
 PATH = _layout(("u4", "parent site"))
@@ -125,6 +138,7 @@ FROM_PARENT, TO_CHILD = 1 << 34, 1 << 35
 HIDDEN = 1 << 36
 # This and every higher kind of call is the reader's own, and no event.
 LOST_KIND = 256
+SAMPLE_START_KIND = 258
 # The type of metadata from a SEA folder, which does not say whether its data is text.
 TEXT_OR_BYTES = 11
 # What the `name` of a site holds, if it is not the number of a name.
@@ -156,6 +170,7 @@ class Shape(enum.IntEnum):
     BAR = 0
     INSTANT = 1
     SAMPLE = 2
+    STACK = 3
 
 
 class ArgumentType(enum.IntEnum):
@@ -189,4 +204,4 @@ class Encoding(enum.IntEnum):
 STEP = _layout(
     ("i8", "time"), ("u8", "address"), ("u4", "tid action object window is_barrier is_named")
 )
-PERIOD = _layout(("i8", "start end"), ("u4", "tid object"), ("u8", "is_hold"))
+PERIOD = _layout(("i8", "start end"), ("u4", "tid object"), ("u8", "is_hold address"))

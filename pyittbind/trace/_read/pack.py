@@ -1,4 +1,4 @@
-"""Opens a pack: one compressed file that holds a whole trace. docs/pack.md specifies it."""
+"""Opens a pack: one compressed file that holds a whole trace. docs/format.md specifies it."""
 
 import bisect
 import contextlib
@@ -6,13 +6,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, get_args
 
 from pyittbind._errors import Error
 from pyittbind._lib import ScanOptions
 from pyittbind.trace._read import pack_frames
 from pyittbind.trace._read.layouts import TIME_LIMIT
 from pyittbind.trace._read.library import library
+from pyittbind.trace._read.life import Life, State
 from pyittbind.trace._read.pack_frames import Frame, FrameKind
 from pyittbind.trace._read.packed import UnreadableError
 from pyittbind.trace._read.recording import MemoryUse, ProcessRecording
@@ -41,6 +42,8 @@ class Start(NamedTuple):
     ring_start: int
     shared_start: int | None  # For a ring that shares its job's window: where its own starts.
     windows: Sequence[Window] | None  # The time that was selected, or None for all of it.
+    thinned: bool  # Whether tasks were selected by name or by duration.
+    state: State = "unknown"  # At the time when the pack was made.
 
 
 class End(NamedTuple):
@@ -75,6 +78,8 @@ class PackRecording(ProcessRecording):
         self.boot, self.epoch = start.boot, start.epoch
         self.job, self.ancestors = start.job, start.ancestors
         self.shares_window = start.shared_start is not None
+        self.is_thinned = start.thinned
+        self.life = Life(start.state)
         self.symbols = _StoredSymbols(self)
         self.thread_names.update(end.thread_names)
         for warning in end.warnings:
@@ -244,6 +249,8 @@ def _start(facts: dict[str, Any]) -> Start:
         ring_start=_number(facts["ring_start"]),
         shared_start=None if shared is None else _number(shared),
         windows=windows,
+        thinned=bool(facts.get("thinned")),
+        state=facts["state"] if facts.get("state") in get_args(State) else "unknown",
     )
 
 

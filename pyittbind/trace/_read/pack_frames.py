@@ -1,4 +1,4 @@
-"""Writes and finds the frames that a pack consists of. docs/pack.md specifies them."""
+"""Writes and finds the frames that a pack consists of. docs/format.md specifies them."""
 
 import enum
 import json

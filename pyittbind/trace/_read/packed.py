@@ -3,7 +3,9 @@
 docs/format.md describes the format.
 """
 
+import contextlib
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from pyittbind._errors import Error
 from pyittbind._lib import ScanOptions
 from pyittbind.trace._read.layouts import FILE_HEADER, MAGIC, TIME_LIMIT, VERSION
 from pyittbind.trace._read.library import checked, library
+from pyittbind.trace._read.life import Moment, look
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process
@@ -59,9 +62,38 @@ class PackedRecording(ProcessRecording):
         return self._header, self.process.path, self.size
 
     def _open(self, options: ScanOptions) -> int | None:
+        self._check_not_replaced()
         path = os.fsencode(self.process.path)
         scan: int | None = library().pyittbind_reader_open_packed(options, path, self.job_start)
         return scan
+
+    def look_again(self, moment: Moment) -> None:
+        if self.state == "alive" or self.life.may_be_alive:
+            # The scan says so if the file has been removed or replaced.
+            with contextlib.suppress(OSError), open(self.process.path, "rb") as file:
+                if self.is_same_file(file.read(FILE_HEADER.itemsize)):
+                    self.life = look(file.fileno(), moment)
+
+    def is_same_file(self, header: bytes) -> bool:
+        """The two clock readings tell a file from a later one of the same name."""
+        is_whole = len(header) >= FILE_HEADER.itemsize
+        return is_whole and self._agrees_with(header, "monotonic_ns", "realtime_ns")
+
+    def _agrees_with(self, header: bytes, *fields: str) -> bool:
+        old, new = (np.frombuffer(one, FILE_HEADER, 1)[0] for one in (self._header, header))
+        return all(old[field] == new[field] for field in fields)
+
+    def _check_not_replaced(self) -> None:
+        """Refuses to pass off a later recording, or none, as the one that was opened."""
+        path = Path(self.process.path)
+        try:
+            with path.open("rb") as file:
+                is_same = self.is_same_file(file.read(FILE_HEADER.itemsize))
+        except OSError:
+            # A ring removes single files, and the scan warns of those.
+            is_same = any(path.parent.glob("*.itt"))
+        if not is_same:
+            raise Error(f"{path} has been removed or replaced since the trace was opened")
 
     def ring_start(self) -> int:
         return checked(library().pyittbind_reader_ring_start(os.fsencode(self.process.path)))
@@ -73,7 +105,16 @@ def open_packed(path: Path) -> PackedRecording:
         # Take the size second. If the file is growing, a header that is newer than the size
         # would claim more bytes than we found, and the file would seem to be cut short.
         size = file.seek(0, os.SEEK_END)
-    return PackedRecording(header, str(path.absolute()), size)
+        recording = PackedRecording(header, str(path.absolute()), size)
+        recording.life = look(file.fileno(), Moment.now())
+    return recording
+
+
+def _gunzipped(start: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, len(MAGIC))
+    except zlib.error:
+        return b""
 
 
 def _check(header: bytes, path: str) -> None:
@@ -82,12 +123,12 @@ def _check(header: bytes, path: str) -> None:
             f"{path} is empty, so its process is missing: the disk was full, a limit was reached, "
             "or the process was killed as it began"
         )
-    if header.startswith(b"\x1f\x8b"):
+    if _gunzipped(header).startswith(MAGIC[:3]):
         raise UnreadableError(f"{path} is compressed; unpack it first")
     if not MAGIC.startswith(header[: len(MAGIC)]):
         raise UnreadableError(
             f"{path} is not a recording; give the folder that `pyittbind run` wrote, "
-            "a .itt file in it, a pack, or a SEA folder"
+            "a .itt file in it, a pack, a SEA folder, or a trace in Chrome's JSON"
         )
     # Check the version before the length, since a later version may have a shorter header.
     padded = header.ljust(FILE_HEADER.itemsize, b"\0")

@@ -6,7 +6,7 @@ else it has found out, such as warnings, goes back to the original.
 
 import collections
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import Generic, NamedTuple, TypeVar
 
@@ -79,13 +79,13 @@ class _Job(Generic[Result]):
 def results(
     work: Callable[[Reading], Result],
     merge: Merge[Result],
-    recordings: Sequence[ProcessRecording],
+    recordings: Mapping[int, ProcessRecording],
     selection: Selection,
     executor: Executor | None,
     progress: Progress | None,
 ) -> Iterator[Result]:
     """Yields the merged result of each run of consecutive recordings, in their order."""
-    done, size = 0, sum(one.size for one in recordings)
+    done, size = 0, sum(one.size for one in recordings.values())
     runs = list(_runs(recordings, min(size // _JOBS, _JOB_BYTES) if executor else 0))
     jobs = (_Job(work, merge, selection, run) for run in runs)
 
@@ -114,12 +114,14 @@ def results(
 
 
 def _runs(
-    recordings: Sequence[ProcessRecording], full_at: int
+    recordings: Mapping[int, ProcessRecording], full_at: int
 ) -> Iterator[dict[int, ProcessRecording]]:
     run, size = {}, 0
-    for number, recording in enumerate(recordings):
+    for number, recording in recordings.items():
         run[number] = recording
         size += recording.size
-        if size >= full_at or number == len(recordings) - 1:
+        if size >= full_at:
             yield run
             run, size = {}, 0
+    if run:
+        yield run

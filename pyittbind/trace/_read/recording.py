@@ -11,9 +11,11 @@ import numpy as np
 from pyittbind._lib import ScanOptions, ScanStatus
 from pyittbind.trace._read.arrays import Array, LazyDict, columns
 from pyittbind.trace._read.keys import StoredNames
-from pyittbind.trace._read.layouts import MAX_DATA, MAX_DEPTH, RecordKind
+from pyittbind.trace._read.layouts import HASHED_INDEX, MAX_DATA, MAX_DEPTH, RecordKind
 from pyittbind.trace._read.library import Handle, library
+from pyittbind.trace._read.life import Evidence, Life, Moment, State
 from pyittbind.trace._read.selection import Window, parts
+from pyittbind.trace._read.stacks import Function, Stacks
 from pyittbind.trace._read.symbols import Module, Symbols
 from pyittbind.trace._read.values import text
 from pyittbind.trace.events import Process, Track
@@ -33,6 +35,10 @@ _PROBLEMS = {
     "too_deep": f"tasks left out for nesting deeper than the limit of {MAX_DEPTH:,}: {{}}",
     "backwards": "tasks that end before they begin, shown with no duration: {}",
 }
+_GUESSED_AGES = (
+    "it is running on another host, so the ages of its open tasks are right only if that host's "
+    "clock agrees with this one's"
+)
 
 
 class MemoryUse(NamedTuple):
@@ -56,6 +62,7 @@ class MemoryPath(NamedTuple):
 class Findings(NamedTuple):
     """What scans have found out about a recording, apart from its names and its events."""
 
+    process: Process
     status: ScanStatus | None
     warnings: dict[str, None]
     thread_names: dict[int, str]
@@ -70,7 +77,7 @@ class ProcessRecording:
     """
 
     # The attributes that depend on the trace's other recordings, and so must be given to a copy.
-    _SET_BY_TRACE: tuple[str, ...] = ("offset", "followed_cuts", "job_start")
+    _SET_BY_TRACE: tuple[str, ...] = ("offset", "followed_cuts", "job_start", "life")
 
     def __init__(self, process: Process, size: int) -> None:
         self.process = process
@@ -88,6 +95,9 @@ class ProcessRecording:
         self.job_start = 0
         # The pids of the processes that started it, the parent's first, if the format has them.
         self.ancestors: Sequence[int] = ()
+        # Whether it was made from a selection by name or by duration.
+        self.is_thinned = False
+        self.life = Life()
         # What went wrong in the latest whole scan. It is None until one has finished.
         self.status: ScanStatus | None = None
         # For most formats `names` is only a cache of these, so it cannot be used to list them.
@@ -104,6 +114,7 @@ class ProcessRecording:
         # If it made no cut of its own, an ancestor's cuts divide it.
         self.followed_cuts: dict[int, str] = {}
         self.memory_paths: dict[int, MemoryPath] = {}
+        self.stacks = Stacks()
         self.symbols = Symbols(self.warn)
         self._warnings: dict[str, None] = {}
 
@@ -116,6 +127,14 @@ class ProcessRecording:
     def title(self) -> str:
         """What a warning calls this recording."""
         return self.process.path.rpartition("/")[2]
+
+    @property
+    def state(self) -> State:
+        """Whether the process is alive. A pack says how it was when the pack was made."""
+        return self.life.state
+
+    def look_again(self, moment: Moment) -> None:
+        """Renews `life`, if the process may still be writing the recording."""
 
     @property
     def dividing_cuts(self) -> dict[int, str]:
@@ -136,9 +155,16 @@ class ProcessRecording:
         raise NotImplementedError
 
     def findings(self) -> Findings:
-        return Findings(self.status, dict(self._warnings), dict(self.thread_names), dict(self.cuts))
+        return Findings(
+            self.process,
+            self.status,
+            dict(self._warnings),
+            dict(self.thread_names),
+            dict(self.cuts),
+        )
 
     def learn(self, findings: Findings) -> None:
+        self.process = findings.process
         self.status = findings.status or self.status
         self._warnings.update(findings.warnings)
         self.thread_names.update(findings.thread_names)
@@ -146,7 +172,7 @@ class ProcessRecording:
 
     def forget_names(self) -> None:
         """Frees them now. The recording refers to itself, so it is only freed much later."""
-        self.stored_names = StoredNames()
+        self.stored_names, self.stacks = StoredNames(), Stacks()
         self.names.clear()
 
     def ring_start(self) -> int:
@@ -165,12 +191,17 @@ class ProcessRecording:
         """Returns the name, start and end of each part in `window`, or none if there is no cut."""
         return parts(self.dividing_cuts, window) if self.dividing_cuts else []
 
-    def blocks(self) -> Iterator[tuple[bytes, int]]:
-        """For a scan that reads no file itself: yields its input, and what that took on disk."""
+    def blocks(self) -> Iterator[tuple[bytes | None, int]]:
+        """For a scan that reads no file itself: yields its input, and what that took on disk.
+
+        An input of None only reports progress.
+        """
         return iter(())
 
     def open_scan(self, options: ScanOptions) -> Handle:
-        return Handle(self._open(options), library().pyittbind_reader_close)
+        scan = Handle(self._open(options), library().pyittbind_reader_close)
+        library().pyittbind_reader_set_life(scan, self.life.until, self.life.evidence)
+        return scan
 
     def _open(self, options: ScanOptions) -> int | None:
         raise NotImplementedError
@@ -190,6 +221,9 @@ class ProcessRecording:
         for field, message in _PROBLEMS.items():
             if count := getattr(self.status, field):
                 yield message.format(f"{count:,}")
+        is_guessed = self.life.evidence == Evidence.WALL_CLOCK
+        if is_guessed and self.status.last_alive > self.status.last_record:
+            yield _GUESSED_AGES
         if self.status.error_number:
             yield f"could not be read in full: {os.strerror(self.status.error_number)}"
 
@@ -201,14 +235,19 @@ class ProcessRecording:
         if is_name.any():
             self.stored_names.define(records[is_name], data)
             self.names.clear()  # It may hold stand-ins for names that were missing until now.
+            self._define_functions(records[is_name & (records["name"] != 0)], data)
             records = records[~is_name]
-        fields = "kind index name value address shown data length"
-        for kind, index, name, value, address, time, start, length in columns(records, fields):
+        fields = "kind index name value address count shown data length"
+        for kind, index, name, value, address, line, time, start, length in columns(
+            records, fields
+        ):
             content = data[start : start + length]
             if kind == RecordKind.DOMAIN:
                 self.domains[index] = text(content)
             elif kind == RecordKind.TRACK and index:
                 self.tracks[index] = self._track(name, value)
+            elif kind == RecordKind.PATH and index & HASHED_INDEX:
+                self.stacks.nodes[index] = (value, name, line)
             elif kind == RecordKind.PATH:
                 self.memory_paths[index] = MemoryPath(value, name, address)
             elif kind == RecordKind.CUT:
@@ -221,6 +260,15 @@ class ProcessRecording:
             # Version 1 gives neither a size nor a build id.
             end = lowest + size if size else 1 << 64
             self.symbols.add_module(lowest, Module(path, bias, end, struct.pack("<2Q", *build_id)))
+
+    def _define_functions(self, records: Array, data: bytes) -> None:
+        self.load_names(records["name"])
+        fields = "index name value type data length"
+        for index, file, line, is_library, start, length in columns(records, fields):
+            name = text(data[start : start + length])
+            self.stacks.add_function(
+                index, Function(name, self.names[file], line, bool(is_library))
+            )
 
     def load_names(self, handles: Array) -> None:
         """Puts these into `names`, which is much quicker than letting it look up each one."""

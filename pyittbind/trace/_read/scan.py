@@ -17,6 +17,7 @@ from pyittbind.trace._read.library import Handle, checked, library
 from pyittbind.trace._read.recording import CACHED_NAMES, ProcessRecording
 from pyittbind.trace._read.selection import ALL_TIME, Selection, Window
 from pyittbind.trace._read.values import text
+from pyittbind.trace._read.within_tasks import WithinTasks
 from pyittbind.trace.events import TaskKind, ThreadName
 
 _EVERYTHING = Selection()
@@ -34,19 +35,19 @@ class Sites(dict[int, Site]):
     """The sites of a scan by their numbers. It holds a few, and makes the rest when asked."""
 
     def __init__(self, recording: ProcessRecording, scan: Handle) -> None:
-        self._recording, self._scan, self._count = recording, scan, 0
+        self._recording, self._scan, self.count = recording, scan, 0
 
     def add(self, rows: Array) -> list[Site]:
         if len(self) > CACHED_NAMES:
             self.clear()
         sites = _named_sites(self._recording, rows) if len(rows) else []
-        self.update(enumerate(sites, self._count))
-        self._count += len(sites)
+        self.update(enumerate(sites, self.count))
+        self.count += len(sites)
         return sites
 
     def load(self, numbers: Array) -> None:
         """Makes these sites now, which is much quicker than making them one at a time."""
-        if len(self) < self._count:
+        if len(self) < self.count:
             self._make([number for number in np.unique(numbers).tolist() if number not in self])
 
     def __missing__(self, number: int) -> Site:
@@ -95,6 +96,13 @@ class Batch(NamedTuple):
     calls: Array
     kinships: Array
 
+    def new_sites_in(self, domain: str) -> list[tuple[int, str]]:
+        """Returns the number and name of each new site of this domain's plain tasks."""
+        if not self.new_sites or domain not in self.scan.recording.domains.values():
+            return []
+        numbered = enumerate(self.new_sites, self.scan.sites.count - len(self.new_sites))
+        return [(number, site.name) for number, site in numbered if site[:2] == ("task", domain)]
+
     def data_of(self, rows: Array) -> list[bytes]:
         """Returns the bytes that belong to each of these records."""
         data = self.data
@@ -115,6 +123,8 @@ class Scan:
     ) -> None:
         self.recording = recording
         self.selection = selection
+        # If so, a figure that relates several tasks to each other may be wrong.
+        self.is_thinned = selection.thins or recording.is_thinned
         self.windows = recording.held_parts(windows)
         bounds = np.array(self.windows, np.int64).reshape(-1, 2)
         self._window_ends = bounds[:, 1].copy()
@@ -132,12 +142,14 @@ class Scan:
         # What the decoder of a kind of event remembers between batches, by its record number.
         self.decoder_state: dict[int, Any] = {}
         self._kept_sites = Column()
+        self._within = WithinTasks() if selection.domains or selection.names else None
         self._chosen_thread_names: dict[int, str] = {}
 
     def batches(self, *, finish: bool = True) -> Iterator[Batch]:
         """Yields at least one batch. With `finish`, the last has the tasks that never ended."""
         for block, stored_size in self.recording.blocks():
-            checked(library().pyittbind_reader_feed(self.handle, block, len(block)))
+            if block is not None:
+                checked(library().pyittbind_reader_feed(self.handle, block, len(block)))
             self._bytes_fed += stored_size
             yield from self._drain(finish=False, is_last=False)
         yield from self._drain(finish=finish, is_last=True)
@@ -155,6 +167,8 @@ class Scan:
             if not more and is_last and self._is_whole:
                 self.recording.status = self.status
             yield self._batch(view)
+        for samples in self._within.rest() if self._within and is_last else ():
+            yield self._batch(BatchView())._replace(records=samples)
 
     def window_numbers(self, times: Array) -> Array:
         """Returns the position in `windows` of the one that holds each time."""
@@ -168,13 +182,18 @@ class Scan:
         self.recording.define(records.compress(kinds < RecordKind.THREAD_NAME), data)
         sites = self.sites.add(np.frombuffer(view.sites.copy(), layouts.SITE))
         is_event = kinds >= RecordKind.METADATA
+        is_event &= kinds != layouts.SAMPLE_START_KIND
         events = records if is_event.all() else records.compress(is_event)
         attached = np.frombuffer(view.attached.copy(), layouts.RECORD)
         self.recording.load_names(np.concatenate([events["name"], attached["name"]]))
         tasks = np.frombuffer(view.tasks.copy(), layouts.TASK)
+        selected = self._selected(tasks, sites)
+        if self._within:
+            starts = records.compress(kinds == layouts.SAMPLE_START_KIND)
+            events = self._within.add(starts, events, selected)
         return Batch(
             self,
-            self._selected(tasks, sites),
+            selected,
             events,
             attached,
             data,
@@ -199,9 +218,9 @@ class Scan:
     def _name_threads(self, rows: Array, data: bytes) -> dict[int, ThreadName]:
         events = {}
         pid, chosen = self.recording.process.pid, self._chosen_thread_names
-        fields = "order tid type shown data length"
-        for order, tid, from_system, time, start, length in columns(rows, fields):
-            name = text(data[start : start + length])
+        fields = "order tid within_tid type shown data length"
+        for order, writer, other, from_system, time, start, length in columns(rows, fields):
+            tid, name = other or writer, text(data[start : start + length])
             self.recording.thread_names[tid] = name
             # Only a change of name is an event, since a ring repeats the name in every chunk.
             if not from_system and chosen.get(tid) != name:

@@ -28,6 +28,11 @@ class Selection:
     window: Window = ALL_TIME
     min_duration_ns: int = 0
 
+    @property
+    def thins(self) -> bool:
+        """Whether it may keep some of a domain's tasks and leave out others of the same time."""
+        return bool(self.names or self.min_duration_ns)
+
     def keeps(self, domain: str, name: str | None = None) -> bool:
         domains, names = self._patterns
         return all(one.match(domain) for one in domains) and (

@@ -4,14 +4,15 @@ import collections
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from pyittbind.trace._read import jobs, parallel
-from pyittbind.trace._read.layouts import CONTINUED, OUTLIVES_PARENT, TIME_LIMIT, Depth
+from pyittbind.trace._read.layouts import CONTINUED, OUTLIVES_PARENT, TIME_LIMIT, Depth, RecordKind
+from pyittbind.trace._read.life import Moment
 from pyittbind.trace._read.parallel import Merge, Progress, Reading, Result
 from pyittbind.trace._read.recording import ProcessRecording
 from pyittbind.trace._read.scan import Batch, FlowPlan, Scan
@@ -27,6 +28,8 @@ class Survey:
     record_counts: dict[int, int]  # By kind, without the tasks and their arguments.
     has_flows: bool
     name_count: int
+    sampled_ns: int  # Summed over its threads.
+    last_alive_ns: int
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,43 @@ class Source:
     def size(self) -> int:
         return sum(recording.size for recording in self.recordings)
 
-    def results(self, work: Callable[[Reading], Result], merge: Merge[Result]) -> Iterator[Result]:
+    def as_of_now(self) -> "Source":
+        """Finds out again which processes are alive. Call it once, at the start of a reading."""
+        moment = Moment.now()
+        for recording in self.recordings:
+            recording.look_again(moment)
+        return self
+
+    def results(
+        self,
+        work: Callable[[Reading], Result],
+        merge: Merge[Result],
+        among: Iterable[int] | None = None,
+    ) -> Iterator[Result]:
         """Runs `work` on each recording, and yields the results in order, some already merged.
 
+        `among` gives the positions of the recordings, if only some are to be read.
         Both functions and the results must be fit to pickle, since an executor may need that.
         """
         if self.selection.cuts:
             self.survey()
-        return self._results(work, merge, self.recordings)
+        positions = range(len(self.recordings)) if among is None else sorted(among)
+        chosen = {position: self.recordings[position] for position in positions}
+        return parallel.results(work, merge, chosen, self.selection, self.executor, self.progress)
 
-    def merged(self, work: Callable[[Reading], Result], merge: Merge[Result]) -> Result:
-        return functools.reduce(merge, self.results(work, merge))
+    def merged(
+        self,
+        work: Callable[[Reading], Result],
+        merge: Merge[Result],
+        among: Iterable[int] | None = None,
+    ) -> Result:
+        return functools.reduce(merge, self.results(work, merge, among))
 
     def _results(
         self, work: Callable[[Reading], Result], merge: Merge[Result], among: list[ProcessRecording]
     ) -> Iterator[Result]:
-        return parallel.results(work, merge, among, self.selection, self.executor, self.progress)
+        chosen = dict(enumerate(among))
+        return parallel.results(work, merge, chosen, self.selection, self.executor, self.progress)
 
     def batches(self, *, depth: Depth = Depth.TASKS, flow_lanes: bool = False) -> Iterator[Batch]:
         """With `flow_lanes`, the tasks of each flow of work get their lane of the timeline."""
@@ -105,12 +129,7 @@ class Source:
         # Damage shows only while reading, so read any recording that has not been read yet.
         unread = [one for one in self.recordings if one.status is None]
         collections.deque(self._results(_read_through, operator.add, unread), maxlen=0)
-        # Many ranks tend to have the same warning, so give each warning only once.
-        affected: dict[str, list[ProcessRecording]] = {}
-        for recording in self.recordings:
-            for message in recording.warnings():
-                affected.setdefault(message, []).append(recording)
-        return self.skipped + [f"{_names(whom)}: {message}" for message, whom in affected.items()]
+        return self.skipped + joined_warnings(self.recordings)
 
     def _with_progress(
         self, batches: Iterator[Batch], size_before: int, size: int
@@ -126,16 +145,30 @@ class Source:
         return zip(self.recordings, before, itertools.repeat(self.size), strict=False)
 
 
+def joined_warnings(recordings: list[ProcessRecording]) -> list[str]:
+    """Many ranks tend to have the same warning, so this gives each warning only once."""
+    affected: dict[str, list[ProcessRecording]] = {}
+    for recording in recordings:
+        for message in recording.warnings():
+            affected.setdefault(message, []).append(recording)
+    return [f"{_names(whom)}: {message}" for message, whom in affected.items()]
+
+
 def _survey(reading: Reading) -> list[Survey]:
     scan = Scan(reading.recording, depth=Depth.SKIM)
     kinds: collections.Counter[int] = collections.Counter()
+    sampled_ns = 0
     for batch in reading.watch(scan):
+        sampled_ns += int(
+            batch.records["count"].sum(where=batch.records["kind"] == RecordKind.SAMPLE)
+        )
         kinds.update(dict(enumerate(np.bincount(batch.records["kind"]).tolist())))
     # A skim also counts the tasks that began before the part of the recording that a pack holds.
     first = max(scan.status.first, scan.windows[0][0]) if scan.windows else TIME_LIMIT
     known_first = first if first < TIME_LIMIT else None
     has_flows, name_count = bool(scan.status.has_flows), reading.recording.name_count
-    return [Survey(known_first, scan.status.last, +kinds, has_flows, name_count)]
+    last, last_alive = scan.status.last, scan.status.last_alive
+    return [Survey(known_first, last, +kinds, has_flows, name_count, sampled_ns, last_alive)]
 
 
 def _read_through(reading: Reading) -> int:

@@ -1,0 +1,157 @@
+"""Reads each process once, and keeps the little that the findings need of it."""
+
+import functools
+import operator
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+from pyittbind.trace._analysis.collectives import Origin
+from pyittbind.trace._answers.ending import Ending, ThreadEnd
+from pyittbind.trace._answers.evidence import Profile, Question
+from pyittbind.trace._answers.findings import Cast, Finding
+from pyittbind.trace._answers.lineup import Collectives, Group, GroupKey, merge_groups
+from pyittbind.trace._answers.pace import Pace
+from pyittbind.trace._answers.sampled import Sampled, sample_rows
+from pyittbind.trace._answers.stalls import Stalls
+from pyittbind.trace._answers.suspicions import Suspector, Suspicion
+from pyittbind.trace._read.families import Families, role
+from pyittbind.trace._read.parallel import Reading
+from pyittbind.trace._read.selection import ALL_TIME
+from pyittbind.trace._read.source import Source
+
+# An inquiry yields its questions once, is sent their answers, and returns its findings. So the
+# questions of all inquiries take only one more pass over the processes that they are about.
+Inquiry = Generator[list[Question], list[Profile], list[Finding]]
+
+# A group is not lined up if its ranks disagree on the names of more than this share of its calls.
+_MOST_MISMATCHES = 0.05
+
+
+class ProcessFacts(NamedTuple):
+    first: int
+    last: int
+    last_record: int
+    last_alive: int
+    # The thread that has the steps, or else the main one.
+    working_thread: int
+    has_samples: bool
+    has_watchers: bool
+    suspicions: list[Suspicion]
+    # This is None if the end of the process lies outside the selected time.
+    threads: dict[int, ThreadEnd] | None
+    # See Ending for these two.
+    exception: str | None
+    interrupted: tuple[str, int] | None
+
+
+class _Facts(NamedTuple):
+    processes: dict[int, ProcessFacts]
+    groups: dict[GroupKey, Group]
+
+    def merge(self, later: "_Facts") -> "_Facts":
+        self.processes.update(later.processes)
+        merge_groups(self.groups, later.groups)
+        return self
+
+
+def _read(reading: Reading) -> _Facts:
+    recording, scan = reading.recording, None
+    pace, collectives, stalls, ending = Pace(), Collectives(), Stalls(), Ending()
+    sampled = Sampled(recording.stacks)
+    for batch in reading.batches():
+        scan, samples = batch.scan, sample_rows(batch)
+        for part in (pace, collectives, stalls):
+            part.add(batch)
+        ending.add(batch, samples)
+        if len(samples):
+            sampled.add(batch, samples)
+    if scan is None or scan.status.first > scan.status.last:
+        return _Facts({}, {})
+    pace.end_scan()
+    status, pid = scan.status, recording.process.pid
+    lacks_events = (
+        status.damaged or status.overtaken or recording.process.dropped or scan.is_thinned
+    )
+    is_whole = list(scan.windows) == [ALL_TIME] and not status.ring_start and not lacks_events
+    has_end = scan.windows[-1][1] > status.last_alive and not lacks_events
+    suspector = Suspector(
+        pace, stalls, sampled, (status.first, status.last), recording.state != "alive"
+    )
+    facts = ProcessFacts(
+        *(status.first, status.last, status.last_record, status.last_alive),
+        working_thread=int(pace.steps["tid"][0]) if len(pace.steps) else pid,
+        has_samples=sampled.has_any,
+        has_watchers=stalls.has_any,
+        suspicions=list(suspector.suspicions(pid)),
+        threads=ending.threads(scan) if has_end else None,
+        exception=ending.exception,
+        interrupted=ending.interrupted,
+    )
+    return _Facts({reading.number: facts}, dict(collectives.groups(reading.number, pace, is_whole)))
+
+
+class Job:
+    """A process is given by the position of its recording. One with no events has no facts."""
+
+    def __init__(self, source: Source) -> None:
+        self.recordings = source.recordings
+        self.processes, self.groups = source.merged(_read, _Facts.merge)
+        self.warnings: list[str] = []
+        members = {process for group in self.groups.values() for process in group.tails}
+        # A rank's helpers have its number too. They start later, and call no collectives.
+        order = sorted(
+            (one for one in self.processes if self.recordings[one].process.rank is not None),
+            key=lambda one: (
+                one in members,
+                not role(self.recordings[one]),
+                -self.processes[one].first,
+            ),
+        )
+        self.cast = Cast(
+            self.recordings, {self.recordings[one].process.rank or 0: one for one in order}
+        )
+
+    def length(self, process: int) -> int:
+        return self.processes[process].last - self.processes[process].first
+
+    def advice(self, process: int) -> str:
+        """What to say if nothing shows where a process was."""
+        return "" if self.processes[process].has_samples else "record with --auto to see the line"
+
+    def workers(self, process: int) -> list[int]:
+        return self._workers.get(process, [])
+
+    @functools.cached_property
+    def _workers(self) -> dict[int, list[int]]:
+        numbers = {self.recordings[number]: number for number in self.processes}
+        families = Families({one: self.processes[number].first for one, number in numbers.items()})
+        return {
+            numbers[parent]: [numbers[one] for one in children if role(one)]
+            for parent, children in families.children.items()
+        }
+
+    def lined_up(self) -> Iterator[Group]:
+        """Yields the groups whose ranks can be compared, and warns of the others."""
+        for key, group in sorted(self.groups.items(), key=operator.itemgetter(0)):
+            if problem := self._problem(group):
+                self.warnings.append(f"{_title(key)} cannot be lined up, since {problem}")
+            elif len(group.tails) > 1 and len(group.numbers):
+                yield group
+
+    def _problem(self, group: Group) -> str | None:
+        count = len(group.tails)
+        if group.size > 0 and count != group.size:
+            return f"they have {group.size} ranks, and {count} in the trace recorded them"
+        if count > 1 and not group.is_numbered:
+            return (
+                "only a part of them was recorded or selected, and they have no argument 'number'"
+            )
+        if group.mismatches > max(_MOST_MISMATCHES * len(group.numbers), 1):
+            return "the ranks' calls differ; give each communicator's calls an argument 'group'"
+        return None
+
+
+def _title(key: GroupKey) -> str:
+    origin, name = key
+    what = "NCCL's kernels" if origin == Origin.KERNEL else "the collectives"
+    return f"{what} of the group {name!r}" if name else what
