@@ -1,4 +1,7 @@
-"""ITT and omnitrace annotations for Python, with a collector that records them for Perfetto."""
+"""Annotations for every vendor's profiler, and a collector that records them for Perfetto.
+
+PYTEST_DONT_REWRITE: without that word, pytest warns if a package with a plugin is already imported.
+"""
 
 import sys as _sys
 
@@ -27,6 +30,7 @@ from pyittbind._annotations._tasks import Task, task
 from pyittbind._annotations._tracks import track
 from pyittbind._attach import _accelerator, _binding
 from pyittbind._attach._status import Status, status
+from pyittbind._auto._functions import trace_functions
 from pyittbind._core import _blocks, _flow, _handles, _table
 from pyittbind._core._clocks import ClockDomain, timestamp
 from pyittbind._core._handles import StringHandle
@@ -97,6 +101,7 @@ __all__ = [
     "task_group",
     "timestamp",
     "trace",
+    "trace_functions",
     "track",
 ]
 
@@ -146,3 +151,20 @@ def _adapt_to_dynamo() -> None:
 
 
 _public.when_imported("torch._dynamo", _adapt_to_dynamo)
+
+
+def _add_magic(shell: object) -> None:
+    from pyittbind._notebook import _extension
+
+    _extension.load(shell)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Adds the magic `%%pyittbind`, and preloads. IPython calls this for `%load_ext pyittbind`."""
+    _add_magic(shell)
+    if _binding.own or not _binding.attached:
+        preload()
+
+
+if _shell := getattr(_sys.modules.get("IPython"), "get_ipython", lambda: None)():
+    _add_magic(_shell)

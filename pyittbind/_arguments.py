@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     Choice = TypeVar("Choice")
 
 U64_MAX = 2**64 - 1
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "": 1}
+_UNITS |= {"m": 60, "min": 60, "h": 3600}
 
 # Replaces a compiler's symbolic values by plain ones, once _auto/_compiling.py has set it.
 concrete: Callable[[Any], Any] = lambda value: value  # noqa: E731
@@ -44,6 +46,17 @@ def unsigned(value: Any, what: str) -> int:
     if not 0 <= whole <= U64_MAX:
         raise ValueError(f"{what} must be from 0 to 2**64 - 1")
     return whole
+
+
+def seconds(text: str) -> float:
+    """Reads a time as people type it. A number without a unit is seconds."""
+    import re
+
+    pattern = r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-zµμ]*)\s*"
+    parts = re.fullmatch(pattern, text.lower(), re.ASCII)
+    if not parts or parts[2] not in _UNITS or float(parts[1]) > 1e18:
+        raise ValueError(f"{text!r} is not a time such as 1.5s, 20ms or 100us")
+    return float(parts[1]) * _UNITS[parts[2]]
 
 
 def choice(value: object, choices: Mapping[str, Choice], what: str) -> Choice:

@@ -66,6 +66,17 @@ class Beginning(ctypes.Structure):
     )
 
 
+class ReplayedCall(ctypes.Structure):
+    _fields_ = (
+        ("kind", c_uint64),
+        ("time", c_uint64),
+        ("domain", c_void_p),
+        ("name", c_void_p),
+        ("text", c_char_p),
+        ("number", c_int64),
+    )
+
+
 class TaskFacts(ctypes.Structure):
     _fields_ = (
         *((name, c_int) for name in ("kind", "sent", "on_this_thread", "wants_words")),
@@ -107,7 +118,7 @@ class ScanStatus(ctypes.Structure):
         for name in (
             *("first", "last", "ring_start", "bytes_read"),
             *("damaged", "overtaken", "truncated", "too_deep", "backwards"),
-            *("doubtful_names", "error_number", "has_flows"),
+            *("doubtful_names", "error_number", "has_flows", "last_record", "last_alive"),
         )
     )
 
@@ -322,6 +333,14 @@ COLLECTOR: Prototypes = {
 # What the package does without if the attached collector is of release 0.1.0.
 RANKS: Prototypes = {"pyittbind_collector_rank": (None, c_int, c_int, c_char_p)}
 
+# Of native/include/collector_steps.h, which interface 4 added. The probes call the rest.
+STEPS: Prototypes = {
+    "pyittbind_collector_replay": (None, c_uint32, POINTER(ReplayedCall), c_size_t),
+}
+
+# Interface 5 added this.
+NVTX: Prototypes = {"pyittbind_collector_forward_to_nvtx": (c_char_p,)}
+
 # What is asked only of the collector that was installed with this package.
 INSTALLED_COLLECTOR: Prototypes = {
     **COLLECTOR,
@@ -333,12 +352,14 @@ INSTALLED_COLLECTOR: Prototypes = {
 # native/reader/api.h
 READER: Prototypes = {
     "pyittbind_reader_open_packed": (c_void_p, POINTER(ScanOptions), c_char_p, c_int64),
+    "pyittbind_reader_follow_packed": (c_void_p, POINTER(ScanOptions), c_char_p),
     "pyittbind_reader_ring_start": (c_int64, c_char_p),
     "pyittbind_reader_open_sea": (c_void_p, POINTER(ScanOptions), POINTER(SeaFileName), c_uint64),
     "pyittbind_reader_open_pack": (c_void_p, POINTER(ScanOptions), c_int64),
     "pyittbind_reader_open_live": (c_void_p, POINTER(ScanOptions)),
     "pyittbind_reader_feed": (c_int, c_void_p, c_char_p, c_uint64),
     "pyittbind_reader_plan_flows": (None, c_void_p, c_void_p, c_uint64, c_void_p, c_uint64),
+    "pyittbind_reader_set_life": (None, c_void_p, c_int64, c_int64),
     "pyittbind_reader_next": (c_int, c_void_p, c_int, POINTER(BatchView)),
     "pyittbind_reader_view_sites": (None, c_void_p, POINTER(Bytes)),
     "pyittbind_reader_close": (None, c_void_p),

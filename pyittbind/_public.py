@@ -142,16 +142,21 @@ def dataclass_on_first_use(**options: bool) -> Callable[[Any], Any]:
     """As `@dataclass(**options)`, but applied when the class is first called, extended or examined.
 
     Importing `dataclasses` takes several times as long as importing this whole package.
+
+    Fields with a default are keyword-only. So we can add one, and a program's subclass still takes
+    its own fields in the same positions.
     """
 
     def prepare(cls: Any) -> Any:
         lock = RLock()
 
         def complete() -> None:
-            from dataclasses import dataclass
+            from dataclasses import dataclass, field
 
             with lock:
                 if "__dataclass_params__" not in vars(cls):
+                    for name in cls.__annotations__.keys() & vars(cls):
+                        setattr(cls, name, field(default=vars(cls)[name], kw_only=True))
                     dataclass(cls, **options)
 
         def new(kind: type, /, *args: object, **kwargs: object) -> object:

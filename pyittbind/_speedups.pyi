@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any, final
 
 @final
@@ -39,5 +40,25 @@ def attach(is_ours: bool, /) -> None:
 def here() -> tuple[Sequence[int], int, int, int]:
     """The caller's runners, greenlet, context, and innermost task by that context."""
 
+def prepare_functions(
+    own_collector: int,
+    places: tuple[bytes, bytes, bool],
+    domain: str,
+    qualified_name: Callable[[CodeType], str] | None,
+    warn: Callable[[str], object],
+    /,
+) -> None:
+    """Call this once a collector is attached. No request is served before that.
+
+    `own_collector` is dlopen's handle of ours, or 0. Only CPython 3.10 needs `qualified_name`.
+    """
+
+def add_request(request: tuple[tuple[bytes, ...], int], /) -> None:
+    """Traces the modules that match these patterns, or with none the program's own code.
+
+    The number is the shortest duration of a call that is kept, in nanoseconds.
+    """
+
+def remove_request(request: tuple[tuple[bytes, ...], int], /) -> None: ...
 def forget_domains() -> None:
     """Drops the cached state of every domain."""

@@ -23,12 +23,15 @@ if TYPE_CHECKING:
 __all__ = ["attach_named_collector", "attach_own_collector", "lib", "own_collector", "warn"]
 
 VARIABLE = "INTEL_LIBITTNOTIFY64"
+NVTX_VARIABLE = "NVTX_INJECTION64_PATH"
 
 attached = False
 # Whether the collector is ours. Any other gets only the calls that VTune is documented to show.
 own = False
 # The result of the latest attempt to attach a collector; None before the first.
 outcome: Outcome | None = None
+# The path of the NVTX tool, such as Nsight Systems, to which our collector sends every event.
+nvtx_tool: str | None = None
 
 # These, and `lib`, exist once `attached` is true. Until then not even ctypes is imported.
 has_shim = False
@@ -49,12 +52,30 @@ def lock() -> RLock:
 
 
 def attach_named_collector() -> None:
-    """Attaches the collector that the environment names, if any. A failure only warns."""
+    """Attaches the collector or the NVTX tool that the environment names. A failure only warns."""
     named = os.environ.get(VARIABLE)
     if named and not attached and (outcome is None or outcome.named != named):
         from pyittbind._attach import _loader
 
         _use(_loader.bind_named(named))
+    if os.environ.get(NVTX_VARIABLE) and not nvtx_tool:
+        _attach_nvtx_tool()
+
+
+def _attach_nvtx_tool() -> None:
+    """Such a tool knows nothing of ITT, so our collector stands between the annotations and it."""
+    global nvtx_tool
+    from pyittbind._attach import _loader, _nvtx
+
+    if not _nvtx.wants_annotations():
+        return
+    if outcome is None:
+        try:
+            _use(_loader.bind_own(instead_of=None))
+        except OSError as error:
+            warn(f"annotations do not reach the NVTX tool, since the collector is broken ({error})")
+    if collector := own_collector():
+        nvtx_tool = _nvtx.forward(collector)
 
 
 def attach_own_collector() -> ctypes.CDLL:
@@ -93,6 +114,12 @@ def note_in_every_trace(message: str) -> bool:
         _lasting_notes.append(message)
         repeat_notes()
     return is_new
+
+
+def warn_once(message: str) -> None:
+    """Writes a warning to stderr the first time, and into the current traces and all later ones."""
+    if note_in_every_trace(message):
+        warn(message)
 
 
 def repeat_notes() -> None:

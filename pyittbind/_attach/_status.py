@@ -6,7 +6,7 @@ from pyittbind._attach import _accelerator, _binding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dataclasses import dataclass
+    from dataclasses import KW_ONLY, dataclass
 
     from pyittbind._attach._loader import Route
 else:
@@ -30,21 +30,29 @@ class Status:
     reason: str | None
     """Why no collector is attached."""
     accelerator: bool
+    if TYPE_CHECKING:
+        _: KW_ONLY
+    nvtx_tool: str | None = None
+    """The NVTX tool, such as Nsight Systems, that the annotations are sent to."""
+    receives_nvtx: bool = False
+    """Whether libraries that use NVTX are pointed at pyittbind's collector."""
 
     def __bool__(self) -> bool:
         return self.attached
 
     def __str__(self) -> str:
+        sent = f"sent to {self.nvtx_tool}" if self.nvtx_tool else ""
+        nvtx = sent or ("received by the collector" if self.receives_nvtx else "")
         return (
             f"collector: {self.collector or f'none, because {self.reason}'}\n"
             f"static part: {self.static_part or 'none'} ({self.route})\n"
             f"accelerator: {'on' if self.accelerator else 'off'}"
-        )
+        ) + (nvtx and f"\nNVTX: {nvtx}")
 
 
 def status() -> Status:
     """Says which static part and collector are in use, or why none is."""
-    from pyittbind._attach import _loader
+    from pyittbind._attach import _loader, _nvtx
 
     outcome = _binding.outcome
     if outcome is None:
@@ -60,4 +68,6 @@ def status() -> Status:
         static_part=outcome.static_part.path,
         reason=outcome.reason,
         accelerator=_accelerator.available,
+        nvtx_tool=_binding.nvtx_tool,
+        receives_nvtx=_nvtx.names_our_collector(),
     )

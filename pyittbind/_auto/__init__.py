@@ -1,1 +1,1 @@
-"""What the package does unasked, once the program uses another library such as PyTorch."""
+"""What is recorded without annotations, and what the package does once PyTorch is imported."""

@@ -16,6 +16,7 @@ import os
 import sys
 import time
 from _ctypes import CFuncPtr
+from collections.abc import Iterable
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
@@ -23,6 +24,7 @@ import pyittbind as itt
 from pyittbind import _arguments
 from pyittbind._annotations import _control, _events, _frames, _regions, _sync, _tracks
 from pyittbind._attach import _binding
+from pyittbind._auto import _functions
 from pyittbind._core import _blocks, _decorating, _runs
 
 _torch: Any = sys.modules["torch"]
@@ -61,6 +63,7 @@ _RESULT_CLASSES: dict[str, type] = {
     "event": _events.Event,
     "track": _tracks.Track,
     "paused": _control.Paused,
+    "trace_functions": _functions.TracedFunctions,
     "counter": itt.Counter,
     "task_group": itt.Id,
     "task_begin_overlapped": itt.OverlappedTask,
@@ -141,8 +144,7 @@ def _leave_out(tx: Any, subject: object) -> None:
     elif _wants_split(tx, subject):
         if _may_split(tx):
             raise _dynamo.exc.Unsupported("an annotation, with PYITTBIND_SPLIT_GRAPHS set")
-        if _binding.note_in_every_trace(_CANNOT_SPLIT):
-            _binding.warn(_CANNOT_SPLIT)
+        _binding.warn_once(_CANNOT_SPLIT)
 
 
 def _is_name(variable: Any) -> bool:
@@ -158,6 +160,10 @@ def _is_name(variable: Any) -> bool:
     return issubclass(kind, (str, itt.StringHandle, type(None)))
 
 
+def _is_function(variable: Any) -> bool:
+    return not _is_name(variable) and not issubclass(variable.python_type(), Iterable)
+
+
 def _result(tx: Any, call: _Call, args: list[Any], kwargs: dict[str, Any]) -> Any:
     """The variable for what a call that is left out would have returned."""
     name, owner = call.name, call.owner
@@ -166,6 +172,8 @@ def _result(tx: Any, call: _Call, args: list[Any], kwargs: dict[str, Any]) -> An
         target = args[0] if args else kwargs.get("name")
         if target is not None and not _is_name(target):
             return target
+    if name == "trace_functions" and args and _is_function(first):
+        return first
     if name in ("__call__", "holding"):
         return first
     if name in ("__enter__", "create"):

@@ -47,13 +47,21 @@ def is_main_thread() -> bool:
     return bool(threading.main_thread().ident == unpatched.get_ident())
 
 
+# What each thread chose before a collector was attached, by its id: a name, or None to be left out.
+# A sampler needs that even if the thread never calls us again.
+early_wishes: dict[int, str | None] = {}
+
+
 class ThreadState:
     """What a thread has asked for, and how much of that the collector has been told."""
 
-    __slots__ = ("_ident", "_named", "_thread", "chosen_name", "ignore")
+    __slots__ = ("_ident", "_named", "_thread", "chosen_name", "ignore", "tid")
+
+    # The class holds on to it, since a module's globals may be gone when an object is freed.
+    _early_wishes = early_wishes
 
     def __init__(self) -> None:
-        self._ident = unpatched.get_ident()
+        self._ident, self.tid = unpatched.get_ident(), unpatched.get_native_id()
         self._thread: Any = None
         self._named: str | None = None
         self.chosen_name: str | None = None
@@ -81,6 +89,7 @@ class ThreadState:
         return None if self._thread is None else str(self._thread.name)
 
     def __del__(self) -> None:
+        self._early_wishes.pop(self.tid, None)
         # The name is sent before the thread's first event. If it has changed since, it is sent
         # again now that the thread ends. A forked child also frees the states of the threads that
         # it did not inherit, and must not take their names.
@@ -117,18 +126,24 @@ def set_thread_name(name: str) -> None:
     name = _arguments.text(name, "name")
     if _refused_in_greenlet():
         return
-    this_thread().chosen_name = name
+    state = this_thread()
+    state.chosen_name = name
     if _binding.attached:
-        this_thread().update_collector()
+        state.update_collector()
+    elif not state.ignore:
+        early_wishes[state.tid] = name
 
 
 def ignore_thread() -> None:
     """Leaves this thread out of the trace from now on."""
     if _refused_in_greenlet():
         return
-    this_thread().ignore = True
+    state = this_thread()
+    state.ignore = True
     if _binding.attached:
-        this_thread().update_collector()
+        state.update_collector()
+    else:
+        early_wishes[state.tid] = None
 
 
 def _refused_in_greenlet() -> bool:

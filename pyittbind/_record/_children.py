@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from pyittbind._attach import _binding
+from pyittbind._auto import _options, _site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,10 +24,11 @@ RING = "INTEL_SEA_RING"
 _SUFFIXES = ["", *(f"_{number}" for number in range(2, 33))]
 _PATHS = (OUTPUT, SEA, "INTEL_SEA_FILTER", "PYITTBIND_FTRACE_MARKER")
 
-# The paths, call site and lifeline of each recording that the environment started, by its suffix.
+# The variables that Python needs of each recording that the environment started, by its suffix.
 inherited: dict[str, dict[str, str]] = {}
 # What the variables that we have set held before.
 _replaced: dict[str, str | None] = {}
+_has_added_site = False
 
 
 def note_inherited() -> None:
@@ -43,7 +45,7 @@ def note_inherited() -> None:
         for name in _PATHS:
             if value := getenv((name + suffix).encode()):
                 variables[name] = os.environ[name + suffix] = os.fsdecode(value)
-        for name in (CALL_SITE, LIFELINE):
+        for name in (CALL_SITE, LIFELINE, *_options.VARIABLES.values()):
             if text := os.environ.get(name + suffix):
                 variables[name] = text
 
@@ -105,3 +107,19 @@ def pass_on(recordings: list[dict[str, str]]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    _offer_site(any(map(_options.asks_for_python, recordings)))
+
+
+def _offer_site(is_needed: bool) -> None:
+    """A child that never imports the package needs our `sitecustomize` to do that for it."""
+    global _has_added_site
+    path = os.environ.get("PYTHONPATH", "")
+    entries = path.split(os.pathsep)
+    if is_needed and _site.FOLDER not in entries:
+        os.environ["PYTHONPATH"], _has_added_site = _site.put_before(path), True
+    elif _has_added_site and not is_needed:
+        _has_added_site = False
+        if others := [entry for entry in entries if entry != _site.FOLDER]:
+            os.environ["PYTHONPATH"] = os.pathsep.join(others)
+        else:
+            del os.environ["PYTHONPATH"]

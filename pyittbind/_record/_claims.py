@@ -57,6 +57,9 @@ class Claim:
                     self._make_room(overwrite)
                 self._write_note()
                 if append or not self._rivals():
+                    # If a notebook's cell had the folder, that cell may no longer remove it.
+                    with contextlib.suppress(OSError):
+                        (self.folder / _folders.CELL_LABEL).unlink()
                     return
                 # Another job began at the same moment. Both step back for a random time, and the
                 # first to return gets the folder.

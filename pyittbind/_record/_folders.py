@@ -10,6 +10,8 @@ from pathlib import Path
 
 DEFAULT_NAME = "pyittbind-trace"
 TIMELINE = "timeline.pftrace"
+# This file marks a folder that goes when a notebook's cell is run again. See _cell_folders.py.
+CELL_LABEL = ".pyittbind-cell"
 # Where the header of a packed file has its rank. See docs/format.md.
 _RANK_FIELD = slice(20, 24)
 
@@ -24,10 +26,15 @@ def packed_files(folder: Path) -> list[Path]:
     return list(folder.glob("*.itt"))
 
 
+def files_of_host(folder: Path) -> Iterator[Path]:
+    """The packed files that were written on this machine."""
+    host = re.sub("[^A-Za-z0-9-]", "_", os.uname().nodename)
+    return folder.glob(f"{host}-*.itt")
+
+
 def files_of_rank(folder: Path, rank: int) -> Iterator[Path]:
     """The packed files that this rank and its children have written on this machine."""
-    host = re.sub("[^A-Za-z0-9-]", "_", os.uname().nodename)
-    for path in folder.glob(f"{host}-*.itt"):
+    for path in files_of_host(folder):
         with contextlib.suppress(OSError), path.open("rb") as file:
             if file.read(_RANK_FIELD.stop)[_RANK_FIELD] == rank.to_bytes(4, "little"):
                 yield path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from pyittbind import _arguments
 from pyittbind._attach import _binding
@@ -12,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
     from pathlib import Path
+    from types import ModuleType
 
     from typing_extensions import Self, Unpack
 
@@ -28,7 +30,9 @@ class Recording:
 
         self.path = path
         self._is_running = True
+        self._is_replaced = False
         self._collector = collector
+        self._variables = variables
         # This stays None if the recording is a parent's.
         self._shared: Running | None = None
         with _binding.lock():
@@ -55,11 +59,23 @@ class Recording:
     def open(self) -> Trace:
         """The trace, as far as it has been recorded."""
         from pyittbind import trace
+        from pyittbind._auto import _options
         from pyittbind._record import _folders
 
+        self._check_not_replaced()
         if not _folders.recordings(self.path):
-            raise Error(f"nothing was recorded into {self.path}")
+            hint = "record(auto=True) sees Python without annotations, and torch=True PyTorch"
+            if _options.asks_for_python(self._variables):
+                hint = "it ended before the first sample, or its options cover none of what ran"
+            raise Error(f"nothing was recorded into {self.path}; {hint}")
         return trace.open(self.path)
+
+    def _check_not_replaced(self) -> None:
+        if self._is_replaced:
+            raise Error(
+                f"a later recording has replaced this one in {self.path}; "
+                "to keep a recording, give it a folder of its own"
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -68,22 +84,25 @@ class Recording:
         self.stop()
 
     def __fspath__(self) -> str:
+        self._check_not_replaced()
         return os.fspath(self.path)
 
     def __repr__(self) -> str:
         state = "running" if self._is_running else "stopped"
-        return f"<Recording into {str(self.path)!r}, {state}>"
+        return f"<Recording into {str(self.path)!r}, {'replaced' if self._is_replaced else state}>"
 
 
-def preload() -> None:
+def preload(*, nvtx: bool = True) -> None:
     """Lets libraries imported after this call be recorded later. Records nothing itself.
 
     >>> pyittbind.preload()
     >>> import torch
+
+    With `nvtx=False`, libraries that use NVTX are left alone.
     """
     from pyittbind._record import _clients
 
-    _clients.warn_of_missed_libraries(_clients.invite())
+    _clients.warn_of_missed_libraries(_clients.invite(nvtx=nvtx), nvtx=nvtx)
 
 
 def record(
@@ -102,6 +121,8 @@ def record(
     With no `output`, a new folder is made. One that holds a recording is refused, unless that is
     to be deleted (`overwrite`) or added to (`append`). The ranks of one job share the folder. The
     other options are those of `pyittbind run`. Raises Error under a collector that is not ours.
+
+    In a notebook, a cell that is run again removes the folders that it got with no `output`.
     """
     from pathlib import Path
 
@@ -110,7 +131,9 @@ def record(
     if overwrite and append:
         raise ValueError("overwrite and append exclude each other")
     variables = _settings.variables({**options, "output": output})
-    collector = _clients.invite()
+    nvtx = _settings.VARIABLES["nvtx"] not in variables
+    collector = _clients.invite(nvtx=nvtx)
+    notebook = _notebook_support()
     with _binding.lock():
         if output is None:
             # Lightning's workers run the whole script again, and mean the folder that it got first.
@@ -127,19 +150,31 @@ def record(
             if claim.running_note.exists():
                 variables[_children.LIFELINE] = str(claim.running_note)
             try:
+                if notebook:
+                    notebook.prepare(claim, is_named=folder is not None, append=append)
                 recording = Recording(collector, claim.folder, variables)
             except BaseException:
                 claim.leave()
                 raise
             if recording._shared:
                 recording._shared.claim = claim
+        if notebook:
+            notebook.recordings.add(recording)
     try:
-        _clients.warn_of_missed_libraries(collector)
+        _clients.warn_of_missed_libraries(collector, nvtx=nvtx)
     except BaseException:
         # A filter has made the warning an error, so the caller never gets the recording to stop.
         recording.stop()
         raise
     return recording
+
+
+def _notebook_support() -> ModuleType | None:
+    if "ipykernel" not in sys.modules:
+        return None
+    from pyittbind._record import _cell_folders, _cells
+
+    return _cell_folders if _cells.kernel() else None
 
 
 def _call_site() -> str:

@@ -11,6 +11,7 @@ import os
 from pathlib import Path
 
 from pyittbind._attach import _binding
+from pyittbind._auto import _sources
 from pyittbind._errors import Error
 from pyittbind._record import _children, _claims, _folders, _job, _workers
 
@@ -36,6 +37,7 @@ class Running:
         _running.append(self)
         _pass_to_children()
         self._earlier_workers = _begin_in(folder)
+        _follow_options()
 
     def let_go(self) -> None:
         self.holders -= 1
@@ -46,6 +48,7 @@ class Running:
         if self not in _running:
             return
         _running.remove(self)
+        _follow_options()
         _pass_to_children()
         self._note_staying_workers()
         self._collector.pyittbind_collector_stop(self._number)
@@ -72,6 +75,10 @@ class Running:
 
 def _pass_to_children() -> None:
     _children.pass_on([one.variables for one in _running])
+
+
+def _follow_options() -> None:
+    _sources.follow([*_children.inherited.values(), *(one.variables for one in _running)])
 
 
 def _begin_in(folder: Path) -> list[_workers.Worker]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from pyittbind import _lib
+from pyittbind._auto import _options
 
 PathLike = str | os.PathLike[str]
 
@@ -25,6 +26,14 @@ class RecordOptions(TypedDict, total=False):
     verbose: bool
     ftrace_marker: PathLike | None
     forward: str | None
+    nvtx: bool
+    auto: bool
+    functions: bool | str | Iterable[str] | None
+    functions_min: float | str | None
+    sample: float | None
+    torch: bool
+    torch_profiler: tuple[int, int] | None
+    watch: str | Iterable[str] | None
 
 
 VARIABLES = {
@@ -42,15 +51,22 @@ VARIABLES = {
     "verbose": "INTEL_SEA_VERBOSE",
     "ftrace_marker": "PYITTBIND_FTRACE_MARKER",
     "forward": "PYITTBIND_FORWARD",
+    "nvtx": "PYITTBIND_NVTX",
+    **_options.VARIABLES,
 }
 _PATH_OPTIONS = ("output", "sea", "filter_file", "ftrace_marker")
 
 
 def variables(options: Mapping[str, object]) -> dict[str, str]:
-    """The variables for `options`. Raises ValueError for one that the collector refuses."""
+    """The variables for `options`. Raises ValueError for a value that is not valid."""
     unknown = options.keys() - VARIABLES.keys()
     if unknown:
         raise TypeError(f"unknown option {min(unknown)!r}")
+    # This is the only switch that is on by default, so it needs a variable only when it is off.
+    nvtx = options.get("nvtx")
+    if nvtx is not None and not isinstance(nvtx, bool):
+        raise TypeError(f"nvtx must be True or False, not {nvtx!r}")
+    options = {**options, "nvtx": "0" if nvtx is False else None}
     return {
         VARIABLES[option]: checked(option, value)
         for option, value in options.items()
@@ -59,10 +75,13 @@ def variables(options: Mapping[str, object]) -> dict[str, str]:
 
 
 def checked(option: str, value: object) -> str:
-    """`value` as its variable spells it, after the collector's own parser has accepted it."""
+    """`value` as its variable spells it, after the parser that will read it has accepted it."""
     text = _spelled(option, value)
     if "\0" in text:
         raise ValueError(f"{option} must not contain NUL")
+    if option in _options.VARIABLES:
+        _options.parsed(option, text)
+        return text
     expected = _lib.collector().pyittbind_collector_check(
         VARIABLES[option].encode(), os.fsencode(text)
     )
@@ -80,5 +99,5 @@ def _spelled(option: str, value: object) -> str:
     if value is True:
         return "1"
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return ",".join(value)
+        return ",".join(map(str, value) if option == "torch_profiler" else value)
     return str(value)

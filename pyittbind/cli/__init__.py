@@ -16,7 +16,19 @@ from pyittbind.cli._messages import cause, say
 
 __all__ = ["main"]
 
-_COMMANDS = ("run", "report", "export", "view", "diff", "pack", "path", "doctor")
+_COMMANDS = (
+    "run",
+    "explain",
+    "report",
+    "slowest",
+    "top",
+    "export",
+    "view",
+    "diff",
+    "pack",
+    "path",
+    "doctor",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

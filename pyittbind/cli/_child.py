@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pyittbind import _lib
+from pyittbind._record._witness import Witness
 
 _PASSED_ON = {
     signal.SIGHUP,
@@ -80,7 +81,7 @@ def inherited_environment() -> dict[str, str]:
     return environment
 
 
-def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run(command: Sequence[str], environment: Mapping[str, str], witness: Witness) -> int:
     """Waits for the command. Returns its exit status, or minus the signal that ended it."""
     prctl = _lib.load("", _lib.LIBC).prctl
     awaited = {*_PASSED_ON, signal.SIGCHLD}
@@ -97,7 +98,7 @@ def run(command: Sequence[str], environment: Mapping[str, str]) -> int:
     try:
         # Leave file descriptors open, since MPI launchers and make talk through inherited ones.
         child = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare)
-        with contextlib.closing(_GroupSignals()) as group_signals:
+        with contextlib.closing(_GroupSignals()) as group_signals, witness.watching(child.pid):
             while child.poll() is None:
                 number = signal.sigwait(awaited)
                 if number != signal.SIGCHLD:

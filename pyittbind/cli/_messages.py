@@ -1,15 +1,8 @@
 """Prints one-line messages on stderr."""
 
 import os
-import sys
 
-from pyittbind._text import printable
-
-
-def say(message: str) -> None:
-    """Prints one line. Control characters, which a path may hold, are shown as escapes."""
-    if sys.stderr:
-        print(f"pyittbind: {printable(message)}", file=sys.stderr, flush=True)
+from pyittbind._text import say as say
 
 
 def cause(error: Exception) -> str:

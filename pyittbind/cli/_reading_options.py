@@ -1,30 +1,29 @@
-"""The options that `report`, `export`, `view`, `diff` and `pack` share."""
+"""The options that the commands which read a trace share."""
 
 import argparse
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
-from pyittbind import trace
+from pyittbind import _arguments, trace
 from pyittbind.cli import _terminal
 from pyittbind.cli._terminal import Progress
 
-TRACE_HELP = "an output folder, one file in it, a pack, or a SEA folder or its parent"
-_TIME = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-zµμ]*)\s*", re.ASCII)
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "": 1}
-_UNITS |= {"m": 60, "min": 60, "h": 3600}
+TRACE_HELP = (
+    "an output folder, one file in it, a pack, a SEA folder or its parent, "
+    "or torch.profiler's JSON file or a folder of those"
+)
 # Unless told otherwise, a command starts a worker for this much of a trace, and at most this many.
 _BYTES_PER_WORKER, _MAX_WORKERS = 8 << 20, 16
 
 
 def seconds(text: str) -> float:
-    parts = _TIME.fullmatch(text.lower())
-    if not parts or parts[2] not in _UNITS or float(parts[1]) > 1e18:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 1.5s, 20ms or 100us")
-    return float(parts[1]) * _UNITS[parts[2]]
+    try:
+        return _arguments.seconds(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def row_limit(text: str) -> int:
@@ -48,16 +47,19 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "selection", "Patterns take * and ?, and may be repeated. Times are such as 1.5s or 20ms."
-    )
-    add = group.add_argument
-    add("--domain", action="append", metavar="PATTERN", help="only events of these domains")
-    add("--name", action="append", metavar="PATTERN", help="only events of these names")
+def add_selection(parser: argparse.ArgumentParser, *, only_time: bool = False) -> None:
+    patterns = "Patterns take * and ?, and may be repeated. " * (not only_time)
+    add = parser.add_argument_group(
+        "selection", f"{patterns}Times are such as 1.5s or 20ms."
+    ).add_argument
     add("--cut", action="append", metavar="NAME", help="only these parts of the recording")
     add("--start", type=seconds, metavar="TIME", help="from this long after the first event")
     add("--end", type=seconds, metavar="TIME", help="until this long after the first event")
+    if only_time:
+        parser.set_defaults(domain=None, name=None, min_duration=0)
+        return
+    add("--domain", action="append", metavar="PATTERN", help="only events of these domains")
+    add("--name", action="append", metavar="PATTERN", help="only events of these names")
     add("--min-duration", type=seconds, default=0, metavar="TIME", help="leave out shorter tasks")
 
 

@@ -10,7 +10,7 @@ from pyittbind.cli import _terminal
 from pyittbind.cli._messages import say
 from pyittbind.trace.events import Task, ThreadName
 
-_SUMMARY_ROWS = 15
+_SUMMARY_ROWS, _FINDINGS = 15, 3
 
 
 def present(folder: Path, *, quiet: bool) -> bool:
@@ -20,6 +20,7 @@ def present(folder: Path, *, quiet: bool) -> bool:
         if _is_empty(recording) and not recording.warnings:
             return False
         summary = None if quiet else recording.summary(top=_SUMMARY_ROWS)
+        explanation = {} if quiet else recording.explain()
         warnings = recording.warnings
     if summary is None:
         for warning in warnings:
@@ -27,6 +28,9 @@ def present(folder: Path, *, quiet: bool) -> bool:
     elif sys.stderr:
         _terminal.show(summary, sys.stderr)
         print(file=sys.stderr)
+        if explanation["findings"]:
+            _terminal.show(trace.finding_lines(explanation, str(folder), _FINDINGS), sys.stderr)
+            print(file=sys.stderr)
     _leave_timeline(folder, quiet)
     return True
 

@@ -37,7 +37,7 @@ def show(content: "RenderableType", stream: TextIO) -> None:
     """Prints a `Summary` or a table. It is fitted to a terminal; elsewhere no row is wrapped."""
     from rich.console import Console
 
-    _tolerate_any_text(stream)
+    tolerate_any_text(stream)
     at_terminal = stream.isatty()
     console = Console(
         file=stream,
@@ -66,7 +66,7 @@ def print_json(document: Mapping[str, Any]) -> None:
 
 
 def print_csv(rows: Sequence[Mapping[str, Any]], required_columns: Sequence[str] = ()) -> None:
-    _tolerate_any_text(sys.stdout)
+    tolerate_any_text(sys.stdout)
     columns = dict.fromkeys([*(key for row in rows for key in row), *required_columns])
     writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
     writer.writeheader()
@@ -102,7 +102,7 @@ def progress(description: str) -> Iterator[Progress | None]:
 
 
 def _csv_cell(value: Any) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list | dict):
         return _csv_cell(json.dumps(value, ensure_ascii=False))
     if not isinstance(value, str) or value in _NOT_FINITE:
         return value
@@ -111,7 +111,7 @@ def _csv_cell(value: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
-def _tolerate_any_text(stream: TextIO) -> None:
+def tolerate_any_text(stream: TextIO) -> None:
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")
 

@@ -1,10 +1,11 @@
-"""Show what changed between two traces, task by task.
+"""Show what changed between runs, task by task.
 
   pyittbind diff yesterday today
-  pyittbind diff baseline.json today --metric median --threshold 10% --min-change 1ms
+  pyittbind diff --before old-* --after new-* --threshold 10% --min-change 1ms
 
-Either side may be a file that `report --format json` wrote. With --threshold, the exit status is 1
-if a task of both traces grew by more than that.
+A run is a trace, or a file that `report --format json` wrote. With --threshold, the exit status is
+1 if a task grew by more than both that and the noise, or no longer finishes. Judging the noise
+takes at least 3 runs a side. Record 5 or more, and let the two sides take turns.
 """
 
 import argparse
@@ -24,8 +25,13 @@ _TABLE_ROWS = 30
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("before", type=Path, metavar="BEFORE", help=options.TRACE_HELP)
-    add("after", type=Path, metavar="AFTER", help="the same, of the later run")
+    first = add("first", type=Path, metavar="BEFORE", help=options.TRACE_HELP)
+    second = add("second", type=Path, metavar="AFTER", help="the same, of the later run")
+    # With nargs="?" instead, older Pythons would refuse an option between the two.
+    first.required = second.required = False
+    for side in ("before", "after"):
+        several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+        add(f"--{side}", **several, type=Path, metavar="TRACE", help=f"the runs {side} the change")
     add("--metric", choices=trace.CHOICES["metric"], default="total", help="default: total")
     add("--threshold", type=_percent, metavar="PERCENT", help="fail if a task grew by more")
     add(
@@ -34,6 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=0,
         metavar="TIME",
         help="with --threshold, pass a task whose time grew by less than this",
+    )
+    add(
+        "--fail-on",
+        type=_presences,
+        action="extend",
+        default=[],
+        metavar="new,gone",
+        help="also fail if a task is new, or is gone",
     )
     add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add(
@@ -44,34 +58,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_workers(parser)
     options.add_selection(parser)
+    parser.set_defaults(refuse=parser.error)
 
 
 def execute(args: argparse.Namespace) -> int:
+    sides = _sides(args)
     _terminal.need_stdout()
-    (before, old_notes), (after, new_notes) = (
-        _read(path, args) for path in (args.before, args.after)
-    )
-    min_change = 0 if args.metric == "count" else round(args.min_change * 1e9)
-    rows = trace.compare(before, after, args.metric, args.threshold, min_change)
+    rules = trace.Rules.checked(args.metric, args.threshold, args.min_change, args.fail_on)
+    before, after = ([(str(path), _read(path, args)) for path in paths] for paths in sides)
     top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
-    regressed = sum(row["regressed"] for row in rows)
+    result = trace.compare(before, after, rules, top)
     if args.format == "json":
-        totals = {"metric": args.metric, "threshold": args.threshold, "regressed": regressed}
-        _terminal.print_json(totals | {"tasks": rows[:top], "warnings": old_notes + new_notes})
+        _terminal.print_json(result)
     elif args.format == "csv":
-        _terminal.print_csv(rows[:top])
+        _terminal.print_csv(result["tasks"])
     else:
-        _terminal.show(trace.diff_table(rows[:top], len(rows), args.metric), sys.stdout)
-    for note in old_notes + new_notes:
-        say(note)
+        _terminal.show(trace.diff_table(result), sys.stdout)
+    for line in result["warnings"] + result["failures"]:
+        say(line)
+    return int(bool(result["failures"]))
 
-    if args.threshold is None:
-        return 0
-    if not any(row["count_before"] and row["count_after"] for row in rows):
-        raise Error("the traces have no finished task in common, so the threshold checks nothing")
-    if regressed:
-        say(f"tasks whose {args.metric} grew by more than {args.threshold:g}%: {regressed}")
-    return int(bool(regressed))
+
+def _sides(args: argparse.Namespace) -> tuple[list[Path], list[Path]]:
+    if args.second and not (args.before or args.after):
+        return [args.first], [args.second]
+    if args.first or not (args.before and args.after):
+        args.refuse("give either BEFORE and AFTER, or both --before and --after")
+    return args.before, args.after
+
+
+def _presences(text: str) -> list[str]:
+    words = text.replace(",", " ").split()
+    if not words or not set(words).issubset(trace.CHOICES["fail on"]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not new, gone or new,gone")
+    return words
 
 
 def _percent(text: str) -> float:
@@ -84,22 +104,10 @@ def _percent(text: str) -> float:
     return value
 
 
-def _is_saved_report(path: Path) -> bool:
-    """Goes by the name or the content. A pipe, as the shell's `<(...)` gives, can only be one."""
-    if not path.is_file():
-        return path.is_fifo()
-    with path.open("rb") as file:
-        return path.suffix.lower() == ".json" or file.read(256).lstrip().startswith(b"{")
-
-
-def _read(path: Path, args: argparse.Namespace) -> tuple[list[dict[str, Any]], list[str]]:
-    """Returns the tasks of a trace or a saved report, and the notes that go with them."""
-    if _is_saved_report(path):
-        if args.cut or args.min_duration or args.start is not None or args.end is not None:
-            raise Error(f"{path} is a saved report, so only --domain and --name can select from it")
-        rows, notes = trace.read_saved_report(path, args.metric, args.domain, args.name)
-    else:
+def _read(path: Path, args: argparse.Namespace) -> dict[str, Any]:
+    if not trace.is_saved_report(path):
         with options.reading(path, args, "Reading") as selected:
-            report = selected.report()
-        rows, notes = report["tasks"], trace.notes(report)
-    return rows, [f"{path}: {note}" for note in notes]
+            return selected.report()
+    if args.cut or args.min_duration or args.start is not None or args.end is not None:
+        raise Error(f"{path} is a saved report, so only --domain and --name can select from it")
+    return trace.read_saved_report(path, args.metric, args.domain, args.name)

@@ -1,6 +1,7 @@
 """Say what is attached or not, why, and the remedy.
 
-The status is 1 if INTEL_LIBITTNOTIFY64 names something unusable, or if the self-test fails.
+The status is 1 if INTEL_LIBITTNOTIFY64 or NVTX_INJECTION64_PATH names something unusable, or if the
+self-test fails.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 import pyittbind
 from pyittbind import _lib, _paths
-from pyittbind._attach import _binding, _loader
+from pyittbind._attach import _binding, _loader, _nvtx
 from pyittbind._errors import Error
 from pyittbind._record import _settings
 from pyittbind._text import printable
@@ -53,6 +54,7 @@ def execute(args: argparse.Namespace) -> int:
         "Accelerator": _accelerator(status),
         "Clock": _clock(),
         "VTune": _vtune(),
+        "NVTX": _nvtx_tool(status),
         "ROCm": _rocm(),
         "Self-test": _self_test(),
     }
@@ -125,6 +127,28 @@ def _vtune() -> _Finding:
     return _Finding(f"not found in VTUNE_PROFILER_DIR, PATH or {_VTUNE_DEFAULT}; it is not needed")
 
 
+def _nvtx_tool(status: pyittbind.Status) -> _Finding:
+    variable, tool = _binding.NVTX_VARIABLE, _nvtx.other_tool()
+    if status.receives_nvtx:
+        return _Finding("libraries that use it are recorded by pyittbind's collector")
+    if not tool:
+        nsys = shutil.which("nsys")
+        return _Finding(
+            f"{variable} is not set; Nsight Systems is {f'at {nsys}' if nsys else 'not on PATH'}",
+            "`pyittbind run` records NVTX's ranges, and `nsys profile` shows your annotations",
+        )
+    try:
+        _lib.load(tool, {"InitializeInjectionNvtx2": (None,)})
+    except (OSError, AttributeError) as error:
+        return _Finding(f"{variable} names no tool: {error}", "unset it", is_failure=True)
+    if status.nvtx_tool:
+        return _Finding(f"annotations are sent to {tool}", "NVTX's own ranges go there, not to us")
+    return _Finding(
+        f"its ranges go to {tool}, but annotations do not",
+        f"unset whichever of NVTX_DISABLE, PYITTBIND_FORWARD and {_binding.VARIABLE} is set",
+    )
+
+
 def _rocm() -> _Finding:
     libraries = _files.amd_libraries()
     if not libraries:
@@ -151,6 +175,7 @@ def _record_and_read(folder: Path) -> None:
     # Leave out the user's own settings, which might filter, pause or redirect the recording.
     settings = _settings.VARIABLES.values()
     environment = {name: value for name, value in os.environ.items() if name not in settings}
+    environment["NVTX_DISABLE"] = "1"
     environment[_binding.VARIABLE] = _paths.collector()
     environment[_settings.VARIABLES["output"]] = str(folder)
     result = subprocess.run(

@@ -4,7 +4,8 @@ The end of FILE's name gives the format:
 
   .pftrace, .pftrace.gz    Perfetto
   .json, .json.gz          Chrome's trace format
-  .folded                  folded stacks, for flame graphs
+  .folded                  folded stacks, for flame graphs: samples, or else tasks
+  .tasks.folded            the same, always of the tasks
   .speedscope.json         speedscope
   .parquet                 a row for each task; needs pyarrow
 

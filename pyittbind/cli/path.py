@@ -1,6 +1,6 @@
 """Print the path of a library, or of the headers.
 
-collector          for INTEL_LIBITTNOTIFY64; also exports the itt_* functions
+collector          for INTEL_LIBITTNOTIFY64 and NVTX_INJECTION64_PATH; also exports itt_*
 include            the folder of the C headers
 omnitrace-user     the omnitrace user library, with its last released ABI
 omnitrace-user-0   the same, with the six-callback ABI

@@ -3,6 +3,7 @@
 pyittbind report trace
 pyittbind report trace --tree --domain PyTorch --start 2s
 pyittbind report trace --by rank
+pyittbind report trace --by-arg shapes --domain torch.module
 """
 
 import argparse
@@ -23,7 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add("--tree", action="store_true", help="show tasks under their callers")
     add("--by", choices=trace.CHOICES["by"], help="a row for each of these, and their imbalance")
-    add("--sort", choices=trace.CHOICES["sort"], default="total", help="default: total")
+    add("--by-arg", metavar="KEY", help="a row for each value of the tasks' argument KEY")
+    add("--sort", choices=trace.CHOICES["sort"], help="one table in this order (default: total)")
     add(
         "--top",
         type=options.row_limit,
@@ -44,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     _terminal.need_stdout()
     top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
-    shape = {"by": args.by, "tree": args.tree, "sort": args.sort, "top": top}
+    shape = {"by": args.by, "by_arg": args.by_arg, "tree": args.tree, "sort": args.sort, "top": top}
     if args.format == "table":
         with options.reading(args.trace, args, "Reading") as selected:
             summary = selected.summary(**shape)

@@ -1,6 +1,7 @@
 """Record a program and its children.
 
   pyittbind run script.py ARGS...
+  pyittbind run --auto script.py      for a script with no annotations
   pyittbind run -m module ARGS...
   pyittbind run -o trace -- mpirun -n 4 ./solver
 
@@ -18,9 +19,10 @@ import sys
 from pathlib import Path
 
 from pyittbind import _paths
-from pyittbind._attach import _binding
+from pyittbind._attach import _binding, _nvtx
+from pyittbind._auto import _options, _site
 from pyittbind._errors import Error
-from pyittbind._record import _claims, _folders, _job, _settings
+from pyittbind._record import _claims, _folders, _job, _settings, _witness
 from pyittbind.cli import _child, _recording_options
 from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files
@@ -45,9 +47,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     old.add_argument("--append", action="store_true", help="add to a recording found in DIR")
     parser.add_argument("-q", "--quiet", action="store_true", help="print only warnings")
     parser.add_argument(
-        "--torch", action="store_true", help="record PyTorch's operators, with no annotation"
-    )
-    parser.add_argument(
         "--bridge-omnitrace",
         action="store_true",
         help="also record programs linked to AMD's own omnitrace or rocprof-sys user library",
@@ -69,7 +68,7 @@ def execute(args: argparse.Namespace) -> int:
     environment |= _settings.variables({"output": output.folder})
     environment |= output.job.variables(append=args.append, is_fresh=not args.overwrite)
     try:
-        status = _child.run(command, environment)
+        status = _child.run(command, environment, _witness.Witness(output.folder))
     except OSError as error:
         output.leave()
         no_interpreter = error.errno in (errno.ENOENT, errno.ENOEXEC)
@@ -107,9 +106,12 @@ def _variables(args: argparse.Namespace) -> dict[str, str]:
             "without pyittbind to use that one, or unset the variable to record"
         )
     variables = {_binding.VARIABLE: ours, **_recording_options.variables(args)}
-    if args.torch:
-        entries = [str(Path(__file__).with_name("_torch_site")), os.environ.get("PYTHONPATH")]
-        variables["PYTHONPATH"] = os.pathsep.join(filter(None, entries))
+    if args.nvtx and not _nvtx.other_tool():
+        variables[_binding.NVTX_VARIABLE] = ours
+    elif args.nvtx and not args.quiet:
+        say(f"NVTX ranges go to {_nvtx.other_tool()}, and are not recorded here")
+    if _options.asks_for_python(variables):
+        variables["PYTHONPATH"] = _site.put_before(os.environ.get("PYTHONPATH", ""))
     if args.bridge_omnitrace:
         variables |= _files.bridge_variables(os.environ)
     return variables
@@ -150,6 +152,16 @@ def _why_nothing(args: argparse.Namespace) -> str:
         return "the program started paused, and made no ITT call after a resume"
     if args.include or args.exclude or args.filter_file:
         return "the program made no ITT call in a domain that the filter lets through"
-    if args.torch:
+    if args.torch or args.torch_profiler:
         return "the program ran no PyTorch operator (python -E, -I and -S switch --torch off)"
-    return "the program made no ITT call; annotate it with pyittbind.task, or pass --torch"
+    if args.functions and not args.functions_in:
+        return "the program ran none of its own code; name installed packages with --functions-in"
+    if _options.asks_for_python(_recording_options.variables(args)):
+        return (
+            "the program ran no Python that these options cover, or ended at once "
+            "(python -E, -I and -S switch them off)"
+        )
+    return (
+        "the program made no ITT call; pass --auto to see its Python, or --torch for PyTorch's "
+        "operators, or annotate it with pyittbind.task"
+    )

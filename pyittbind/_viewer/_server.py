@@ -1,4 +1,4 @@
-"""A loopback web server that shows one trace in Perfetto's UI.
+"""A loopback web server that shows traces in Perfetto's UI.
 
 Our page shows the UI in an iframe, fetches the trace itself, and hands it over with postMessage.
 So the trace is only fetched from our own origin, and needs no CORS header. That works on any port,
@@ -21,8 +21,9 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pyittbind.cli import _json_for_viewer
-from pyittbind.cli._messages import say
+from pyittbind._errors import Error
+from pyittbind._text import say
+from pyittbind._viewer import _json
 
 HOSTED_UI = "https://ui.perfetto.dev/"
 
@@ -47,10 +48,27 @@ _PAGE = string.Template("""<!doctype html>
     removeEventListener("message", ready);
     const perfetto = { buffer, title: document.title };
     frame.contentWindow.postMessage({ perfetto }, origin, [buffer]);
-    frame.focus();
+    if (window === top) frame.focus();  // In a notebook, the keys belong to the cells.
   });
 </script>
 """)
+# A browser that blocks third-party cookies denies storage to a frame within another site, as ours
+# is in a notebook. The UI would fail to start, so it gets storage that lasts as long as the page.
+_SPARE_STORAGE = b"""<script>
+  for (const name of ["localStorage", "sessionStorage"]) {
+    try {
+      window[name];
+    } catch {
+      const items = new Map();
+      const value = {
+        getItem: (key) => items.get(key) ?? null,
+        setItem: (key, text) => items.set(key, String(text)),
+        removeItem: (key) => items.delete(key),
+      };
+      Object.defineProperty(window, name, { value });
+    }
+  }
+</script>"""
 
 
 def installed_ui() -> Path | None:
@@ -60,31 +78,50 @@ def installed_ui() -> Path | None:
     return folder if folder and folder.is_dir() else None
 
 
-class Viewer(socketserver.ThreadingTCPServer):
-    """Serves `trace` with the UI in the folder `ui`, or with the hosted one if that is None."""
+class Page:
+    """One trace at a secret address. With `is_inline`, a notebook may show it in a frame."""
+
+    def __init__(self, trace: Path, title: str, *, is_inline: bool = False) -> None:
+        self.trace, self.title, self.is_inline = trace, title, is_inline
+        # Other users of this machine can reach loopback too, but cannot guess the address.
+        self.secret = secrets.token_urlsafe(16)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    """Serves pages with the UI in the folder `ui`, or with the hosted one if that is None."""
 
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, trace: Path, title: str, ui: Path | None, port: int = 0) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        # Other users of this machine can reach loopback too, but cannot guess the address.
-        self.root = f"/{secrets.token_urlsafe(16)}/"
+    def __init__(self, ui: Path | None, port: int = 0) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise Error(f"cannot use port {port}: {error.strerror}") from None
         self.port = self.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}{self.root}"
-        page = _PAGE.substitute(title=html.escape(title), ui="ui/index.html" if ui else HOSTED_UI)
-        self.page = page.encode(errors="replace")
+        self.ui = ui
+        self.pages: dict[str, Page] = {}
         # A request is looked up in this dict, never made into a path, so no other file is served.
-        self.files = {"trace": trace}
-        is_json = trace.name.lower().endswith(_json_for_viewer.SUFFIXES)
-        self.respells_trace = is_json and ui is not None and ui == installed_ui()
+        self.ui_files: dict[str, Path] = {}
         if ui:
             found = (file for file in ui.rglob("*") if file.is_file())
-            self.files |= {f"ui/{file.relative_to(ui)}": file for file in found}
+            self.ui_files = {f"ui/{file.relative_to(ui)}": file for file in found}
+
+    def add(self, page: Page) -> str:
+        """Returns the page's address."""
+        self.pages[page.secret] = page
+        return f"http://127.0.0.1:{self.port}/{page.secret}/"
+
+    def remove(self, page: Page) -> None:
+        del self.pages[page.secret]
+
+    def respells(self, trace: Path) -> bool:
+        is_json = trace.name.lower().endswith(_json.SUFFIXES)
+        return is_json and self.ui is not None and self.ui == installed_ui()
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Viewer
+    server: Server
 
     def handle(self) -> None:
         with contextlib.suppress(ConnectionError):  # The tab was closed.
@@ -95,20 +132,30 @@ class _Handler(BaseHTTPRequestHandler):
         # then sends that name as the Host.
         if self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
             return self.send_error(HTTPStatus.FORBIDDEN)
-        path = urlsplit(self.path).path
-        if path == self.server.root:
-            self._begin("text/html; charset=utf-8", len(self.server.page))
-            self.send_header("X-Frame-Options", "DENY")
-            self.end_headers()
-            self.wfile.write(self.server.page)
-        elif path == f"{self.server.root}trace" and self.server.respells_trace:
-            self._send_respelled(self.server.files["trace"])
-        elif path.startswith(self.server.root) and (
-            file := self.server.files.get(path.removeprefix(self.server.root))
-        ):
-            self._send_file(file)
+        secret, slash, name = urlsplit(self.path).path[1:].partition("/")
+        page = self.server.pages.get(secret)
+        if not (page and slash):
+            self.send_error(HTTPStatus.NOT_FOUND)
+        elif not name:
+            self._send_page(page)
+        elif name == "trace":
+            send = self._send_respelled if self.server.respells(page.trace) else self._send_file
+            send(page.trace)
+        elif file := self.server.ui_files.get(name):
+            is_framed_ui = page.is_inline and name == "ui/index.html"
+            (self._send_with_storage if is_framed_ui else self._send_file)(file)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _send_page(self, page: Page) -> None:
+        ui = "ui/index.html" if self.server.ui else HOSTED_UI
+        body = _PAGE.substitute(title=html.escape(page.title), ui=ui).encode(errors="replace")
+        self._begin("text/html; charset=utf-8", len(body))
+        # A notebook may have any origin. It can show the frame, but cannot read what is in it.
+        if not page.is_inline:
+            self.send_header("X-Frame-Options", "DENY")
+        self.end_headers()
+        self.wfile.write(body)
 
     def _send_file(self, path: Path) -> None:
         kind = mimetypes.guess_type(self.path)[0] or "application/octet-stream"
@@ -118,11 +165,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             shutil.copyfileobj(file, self.wfile)
 
+    def _send_with_storage(self, path: Path) -> None:
+        body = path.read_bytes().replace(b"<head>", b"<head>" + _SPARE_STORAGE, 1)
+        self._begin("text/html; charset=utf-8", len(body))
+        self.send_header("Content-Security-Policy", _OFFLINE_POLICY)
+        self.end_headers()
+        self.wfile.write(body)
+
     def _send_respelled(self, path: Path) -> None:
         self._begin("application/octet-stream", None)
         self.end_headers()
         try:
-            self.wfile.writelines(_json_for_viewer.respelled(path))
+            self.wfile.writelines(_json.respelled(path))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             say(f"warning: {path} is damaged or cut off; some events are missing")
 

@@ -1,17 +1,18 @@
-"""Makes PyTorch send its operators to ITT, in each Python process that imports it.
+"""Makes PyTorch send its operators to ITT.
 
-Python imports this at start-up under `pyittbind run --torch`. The process may be another
-interpreter, with no pyittbind installed, so only the standard library is used.
+The package uses this for `--torch`. In an interpreter that has no pyittbind, sitecustomize.py runs
+it by itself. So only the standard library is used.
 """
 
 from __future__ import annotations
 
 import atexit
-import importlib.util
+import contextlib
+import importlib
 import os
 import sys
 from _thread import get_ident
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
@@ -33,7 +34,7 @@ class _Emitting:
             self._autograd._disable_profiler()
 
 
-class _Operators:
+class Operators:
     """Keeps `emit_itt` on in every thread, except while the program runs a profiler of its own."""
 
     def __init__(self, autograd: Any) -> None:
@@ -41,7 +42,8 @@ class _Operators:
 
         self._autograd = autograd
         self._thread = threading.local()
-        self._switch_on()
+        self.is_wanted = True
+        self.follow()
         atexit.register(self._switch_off)
         # PyTorch allows one profiler per thread, so ours must stop while the program runs its own.
         self._give_way(autograd.profiler, "_enable_profiler", "_disable_profiler")
@@ -52,13 +54,33 @@ class _Operators:
 
     def _on_new_thread(self, *event: Any) -> None:
         sys.setprofile(self._next_hook)
-        self._switch_on()
+        self.follow()
         if self._next_hook:
             self._next_hook(*event)
 
-    def _switch_on(self) -> None:
-        if not self._autograd._profiler_enabled():
-            self._thread.emitting = _Emitting(self._autograd)
+    @property
+    def is_switching(self) -> bool:
+        """Whether it is we who are starting a profiler on this thread."""
+        return getattr(self._thread, "is_switching", False)
+
+    def hold(self, is_held: bool) -> None:
+        """Keeps `emit_itt` off on this thread, or lets it start again."""
+        self._thread.is_held = is_held
+        self.follow()
+
+    def follow(self) -> None:
+        """Brings this thread into line with `is_wanted`."""
+        if not self.is_wanted or getattr(self._thread, "is_held", False):
+            if getattr(self._thread, "emitting", None):
+                self._switch_off()
+                # Compiled code does extra work while this flag of `emit_itt` is set.
+                getattr(self._autograd.profiler, "_run_on_profiler_stop", int)()
+        elif not self._autograd._profiler_enabled():
+            self._thread.is_switching = True
+            try:
+                self._thread.emitting = _Emitting(self._autograd)
+            finally:
+                self._thread.is_switching = False
 
     def _switch_off(self) -> None:
         self._thread.emitting = None
@@ -72,7 +94,7 @@ class _Operators:
 
         def disable_theirs(*args: Any, **keywords: Any) -> Any:
             result = disable(*args, **keywords)
-            self._switch_on()
+            self.follow()
             return result
 
         setattr(module, enable_name, enable_theirs)
@@ -95,11 +117,17 @@ class _TorchFinder:
 class _TorchLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        try:
-            _Operators(module.autograd)
+        record_alone(module)
+        with contextlib.suppress(Exception):  # A report by rank says if one is unknown.
             _watch_rank()
-        except Exception as error:  # The program must still run if PyTorch's internals change.
-            print(f"pyittbind: cannot record PyTorch's operators: {error!r}", file=sys.stderr)
+
+
+def record_alone(torch: ModuleType) -> None:
+    """Records the operators from now on, without steps or layers."""
+    try:
+        Operators(torch.autograd)
+    except Exception as error:  # The program must still run if PyTorch's internals change.
+        print(f"pyittbind: cannot record PyTorch's operators: {error!r}", file=sys.stderr)
 
 
 def _watch_rank() -> None:
@@ -116,16 +144,5 @@ def _watch_rank() -> None:
         sources.watch_torch()
 
 
-def _import_shadowed_sitecustomize() -> None:
-    """Imports the sitecustomize that Python would have found without this one."""
-    here = os.path.dirname(__file__)
-    sys.path[:] = [entry for entry in sys.path if entry != here]
-    spec = PathFinder.find_spec(__name__)
-    if spec and spec.loader:
-        sys.modules[__name__] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[__name__])
-
-
-if __name__ == "sitecustomize":
+if __name__ == "pyittbind_torch_operators":
     sys.meta_path.insert(0, _TorchFinder())
-    _import_shadowed_sitecustomize()

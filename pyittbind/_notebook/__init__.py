@@ -1,0 +1,1 @@
+"""The `%%pyittbind` magic for IPython and Jupyter."""

@@ -1,1 +1,0 @@
-"""The folder that `run --torch` puts on PYTHONPATH."""
