@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import need_modules, need_program
-from pyittbind.cli._viewer import Viewer, installed_ui
+from pyittbind._viewer._server import Page, Server, installed_ui
 
 _LOADED = "() => globalThis.app?.trace !== undefined && !app.isLoadingTrace"
 _QUERY = """async (sql) => {
@@ -100,7 +100,8 @@ def serving(server):
 @contextlib.contextmanager
 def timeline(file, **options):
     """A `Timeline` of a Perfetto or Chrome JSON file. `options` are those of `tab`."""
-    viewer = Viewer(Path(file), Path(file).name, installed_ui())
-    with serving(viewer), tab(viewer.url, **options) as page:
-        page.goto(viewer.url)
+    server = Server(installed_ui())
+    url = server.add(Page(Path(file), Path(file).name))
+    with serving(server), tab(url, **options) as page:
+        page.goto(url)
         yield Timeline(page)

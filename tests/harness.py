@@ -19,7 +19,7 @@ FREE_THREADED = "t" in sys.abiflags
 # The package that brings Intel's static part to this Python.
 ITT_WHEEL = "pyitt" if FREE_THREADED else "ittapi"
 _NEED_THE_GIL = ("duckdb", "gevent", "ittapi", "polars")
-_OUR_VARIABLES = ("INTEL_", "PYITTBIND_")
+_OUR_VARIABLES = ("INTEL_", "NVTX_DISABLE", "NVTX_INJECTION", "PYITTBIND_", "PYTEST_XDIST_")
 
 
 def unavailable(reason):
@@ -44,6 +44,17 @@ def need_program(name):
 def need_itt_sdk():
     """The prefix that holds Intel's include/ittnotify.h and lib/libittnotify.a."""
     return Path(os.environ.get("ITT_SDK") or unavailable("needs ITT_SDK, Intel's ittapi-static"))
+
+
+def need_nsys():
+    """The command of Nsight Systems."""
+    return os.environ.get("NSYS") or need_program("nsys")
+
+
+def need_nvtx_headers(age):
+    """The folder of NVIDIA's "old" or "new" headers."""
+    root = os.environ.get("NVTX_SDK") or unavailable("needs NVTX_SDK, with NVIDIA's headers")
+    return next(Path(root, age).glob("nvidia/*/include"))
 
 
 def environment(**variables):

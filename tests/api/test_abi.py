@@ -15,6 +15,7 @@ SHIM = NATIVE / "shim"
 HEADERS = [
     *(SHIM / name for name in ("pyittbind_itt.h", "shim.h")),
     *(NATIVE / name for name in ("include/collector_api.h", "omnitrace/hub.h", "reader/api.h")),
+    NATIVE / "include/collector_steps.h",
     NATIVE / "omnitrace/gate/gate.h",
     Path(_paths.built("include", "omnitrace", "user.h")),
 ]
@@ -142,6 +143,6 @@ def test_the_docs_list_every_entry_point_of_intels_headers():
     declared -= {
         name for name in declared if re.sub("[AW](_v3)?$", r"\1", name) in declared - {name}
     }
-    listed = set(re.findall(r"`(\w+)`", (harness.ROOT / "docs" / "itt-calls.md").read_text()))
+    listed = set(re.findall(r"`(\w+)`", (harness.ROOT / "docs" / "vtune.md").read_text()))
     assert set(_lib.ENTRY_POINTS) <= declared
     assert declared - listed == set()

@@ -17,7 +17,9 @@ def run_checks(programs, *modules, **variables):
 
 @pytest.mark.extras
 def test_compiled_code_is_the_same_as_without_annotations(programs):
-    assert "pyittbind" not in run_checks(programs, "left_out", "decorated").stderr
+    printed = run_checks(programs, "left_out", "decorated").stderr.splitlines()
+    # Without the accelerator, `trace_functions` rightly says that it records nothing.
+    assert not [line for line in printed if "pyittbind" in line and "accelerator" not in line]
 
 
 @pytest.mark.extras

@@ -9,6 +9,7 @@ import pytest
 import harness
 from api.support import by_name, of_type, outline
 from pyittbind import trace as traces
+from pyittbind._auto import _site
 from pyittbind.trace import events
 
 EXAMPLES = sorted((harness.ROOT / "examples").glob("*.py"))
@@ -98,6 +99,12 @@ def omnitrace_callbacks(trace, printed):
 
 
 @check
+def pandas_report(trace, printed):
+    slowest = [row["function"] for row in trace.report()["lines"] if row["calls"] != "import"]
+    assert slowest[0] == "revenue_by_shop"
+
+
+@check
 def pausing(trace, printed):
     assert outline(trace) == ["step", "~PAUSE", "step"]
     threads = {event.tid: event.name for event in of_type(trace, events.ThreadName)}
@@ -175,7 +182,10 @@ def test_example(example, tmp_path):
     if needs_torch(example):
         harness.need_modules("torch")
     output = tmp_path / "example-trace"
-    result = harness.run([sys.executable, example], cwd=tmp_path, env=harness.recording_to(output))
+    env = harness.recording_to(output)
+    if "pyittbind run --auto" in example.read_text():
+        env |= {"PYITTBIND_AUTO": "1", "PYTHONPATH": _site.FOLDER}
+    result = harness.run([sys.executable, example], cwd=tmp_path, env=env)
     trace = traces.open(output)
     CHECKS[example.stem](trace, result.stdout)
     assert all(task.finished for task in trace.tasks()) and not trace.warnings

@@ -179,7 +179,10 @@ def test_without_a_collector_names_take_no_memory(programs):
 def test_every_public_name_exists(program):
     program.run("""
         assert all(getattr(itt, name) for name in itt.__all__)
-        assert {name for name in dir(itt) if name[0] != "_"} == set(itt.__all__)
+        assert {name for name in dir(itt) if name[0] != "_"} == {
+            *itt.__all__,
+            "load_ipython_extension",
+        }
         assert not hasattr(itt, "no_such_name")
     """)
 

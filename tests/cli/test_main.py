@@ -8,7 +8,19 @@ import pytest
 from cli.support import one_task, only_line, started
 from harness import run, run_cli
 
-COMMANDS = ["run", "report", "export", "view", "diff", "pack", "path", "doctor"]
+COMMANDS = [
+    "run",
+    "explain",
+    "report",
+    "slowest",
+    "top",
+    "export",
+    "view",
+    "diff",
+    "pack",
+    "path",
+    "doctor",
+]
 
 
 def test_help_lists_every_command(tmp_path):

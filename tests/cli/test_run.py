@@ -120,6 +120,7 @@ def test_the_environment_gains_only_the_collectors_variables(tmp_path):
         "PATH",
         "PYTHONPATH",
         "INTEL_LIBITTNOTIFY64",
+        "NVTX_INJECTION64_PATH",
         "PYITTBIND_OUTPUT",
         "PYITTBIND_JOB",
     }

@@ -47,7 +47,7 @@ def test_every_option_becomes_its_variable(tmp_path):
         ("--max-size", "big"),
         ("--autocut", "1.5x"),
         ("--features", "stack,heap"),
-        ("--forward", "nvtx"),
+        ("--forward", "tracy"),
         ("--include", ""),
     ],
 )

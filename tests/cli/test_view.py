@@ -6,6 +6,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,8 +16,8 @@ import pytest
 
 import browser
 from cli.support import one_task, only_line, started
-from harness import need_modules, run_cli
-from pyittbind.cli import _viewer
+from harness import environment, need_modules, run_cli
+from pyittbind._viewer import _server
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +68,33 @@ def test_a_ui_from_another_origin_gets_the_trace(recording, monkeypatch):
     """As ui.perfetto.dev does, which the tests cannot reach."""
     timeline = recording / "timeline.pftrace"
     browser.need_browser()
-    with browser.serving(_viewer.Viewer(timeline, "", _viewer.installed_ui())) as host:
-        monkeypatch.setattr(_viewer, "HOSTED_UI", f"{host.url}ui/index.html")
-        with (
-            browser.serving(_viewer.Viewer(timeline, "online", None)) as viewer,
-            browser.tab(viewer.url, host.url) as page,
-        ):
-            page.goto(viewer.url)
+    with (
+        browser.serving(_server.Server(_server.installed_ui())) as host,
+        browser.serving(_server.Server(None)) as viewer,
+    ):
+        host_url, url = (one.add(_server.Page(timeline, "online")) for one in (host, viewer))
+        monkeypatch.setattr(_server, "HOSTED_UI", f"{host_url}ui/index.html")
+        with browser.tab(url, host_url) as page:
+            page.goto(url)
             assert browser.Timeline(page).query("select name from slice") == [{"name": "shown"}]
+
+
+@pytest.mark.extras
+def test_an_inline_page_opens_within_another_site(recording, tmp_path):
+    """A notebook is at localhost, for which 127.0.0.1 is a third party that gets no storage."""
+    browser.need_browser()
+    files = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with (
+        browser.serving(_server.Server(_server.installed_ui())) as viewer,
+        browser.serving(http.server.ThreadingHTTPServer(("127.0.0.1", 0), files)) as notebook,
+    ):
+        url = viewer.add(_server.Page(recording / "timeline.pftrace", "", is_inline=True))
+        (tmp_path / "index.html").write_text(f'<iframe src="{url}" width=900 height=600></iframe>')
+        with browser.tab(url, notebook_url := f"http://localhost:{notebook.server_port}/") as page:
+            page.goto(notebook_url)
+            timeline = browser.Timeline(page.wait_for_selector("iframe").content_frame())
+            assert timeline.query("select name from slice") == [{"name": "shown"}]
+            assert page.evaluate("() => document.querySelector('iframe').contentDocument") is None
 
 
 def test_only_the_trace_and_the_ui_are_served(recording, tmp_path):
@@ -88,6 +109,7 @@ def test_only_the_trace_and_the_ui_are_served(recording, tmp_path):
         assert "Access-Control-Allow-Origin" not in headers
         assert get(url, f"{root}ui/index.html")[2] == b"the UI"
         assert get(url, root, Host="localhost:8000")[0] == 200
+        assert get(url, root)[1]["X-Frame-Options"] == "DENY"
 
         for path in ("/", "/trace", "trace", f"{root}ui/../private", f"{root}ui/%2e%2e/private"):
             assert get(url, path)[0] == 404
@@ -145,3 +167,21 @@ def test_bad_input_gets_one_line(recording, tmp_path):
     assert "no index.html" in refusal(recording, "--ui", ".")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "already in use" in refusal(recording, "--port", busy.getsockname()[1])
+
+
+def test_in_a_script_the_method_serves_until_ctrl_c(recording, tmp_path):
+    source = f"import pyittbind; pyittbind.trace.open({str(recording)!r}).view(); print('went on')"
+    with subprocess.Popen(
+        [sys.executable, "-c", source],
+        env=environment(TMPDIR=tmp_path, BROWSER="true"),
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as script:
+        try:
+            url = script.stdout.readline().strip()
+            assert b"<title>&lt;b&gt;out" in get(url, urlsplit(url).path)[2]
+            assert b"shown" in get(url, f"{urlsplit(url).path}trace")[2]
+        finally:
+            script.send_signal(signal.SIGINT)
+        assert script.communicate()[0] == "went on\n"
+    assert list(tmp_path.iterdir()) == []

@@ -2,21 +2,25 @@ from functools import partial
 
 import pytest
 
-from collector.driving import OUTPUTS, SANITIZER, Driver, dump_records
+from collector.driving import OUTPUTS, SANITIZER, SANITIZER_FLAGS, Driver, dump_records
 from harness import COLLECTOR, ROOT, build_sanitized, compile_native, need_itt_sdk
 
 HERE = ROOT / "tests" / "collector"
 
 
 @pytest.fixture(scope="session")
-def programs(tmp_path_factory):
+def collector():
+    if not SANITIZER:
+        return COLLECTOR
+    build = build_sanitized(SANITIZER, "pyittbind-collector")
+    return build / "native" / "collector" / "libpyittbind-collector.so"
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory, collector):
     folder = tmp_path_factory.mktemp("collector")
-    collector, flags = COLLECTOR, []
-    if SANITIZER:
-        build = build_sanitized(SANITIZER, "pyittbind-collector")
-        collector = build / "native" / "collector" / "libpyittbind-collector.so"
-        flags = [f"-fsanitize={SANITIZER}"]
-    return compile_native(HERE / "driver.cpp", folder / "driver", "-std=c++17", *flags), collector
+    flags = ["-std=c++17", *SANITIZER_FLAGS]
+    return compile_native(HERE / "driver.cpp", folder / "driver", *flags), collector
 
 
 @pytest.fixture(scope="session")

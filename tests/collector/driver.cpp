@@ -335,5 +335,11 @@ int main() {
   });
   library = dlopen(getenv("INTEL_LIBITTNOTIFY64"), RTLD_NOW);
   itt = EXPORTED(pyittbind_collector_table)();
+  // This names a library that replaces some of the calls, as through_nvtx.c does.
+  if (const char* path = getenv("DRIVER_REDIRECTION")) {
+    static IttTable redirected = *itt;
+    reinterpret_cast<void (*)(IttTable*)>(dlsym(dlopen(path, RTLD_NOW), "redirect"))(&redirected);
+    itt = &redirected;
+  }
   run(script, 0);
 }

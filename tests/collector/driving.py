@@ -9,6 +9,7 @@ from trace_files.packed import FIELDS
 
 # Set this to "address,undefined" or "thread" to test a collector built with that sanitizer.
 SANITIZER = os.environ.get("SANITIZER", "")
+SANITIZER_FLAGS = [f"-fsanitize={SANITIZER}"] if SANITIZER else []
 
 OUTPUTS = {"packed": {"PYITTBIND_OUTPUT": "out"}, "sea": {"INTEL_SEA_SAVE_TO": "out/pid"}}
 

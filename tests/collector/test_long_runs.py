@@ -214,7 +214,8 @@ def test_verbose_leaves_stdout_alone(driver):
         ("PYITTBIND_RING_SIZE", "10"),
         ("PYITTBIND_MAX_SIZE", "1e99"),
         ("PYITTBIND_PAUSED", "perhaps"),
-        ("PYITTBIND_FORWARD", "nvtx"),
+        ("PYITTBIND_FORWARD", "tracy"),
+        ("PYITTBIND_NVTX", "perhaps"),
     ],
 )
 def test_a_bad_value_warns_once_and_the_program_runs(packed, variable, value):

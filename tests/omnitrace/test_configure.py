@@ -115,12 +115,15 @@ def test_callbacks_outlive_their_result_and_replaced_ones_are_freed(python):
             references.append(weakref.ref(callback))
             omnitrace.configure(push_region=callback, queued=number < 20)
         del callback
-        for thread in threading.enumerate()[1:]:
-            thread.join()
+        # A replaced queue's thread holds its callback until it has ended, and nothing joins it.
+        deadline = time.monotonic() + 30
+        while sum(reference() is not None for reference in references) > 3:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+            gc.collect()
         gc.collect()
         play("+a")
         assert seen == [199]
-        assert sum(reference() is not None for reference in references) <= 3
     """)
 
 

@@ -6,10 +6,13 @@ from pathlib import Path
 from harness import COLLECTOR, need_program, run
 
 PUBLIC = {
+    "_probes": ["PyInit__probes"],
     "_speedups": ["PyInit__speedups"],
     "libpyittbind-collector": [
         "__itt_api_init",
         "__itt_api_fini",
+        "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
         "itt_*",
         "pyittbind_collector_*",
     ],

@@ -7,14 +7,16 @@ from harness import ROOT, run_python
 PACKAGE = ROOT / "pyittbind"
 # A layer may import those before it. "" is the modules at the top of the package.
 LAYERS = [
-    *("", "_attach", "_core", "_annotations", "omnitrace", "_auto", "_record"),
+    *("", "_attach", "_core", "_annotations", "omnitrace", "_auto", "_record", "_viewer"),
     *("trace.events", "trace._read", "trace._kinds", "trace._analysis", "trace._display"),
-    *("trace._export", "trace", "cli", "_pyinstaller"),
+    *("trace._answers", "trace._export", "trace", "cli", "_notebook", "_pyinstaller", "_pytest"),
 ]
 # The package's face gathers every layer's names, and `python -m pyittbind` runs a command.
 FACES = {"pyittbind.__init__", "pyittbind.__main__"}
 # These run only when `Recording.open()` or `subscribe()` is called. The last test checks that.
 LATE_IMPORTS = {("pyittbind._record._recording", "trace"), ("pyittbind._record._delivery", "trace")}
+# This runs only when `--torch-profiler` has a profile to merge.
+LATE_IMPORTS |= {("pyittbind._auto.torch._merging", "trace")}
 
 
 def layer(module):
@@ -78,6 +80,6 @@ def test_annotating_and_recording_load_no_reader_and_no_large_library(tmp_path):
         """,
         cwd=tmp_path,
     )
-    unwanted = ("pyittbind.trace.", "pyittbind.cli", "numpy", "rich", "pyarrow")
+    unwanted = ("pyittbind.trace.", "pyittbind.cli", "numpy", "rich", "pyarrow", "msgspec")
     assert "pyittbind._record._settings" in result.stdout.split()
     assert [name for name in result.stdout.split() if name.startswith(unwanted)] == []

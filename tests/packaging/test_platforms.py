@@ -26,7 +26,7 @@ def musl(folder):
     need_program("/lib/ld-musl-x86_64.so.1")
     zig = shlex.quote(str(Path(importlib.util.find_spec("ziglang").origin).with_name("zig")))
     # Zig compiles that library for each set of options, so CMake's trials get the build's own.
-    options = "-target x86_64-linux-musl -dynamic -O2 -fPIC"
+    options = "-target x86_64-linux-musl -dynamic -O0 -g0 -fno-sanitize=undefined -fPIC"
     # Its linker knows only the wider of these two flags.
     arguments = '"${@/-Bsymbolic-functions/-Bsymbolic}"'
     for name in ("cc", "c++"):
@@ -42,6 +42,7 @@ def client(request, tmp_path_factory):
     c, cxx, runner = request.param(folder)
     cmake = need_program("cmake")
     settings = [f"-DCMAKE_C_COMPILER={c}", f"-DCMAKE_CXX_COMPILER={cxx}", "-DPYITTBIND_STRICT=ON"]
+    settings.append("-DCMAKE_BUILD_TYPE=None")  # Unoptimised, since that compiles much faster.
     run([cmake, f"-S{ROOT}", "-Bbuild", "-GNinja", *settings], cwd=folder, timeout=900)
     run([cmake, "--build", "build"], cwd=folder, timeout=1800)
     run([cmake, "--install", "build", "--prefix", folder], cwd=folder)

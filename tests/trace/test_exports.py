@@ -14,6 +14,7 @@ import browser
 import harness
 from pyittbind import Error, trace
 from pyittbind.trace._export import layout
+from pyittbind.trace._export.timeline import Timeline
 from trace_files import fuzz, packed, timelines
 from trace_files.packed import Packed
 from trace_files.timelines import perfetto_packets
@@ -36,7 +37,13 @@ def perfetto_slices(path):
 
 
 def task_slices(opened):
-    return sorted((t.name, t.start_ns, t.duration_ns if t.finished else -1) for t in opened.tasks())
+    # On a busy machine, exit can take so long that the open tasks are drawn with an end.
+    source = opened._source
+    has_end = Timeline(source, None).ends_open_tasks(source.recordings[0])
+    tasks = opened.tasks()
+    return sorted(
+        (t.name, t.start_ns, t.duration_ns if t.finished or has_end else -1) for t in tasks
+    )
 
 
 def tangled(folder, host="node", anchor=(1, 10**18)):

@@ -102,8 +102,8 @@ def number_codes(codes):
 SAME_NAME = """
     VERSION GENERATION_SHIFT MAX_DATA MAX_DEPTH TEXT FORMATTED TEXT_OR_BYTES TIME_LIMIT NEVER_ENDS
     UNFINISHED BEGAN_BEFORE IRREGULAR CLIPPED OUTSIDE_WINDOW BY_ADDRESS NAME_LOST
-    OUTLIVES_PARENT CONTINUED ON_FLOW_LANE FROM_PARENT TO_CHILD
-    IN_FLOW HIDDEN_TASK HIDDEN LOST_KIND BEGIN_LOST
+    OUTLIVES_PARENT CONTINUED ON_FLOW_LANE FROM_PARENT TO_CHILD ON_TASK ON_SPAN
+    IN_FLOW HIDDEN_TASK HIDDEN LOST_KIND BEGIN_LOST HASHED_INDEX SAMPLE_START_KIND
 """
 CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "MAGIC": magic,
@@ -126,10 +126,13 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
     "ON_TASK_OR_SPAN": equals("kOnTask | kOnSpan"),
     "HEAP_ALLOCATE": equals("kAllocate"),
     "GENERATED_ID": equals("PYITTBIND_GENERATED_ID"),
+    "U32": equals("ITT_TYPE_U32"),
     "S64": equals("ITT_TYPE_S64"),
+    "FLOAT": equals("ITT_TYPE_FLOAT"),
     "DOUBLE": equals("ITT_TYPE_DOUBLE"),
     "NUMBER_CODES": number_codes,
     "TASK_KINDS": numbered(lambda name: "kTrackTask" if name == "task" else c_name(name)),
+    "THREAD_STATES": numbered(c_name),
     "SYNC_ACTIONS": numbered(c_name),
     "SCOPES": numbered(lambda name: f"ITT_SCOPE_{name.upper()}"),
     "RELATIONS": numbered(lambda name: f"ITT_RELATION_{name.upper()}"),
@@ -138,6 +141,8 @@ CHECKS = {name: equals(c_name(name)) for name in SAME_NAME.split()} | {
 }
 # Only Intel's header has this one.
 CHECKED_AGAINST_INTEL = {"BARRIER"}
+# Python code writes this one, and no header has it.
+NOT_FROM_C = {"SHARED_ID"}
 
 
 def false_among(checks, tmp_path):
@@ -163,7 +168,7 @@ def assigned_in(module):
 def test_every_name_in_layouts_has_a_check():
     classes = inspect.getmembers(layouts, inspect.isclass)
     own_classes = {name for name, one in classes if one.__module__ == layouts.__name__}
-    assert assigned_in(layouts) | own_classes == CHECKS.keys() | CHECKED_AGAINST_INTEL
+    assert assigned_in(layouts) | own_classes == CHECKS.keys() | CHECKED_AGAINST_INTEL | NOT_FROM_C
     assert assigned_in(packed) == set(), "define the format's constants in layouts.py"
 
 
@@ -190,5 +195,6 @@ def test_the_barrier_attribute_is_intels():
 
 def test_the_event_types_allow_the_names_that_the_reader_gives():
     assert get_args(events.TaskKind) == layouts.TASK_KINDS
+    assert get_args(events.ThreadState) == layouts.THREAD_STATES[1:]
     assert get_args(events.Scope) == tuple(layouts.SCOPES.values())
     assert get_args(get_type_hints(events.Sync)["action"]) == layouts.SYNC_ACTIONS

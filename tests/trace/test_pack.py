@@ -300,7 +300,13 @@ with itt.record("t", ring_size=1 << 20), itt.task("serving"):
         harness.run_cli("pack", "t", "-o", "t/now.ittz", cwd=tmp_path)
         expected = trace.open(tmp_path / "t").report()
     snapshot = trace.open(tmp_path / "t" / "now.ittz")
-    assert snapshot.report() == expected
+    report = snapshot.report()
+    # The open task has aged between the two readings.
+    aged = expected["end_ns"] - report["end_ns"]
+    report["end_ns"] += aged
+    report["open_tasks"][0]["duration_ns"] += aged
+    report["tasks"][1]["unfinished_ns"] += aged
+    assert aged > 0 and report == expected
     serving, *requests = snapshot.tasks()
     assert (serving.name, serving.finished, serving.began_before_window) == ("serving", False, True)
     assert 1000 < len(requests) < 60_000

@@ -49,7 +49,7 @@ def test_tasks(everything):
 
 def test_every_type_of_event_comes_in_the_order_of_the_calls(everything):
     found = list(everything.events())
-    assert {type(event) for event in found} == set(events.Event.__args__)
+    assert {type(event) for event in found} == set(events.Event.__args__) - {events.Sample}
     story = [event[:2] for event in found if isinstance(event, events.Sync | events.Marker)]
     assert story[1:5] == [
         ("prepare", "queue lock"),

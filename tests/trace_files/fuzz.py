@@ -102,6 +102,8 @@ def read_in_every_way(path, scratch):
         if isinstance(event, trace.events.Task):
             assert 0 <= event.self_ns <= event.duration_ns
     json.dumps(opened.report(by="thread", tree=True), allow_nan=False)
+    for _ in range(2):
+        json.dumps(opened.top(), allow_nan=False)
     opened.summary(by="process")._repr_html_().encode()
     opened.select(cut=opened.cuts[-1:], start=1e-8, name="*").report()
     for suffix in ("pftrace", "folded", "json"):

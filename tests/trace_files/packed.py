@@ -1,6 +1,7 @@
 """Writes the packed format from docs/format.md alone, for traces that no real run gives."""
 
 import struct
+import zlib
 
 FIELDS = (
     *("domain", "name", "type", "began", "at", "track", "id1", "id2", "other1", "other2"),
@@ -9,11 +10,13 @@ FIELDS = (
 )
 NAME, DOMAIN, TRACK, MODULE, PATH, CUT, PIECE, THREAD_NAME = range(1, 9)
 TASK_BEGIN, TASK_END, SPAN_BEGIN, SPAN_END, METADATA, MARKER = range(16, 22)
-COUNTER, RELATION, GROUP, HISTOGRAM, SYNC, HEAP = range(22, 28)
+COUNTER, RELATION, GROUP, HISTOGRAM, SYNC, HEAP, SAMPLE, PULSE = range(22, 30)
+GONE, RUNNING, GIL_WAIT, BLOCKED = range(4)
 ON_TRACK, OVERLAPPED, REGION, FRAME, EVENT = range(5)
 CARRIED, ON_TASK, ON_SPAN, TRUNCATED, CONTINUES = 1, 2, 4, 8, 16
 GAP, BEGIN_FORM, SPAN_END_FORM, NUMBER_FORM, TEXT_FORM, COUNTER_FORM = range(1, 7)
 GENERATED_ID = 0x646E696274746970
+SHARED_ID = 0x626F6A7474697970
 BLOCK_SIZE = 8192
 
 
@@ -65,6 +68,15 @@ class Stream:
         self.begin(start, name, domain, **fields)
         self.end(end)
 
+    def sample(self, time, tid, state, *frames, **fields):
+        """Each frame is a function's name and a line, outermost first. The file is /home/app.py."""
+        stack = 0
+        for name, line in frames:
+            function = self.file.index(NAME, name, name=self.file.index(NAME, "/home/app.py"))
+            caller, stack = stack, 1 << 63 | zlib.crc32(f"{stack} {name} {line}".encode())
+            self.record(PATH, time, index=stack, value=caller, name=function, count=line)
+        self.record(SAMPLE, time, within_tid=tid, type=state, index=stack, **fields)
+
     def _make_room(self, time, size):
         live_turn = self.file.live and self.file.chunks[-1:] != [self.chunk]
         if not self.chunk or live_turn or len(self.chunk["body"]) + size > self.file.chunk_size:
@@ -86,12 +98,12 @@ class Packed:
         self.chunks, self._indexes, self._threads = [], {NAME: {}, DOMAIN: {}}, {}
         self.definitions = Stream(self, 0, 0)
 
-    def index(self, kind, text):
+    def index(self, kind, text, **fields):
         known = self._indexes[kind]
         if text not in known:
             known[text] = len(known) + 1
             data = text.encode("utf-8", "surrogateescape")
-            self.definitions.record(kind, 1, data, index=known[text])
+            self.definitions.record(kind, 1, data, index=known[text], **fields)
         return known[text]
 
     def thread(self, tid=None):
@@ -130,10 +142,13 @@ class Packed:
         evicted_until=0,
         host="node",
         notes="",
+        ancestors=(),
+        command=("/bin/solver", "--fast"),
     ):
         return struct.pack(
-            "<8sIIIi7Q48s128s1792s2048s",
+            "<8sIIIi7Q48s68s3I48x1792s2048s",
             *(b"\x89ITT\r\n\x1a\n", version, BLOCK_SIZE, self.pid, rank, *anchor, 0, dropped),
             *(ring_ns, evicted_until, size, f"boot of {host}".encode(), host.encode()),
-            *(b"/bin/solver\0--fast\0", notes.encode()),
+            *(*ancestors, 0, 0, 0)[:3],
+            *("".join(f"{word}\0" for word in command).encode(), notes.encode()),
         )

@@ -54,6 +54,8 @@ def every_annotation(x):
         reused.annotate(name=counter.name), itt.annotate(size=size, text=name)
         with itt.region("r"), itt.frame(), itt.event("e"), itt.track(None, "t"), itt.paused():
             x = x.sin()
+    with itt.trace_functions(["none"], min_duration=1), itt.trace_functions():
+        x = itt.trace_functions(lambda same: same)(x)
     with domain.task("t"), domain.region(), domain.frame(), itt.Domain("new").task(), itt.Task("t"):
         itt.task_begin(name, timestamp=began, clock=clock), itt.task_end()
     domain.task_begin("t"), domain.task_end(), domain.marker("m"), domain.counter("c").add(size)

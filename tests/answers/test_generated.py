@@ -1,0 +1,196 @@
+"""Stragglers and hangs in traces that no run on one machine can give."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import run_cli
+from pyittbind import trace
+from trace_files import profiles
+from trace_files.ranks import MS, simulate
+
+
+def outline(explanation):
+    return [(one["kind"], one["ranks"], one["steps"]) for one in explanation["findings"]]
+
+
+@pytest.mark.slow
+def test_a_thousand_ranks(tmp_path):
+    slow_host = dict.fromkeys(((9, rank) for rank in range(16, 24)), 300)
+    lost = simulate(
+        tmp_path / "slow", 1000, {(3, 731): 400, (7, 731): 400, (5, 2): 200} | slow_host
+    )
+    lost -= simulate(tmp_path / "healthy", 1000, {})
+    explained = json.loads(
+        run_cli("explain", "slow", "--format=json", "--workers=2", cwd=tmp_path).stdout
+    )
+    assert outline(explained) == [
+        ("straggler", [731], [3, 7]),
+        ("straggler", list(range(16, 24)), [9]),
+        ("straggler", [2], [5]),
+    ]
+    assert sum(one["lost_ns"] for one in explained["findings"]) == pytest.approx(lost, rel=0.02)
+    assert trace.open(tmp_path / "healthy").explain()["findings"] == []
+    simulate(tmp_path / "hung", 1000, {}, hangs=(4, 512))
+    assert outline(trace.open(tmp_path / "hung").explain()) == [("hang", [512], [4])]
+
+
+@pytest.mark.parametrize(
+    ("name", "domain", "options"),
+    [
+        ("MPI_Allreduce", "app", {}),
+        ("gloo:all_reduce", "PyTorch", {}),
+        ("exchange", "collective", {}),
+        ("ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclWork*)", "kernel", {}),
+        ("ncclAllReduce", "NCCL", {"launches": True}),
+        ("nccl:all_reduce", "PyTorch", {"launches": True}),
+        ("all_reduce", "torch.collective", {"launches": True, "args": {"only_launch": 1}}),
+    ],
+)
+class TestEachKindOfCollective:
+    def test_a_straggler_is_found_whatever_the_clocks_say(self, tmp_path, name, domain, options):
+        delays = {(3, 1): 400, (6, 3): 250, (9, 1): 400}
+        lost = simulate(tmp_path / "slow", 4, delays, name=name, domain=domain, **options)
+        lost -= simulate(tmp_path / "healthy", 4, {}, name=name, domain=domain, **options)
+        explained = trace.open(tmp_path / "slow").explain()
+        assert outline(explained) == [("straggler", [1], [3, 9]), ("straggler", [3], [6])]
+        assert sum(one["lost_ns"] for one in explained["findings"]) == pytest.approx(lost, rel=0.02)
+        text = explained["findings"][0]["text"]
+        assert text.endswith("It was in the task 'checkpoint'.")
+        assert ("up to" in text) == ("launches" in options)
+        assert trace.open(tmp_path / "healthy").explain()["findings"] == []
+
+    def test_a_hang_is_found(self, tmp_path, name, domain, options):
+        simulate(tmp_path, 4, {}, name=name, domain=domain, hangs=(5, 2), **options)
+        assert outline(trace.open(tmp_path).explain()) == [("hang", [2], [5])]
+
+
+def test_a_hang_in_the_first_collective_is_found(tmp_path):
+    simulate(tmp_path, 3, {}, hangs=(0, 1))
+    assert outline(trace.open(tmp_path).explain()) == [("hang", [1], [0])]
+
+
+def test_a_wait_like_earlier_ones_is_no_hang(tmp_path):
+    simulate(tmp_path, 3, {(3, 0): 6000}, hangs=(8, 0))
+    assert outline(trace.open(tmp_path).explain()) == [("straggler", [0], [3])]
+
+
+def test_a_rank_that_waits_for_a_message_from_the_stuck_one_is_not_blamed(tmp_path):
+    simulate(tmp_path, 4, {}, hangs=(5, 1), stuck_in={2: "MPI_Recv", 3: "restart"})
+    found = trace.open(tmp_path).explain()["findings"]
+    assert sorted((one["ranks"], one["text"].split("'")[1]) for one in found) == [
+        ([1], "checkpoint"),
+        ([3], "restart"),
+    ]
+
+
+def test_most_ranks_can_be_late(tmp_path):
+    delays = {(3, 1): 300, (3, 2): 400, (3, 3): 400, (8, 1): 400, (8, 2): 400, (8, 3): 400}
+    lost = simulate(tmp_path / "slow", 4, delays) - simulate(tmp_path / "healthy", 4, {})
+    (found,) = trace.open(tmp_path / "slow").explain()["findings"]
+    assert (found["ranks"], found["steps"]) == ([1, 2, 3], [3, 8])
+    assert found["lost_ns"] == pytest.approx(lost, rel=0.02)
+
+
+def test_one_rank_with_less_to_do_makes_no_stragglers_of_the_rest(tmp_path):
+    simulate(tmp_path, 4, {(step, rank): 200 for step in range(12) for rank in (1, 2, 3)})
+    assert trace.open(tmp_path).explain()["findings"] == []
+
+
+def test_another_rank_at_every_step(tmp_path):
+    simulate(tmp_path, 4, {(step, step % 4): 100 for step in range(12)})
+    found = sorted(outline(trace.open(tmp_path).explain()))
+    assert [steps for *_, steps in found] == [[4, 8], [1, 5, 9], [2, 6, 10], [3, 7, 11]]
+
+
+def test_many_small_culprits_share_one_finding(tmp_path):
+    simulate(tmp_path, 40, {(step, step): 100 for step in range(40)}, steps=40)
+    (found,) = trace.open(tmp_path).explain()["findings"]
+    assert (found["rank"], found["ranks"]) == (None, list(range(1, 40)))
+    assert found["text"].startswith("Ranks 1, 2, 3, 4, 5 and 34 more in turn reached")
+
+
+@pytest.mark.parametrize(
+    ("options", "selection", "cause"),
+    [
+        ({"names": {1: "MPI_Barrier"}}, {}, "the ranks' calls differ"),
+        ({"args": {"ranks": 8}}, {}, "they have 8 ranks, and 4 in the trace"),
+        ({}, {"start": 0.1}, "no argument 'number'"),
+    ],
+)
+def test_what_cannot_be_lined_up_gets_a_warning_and_no_blame(tmp_path, options, selection, cause):
+    simulate(tmp_path, 4, {(3, 1): 400}, **options)
+    explained = trace.open(tmp_path).select(**selection).explain()
+    assert explained["findings"] == [] and cause in explained["warnings"][-1]
+
+
+def test_a_pack_and_parallel_workers_give_the_same(tmp_path):
+    simulate(tmp_path / "job", 9, {(3, 1): 400, (6, 8): 300})
+    expected = trace.open(tmp_path / "job").explain()
+    trace.open(tmp_path / "job").pack(tmp_path / "job.ittz")
+    assert (
+        len(expected["findings"]) == 2 and trace.open(tmp_path / "job.ittz").explain() == expected
+    )
+    with ThreadPoolExecutor(2) as executor:
+        assert (
+            trace.open(tmp_path / "job", executor=executor).select(name="x").explain() == expected
+        )
+
+
+def test_the_buckets_of_one_step_count_once_in_torch_profilers_files(tmp_path):
+    """Rank 1 is 300 ms late in step 12. Rank 0's kernels wait for each of its three buckets."""
+    name, facts = "ncclDevKernel_AllReduce_Sum_f32", {"Process Group Name": "0", "Group size": 2}
+    for rank in (0, 1):
+        events, now = [], 0
+        for step in range(10, 16):
+            delay = 300_000 * (step == 12)
+            events.append(
+                profiles.complete(f"ProfilerStep#{step}", now, 500_000 + delay, "user_annotation")
+            )
+            free = now
+            for ready in (100_000, 250_000, 400_000):
+                start = max(now + ready + delay * rank, free)
+                free = now + ready + delay + 5000
+                events.append(
+                    profiles.complete(name, start, free - start, "kernel", profiles.STREAM, **facts)
+                )
+            now += 500_000 + delay
+        profiles.save(tmp_path / f"{rank}.json", profiles.profile(events, rank))
+    (found,) = trace.open(tmp_path).explain()["findings"]
+    assert (found["rank"], found["steps"], found["lost_ns"]) == (1, [12], 300 * MS)
+
+
+def test_the_command_prints_findings_and_how_to_see_them(tmp_path):
+    simulate(
+        tmp_path / "a job", 2, {(3, 1): 400, (6, 0): 300}, name="\x1b[2J[bold]", domain="collective"
+    )
+    lines = run_cli("explain", "a job", "--top=1", cwd=tmp_path).stdout.splitlines()
+    assert lines[0].startswith(r"Rank 1 reached \x1b[2J[bold] 398 ms late at step 3")
+    assert lines[1].startswith("  See: pyittbind view 'a job' --start ")
+    assert lines[-1] == "1 more, of less cost: pyittbind explain 'a job' --top 0"
+    start, end = trace.open(tmp_path / "a job").explain()["findings"][0]["window"]
+    (shown,) = (
+        trace.open(tmp_path / "a job").select(start=start, end=end, name="checkpoint").tasks()
+    )
+    assert shown.duration_ns > 399 * MS
+
+
+def test_a_healthy_job_gets_one_line(tmp_path):
+    simulate(tmp_path, 4, {})
+    result = run_cli("explain", ".", cwd=tmp_path)
+    assert result.stderr == "" and len(result.stdout.splitlines()) == 1
+    assert result.stdout.startswith("No straggler, hang or wait for data was found.")
+
+
+def test_the_report_by_rank_blames_no_rank_for_waiting(tmp_path):
+    simulate(tmp_path, 3, {(3, 1): 400})
+    rows = {row["name"]: row for row in trace.open(tmp_path).report(by="rank")["imbalance"]}
+    assert [rows[name]["rank"] for name in ("MPI_Allreduce", "step", "checkpoint")] == [1, 1, 1]
+    assert "waited_for" in rows["MPI_Allreduce"] and "waited_for" not in rows["checkpoint"]
+
+
+def test_the_report_by_rank_does_not_remark_on_a_trifling_wait(tmp_path):
+    simulate(tmp_path, 3, {(3, 1): 1})
+    rows = {row["name"]: row for row in trace.open(tmp_path).report(by="rank")["imbalance"]}
+    assert "waited_for" not in rows["step"]
