@@ -1,12 +1,11 @@
-"""Measures pyittbind beside pyitt, ittapi, nvtx, viztracer and torch.profiler.
+"""Measures pyittbind beside pyitt, ittapi, nvtx, viztracer, py-spy, torch.profiler and Nsight.
 
 Each figure is the median of rounds in which we and the peer take turns. Traces go to the temporary
-folder (TMPDIR), which should be on the disk in question and have 2 GB free.
+folder (TMPDIR), which should be on the disk in question and have 5 GB free.
 """
 
 import argparse
 import importlib.metadata
-import importlib.util
 import json
 import os
 import platform
@@ -15,9 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import nsight
 from benchmarks.measuring import Result, python
 from benchmarks.rows import GROUPS
 from pyittbind import _paths
+
+_SETTINGS = ("INTEL_", "PYITTBIND_", "NVTX_INJECTION", "NVTX_DISABLE")
 
 
 def main() -> int:
@@ -29,10 +31,13 @@ def main() -> int:
     if unknown := set(names) - GROUPS.keys():
         parser.error(f"no group {min(unknown)!r}; there are: {', '.join(GROUPS)}")
     peers = sorted({peer for name in names for peer in GROUPS[name].needs})
-    if missing := [peer for peer in peers if importlib.util.find_spec(peer) is None]:
+    if missing := [peer for peer in peers if not any(importlib.metadata.distributions(name=peer))]:
         parser.error(f"these groups need: pip install {' '.join(missing)}")
 
-    for variable in [name for name in os.environ if name.startswith(("INTEL_", "PYITTBIND_"))]:
+    if "nvtx" in names and not (nsight.command() and nsight.headers()):
+        parser.error("the group nvtx needs NSYS and NVTX_SDK, which CONTRIBUTING.md describes")
+
+    for variable in [name for name in os.environ if name.startswith(_SETTINGS)]:
         del os.environ[variable]
     print(_machine(peers), end="\n\n")
     if args.quick:

@@ -41,6 +41,7 @@ _REPORTS = "--tree,--by thread,--by process,--by rank,--sort p99,--top 0,--forma
 _COMMANDS = [
     *(f"export TRACE -o TRACE{suffix}" for suffix in _SUFFIXES),
     *(f"report TRACE {option}" for option in _REPORTS.split(",")),
+    "report TRACE --by-arg batch --top 30",
     "diff TRACE TRACE --metric median --threshold 10%",
     "pack TRACE -o TRACE.ittz",
     *(

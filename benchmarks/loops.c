@@ -73,8 +73,12 @@ static void* record_tasks(void* argument) {
   return NULL;
 }
 
+/* With 0 threads, the caller does the work itself. */
 double task_pairs(long turns, int threads) {
-  return on_threads(record_tasks, threads, (Work){.turns = turns});
+  Work work = {.turns = turns};
+  if (threads) return on_threads(record_tasks, threads, work);
+  record_tasks(&work);
+  return work.ns / (double)turns;
 }
 
 static void* look_up_names(void* argument) {

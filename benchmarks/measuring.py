@@ -1,6 +1,7 @@
 """What every benchmark is given, how it takes turns with its peers, and what it returns."""
 
 import ctypes
+import operator
 import os
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from pyittbind import _paths
 
 ROOT = Path(__file__).resolve().parent.parent
+Contenders = Mapping[str, Callable[[], float]]
 
 
 class Result(NamedTuple):
@@ -43,24 +45,38 @@ class Bench(NamedTuple):
     def count(self, full: int) -> int:
         return max(full // 100, 2) if self.quick else full
 
-    def take_turns(
-        self, contenders: Mapping[str, Callable[[], float]], rounds: int = 9
-    ) -> dict[str, float]:
+    def take_turns(self, contenders: Contenders, rounds: int = 9) -> dict[str, float]:
         """Each contender's median. They alternate, so that a busy moment costs all alike."""
+        samples = self._samples(contenders, rounds)
+        return {name: statistics.median(values) for name, values in samples.items()}
+
+    def compare_each_round(self, contenders: Contenders, rounds: int) -> dict[str, float]:
+        """As `take_turns`, but goes by each one's ratio to the first contender in the same round.
+
+        A shared machine's speed drifts, so separate medians can differ by a few percent by chance.
+        """
+        samples = self._samples(contenders, rounds)
+        first = next(iter(samples.values()))
+        return {
+            name: statistics.median(first) * statistics.median(map(operator.truediv, values, first))
+            for name, values in samples.items()
+        }
+
+    def _samples(self, contenders: Contenders, rounds: int) -> dict[str, list[float]]:
         samples: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(2 if self.quick else 1 + rounds):
             for name, contender in contenders.items():
                 samples[name].append(contender())
         # The first round only warms up.
-        return {name: statistics.median(values[1:]) for name, values in samples.items()}
+        return {name: values[1:] for name, values in samples.items()}
 
-    def native(self) -> ctypes.CDLL:
+    def native(self, *more: str | Path) -> ctypes.CDLL:
         """loops.c, compiled and bound to our collector. Its loops return nanoseconds a turn."""
         output = self.scratch / "loops.so"
         flags = ["-O2", "-shared", "-fPIC", "-pthread", f"-I{ROOT / 'native' / 'include'}"]
         source = Path(__file__).with_name("loops.c")
         collector = [_paths.collector(), f"-Wl,-rpath,{_paths.built('lib')}"]
-        subprocess.run(["cc", *flags, source, *collector, "-o", output], check=True)
+        subprocess.run(["cc", *flags, source, *more, *collector, "-o", output], check=True)
         loops = ctypes.CDLL(str(output))
         for name, arguments in _LOOPS.items():
             getattr(loops, name).restype = ctypes.c_double

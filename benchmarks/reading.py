@@ -25,7 +25,7 @@ def _record(bench: Bench, tasks: int) -> Path:
     return folder
 
 
-def _command(name: str, trace: Path, *options: object) -> tuple[float, float]:
+def measured_command(name: str, trace: Path, *options: object) -> tuple[float, float]:
     """The seconds of a command, and the peak megabytes of its largest process."""
     output = trace.with_suffix(".pftrace")
     options += ("-o", output) if name == "export" else ()
@@ -55,8 +55,8 @@ def speed(bench: Bench) -> Iterator[Result]:
     trace = _record(bench, tasks)
     rates = bench.take_turns(
         {
-            "report": lambda: tasks / _command("report", trace)[0] / 1e6,
-            "export": lambda: tasks / _command("export", trace)[0] / 1e6,
+            "report": lambda: tasks / measured_command("report", trace)[0] / 1e6,
+            "export": lambda: tasks / measured_command("export", trace)[0] / 1e6,
             "peer": partial(_viztracer_rate, tasks // 10, bench.scratch / "viztracer.json"),
         },
         rounds=5,
@@ -72,7 +72,7 @@ def growth(bench: Bench) -> Iterator[Result]:
     peaks: dict[tuple[str, int], float] = {}
 
     def nanoseconds(name: str, tasks: int) -> float:
-        seconds, megabytes = _command(name, traces[tasks])
+        seconds, megabytes = measured_command(name, traces[tasks])
         peaks[name, tasks] = max(megabytes, peaks.get((name, tasks), 0))
         return seconds * 1e9 / tasks
 
@@ -92,7 +92,9 @@ def distinct_names(bench: Bench) -> Iterator[Result]:
         for number in range(count):
             with pyittbind.task(f"request {number:08x}"):
                 pass
-    yield Result(f"report of {count:,} names", "MB", _command("report", folder)[1], at_most=150)
+    yield Result(
+        f"report of {count:,} names", "MB", measured_command("report", folder)[1], at_most=150
+    )
 
 
 def many_ranks(bench: Bench) -> Iterator[Result]:
@@ -111,7 +113,7 @@ def many_ranks(bench: Bench) -> Iterator[Result]:
     peaks = []
 
     def seconds(workers: int) -> float:
-        seconds, megabytes = _command("report", folder, "--workers", workers)
+        seconds, megabytes = measured_command("report", folder, "--workers", workers)
         peaks.append(megabytes)
         return seconds
 
