@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -17,3 +18,7 @@ settings.load_profile("seeded")
 # A job that a script starts in the background ignores Ctrl-C, and so would the programs under test.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Some containers set this. print() then writes each word and the line's end separately, and the
+# lines of two processes that share an output get mixed.
+os.environ.pop("PYTHONUNBUFFERED", None)

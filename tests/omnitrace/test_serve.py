@@ -42,10 +42,12 @@ def test_every_call_of_every_generation_arrives(python, libraries, kind):
 def test_a_copy_of_our_library_that_has_no_bridge_is_served(python, libraries, tmp_path):
     shutil.copy(libraries.user("omnitrace-user"), tmp_path / "libomnitrace-user.so.1")
     command = [libraries.linked_to_name("libomnitrace-user.so.1"), "+a"]
-    result = python(
-        f"omnitrace.serve({command}, push_region=print, env={{'LD_LIBRARY_PATH': '.'}})"
-    )
-    assert sorted(result.stdout.split()) == ["0", "a"]
+    result = python(f"""
+        seen = []
+        omnitrace.serve({command}, push_region=seen.append, env={{"LD_LIBRARY_PATH": "."}})
+        assert seen == ["a"], seen
+    """)
+    assert result.stdout == "0\n"
 
 
 def test_children_arrive_in_order_with_their_origins(python, libraries):
