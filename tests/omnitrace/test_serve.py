@@ -202,10 +202,14 @@ def test_a_callbacks_exception_is_reported_and_ctrl_c_ends_the_program(python):
 def test_only_chained_calls_are_also_recorded(python, libraries, tmp_path, chain):
     command = [libraries.program("D"), "+a -a"]
     result = python(
-        f"itt.marker('m'), omnitrace.serve({command}, pop_region=print, chain={chain})",
+        f"""
+        seen = []
+        itt.marker("m"), omnitrace.serve({command}, pop_region=seen.append, chain={chain})
+        assert seen == ["a"], seen
+        """,
         env=harness.recording_to(tmp_path / "trace"),
     )
-    assert sorted(result.stdout.split()) == ["00", "a"]
+    assert result.stdout == "00\n"
     assert outline(trace.open(tmp_path / "trace")) == ["a"] * chain
 
 
