@@ -36,12 +36,13 @@ def test_every_thread_has_its_lines_its_state_and_its_name(scripts):
             stop.acquire()  # idle
         def eager():
             while stop.locked(): time.sleep(0.001)  # eager
-        def hidden(): itt.ignore_thread(); time.sleep(9)
+        is_hidden = threading.Event()
+        def hidden(): itt.ignore_thread(); is_hidden.set(); time.sleep(9)
         def größe_𠮷():
             libc.usleep(400_000)  # holds the GIL
         threading.Thread(target=idle, name="old", daemon=True).start()
         threading.Thread(target=hidden, daemon=True).start()
-        time.sleep(0.05)
+        is_hidden.wait()
         with itt.record("trace", sample=200):
             new = threading.Thread(target=eager, daemon=True); new.start(); new.name = "new"
             größe_𠮷()

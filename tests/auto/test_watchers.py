@@ -1,6 +1,7 @@
 """The garbage collector, the GIL, event loops and resources."""
 
 import json
+import signal
 
 import pytest
 
@@ -48,13 +49,15 @@ def test_a_recording_leaves_no_callback_and_says_if_it_lost_its_own(scripts):
 
 HOG = """
     import ctypes, json
-    libc, holding = ctypes.PyDLL(None), threading.Event()
+    libc, has_held, may_end = ctypes.PyDLL(None), threading.Event(), threading.Event()
     def hog():
-        holding.set(); libc.usleep({microseconds}); time.sleep(0.05)
+        {holding}; has_held.set(); may_end.wait()
     hogger = threading.Thread(target=hog, name="hog")
     start = time.monotonic_ns()
-    hogger.start(); holding.wait()
+    hogger.start()
+    while not has_held.is_set(): time.sleep(0.001)
     print(json.dumps([start, time.monotonic_ns(), hogger.native_id]))
+    may_end.set()
 """
 
 
@@ -70,7 +73,7 @@ HOG = """
     ids=["alone", "before the gate", "after the gate"],
 )
 def test_a_wait_for_the_gil_has_its_length_and_its_holder(scripts, before):
-    source = f"\n    {before}" + HOG.format(microseconds=300_000)
+    source = f"\n    {before}" + HOG.format(holding="libc.usleep(500_000)")
     scripts.run(source, env={} if "record" in before else scripts.variables(watch="gil"))
     recorded = trace.open(scripts.output)
     start, end, holder = json.loads(scripts.result.stdout)
@@ -78,14 +81,14 @@ def test_a_wait_for_the_gil_has_its_length_and_its_holder(scripts, before):
     assert (wait.domain, wait.name, wait.tid) == ("python.gil", "GIL wait", wait.pid)
     assert wait.args == {"holder": "hog", "holder_tid": holder}
     assert start < wait.start_ns < wait.end_ns < end
-    assert wait.duration_ns > 0.25e9
+    assert wait.duration_ns > 0.3e9
     assert recorded.report(by="thread")["tasks"][0]["thread"] == "MainThread"
 
 
 @needs_gil
 def test_a_wait_that_never_ends_is_in_the_trace(scripts):
-    killer = "\n    import signal; signal.setitimer(signal.ITIMER_REAL, 0.5)"
-    recorded = scripts.record(killer + HOG.format(microseconds=10**7), watch="gil", status=-14)
+    source = HOG.format(holding="libc.ualarm(500_000, 0); libc.pause()")
+    recorded = scripts.record(source, watch="gil", status=-signal.SIGALRM)
     [wait] = [task for task in recorded.tasks() if not task.finished]
     assert (wait.name, wait.args["holder"]) == ("GIL wait", "hog")
 

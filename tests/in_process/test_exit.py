@@ -102,8 +102,8 @@ def test_close_outwaits_the_limit_and_can_be_repeated_after_ctrl_c(tmp_path):
         go = threading.Event()
         subscription = itt.subscribe(lambda batch: [go.wait(), show(batch)])
         tasks(3)
-        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
+            threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
             subscription.close()
         except KeyboardInterrupt:
             threading.Timer(1.2, go.set).start()

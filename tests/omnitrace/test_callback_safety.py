@@ -113,8 +113,8 @@ def test_ctrl_c_stops_the_program(python):
         """
         import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         omnitrace.configure(push_region=lambda name: None)
+        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         client.push_until_failure()
         print("went on")
         """,
