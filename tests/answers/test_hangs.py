@@ -124,10 +124,12 @@ def test_the_verdict_names_a_long_task_that_ctrl_c_ended(explained):
 def test_a_gloo_rank_that_has_gone_is_named_though_nobody_waits_long(tmp_path):
     need_modules("torch")
     command = [sys.executable, PROGRAM.with_name("losing_a_rank.py")]
-    run(command, cwd=tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"})
+    run(command, cwd=tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=600)
     endings = {"kill": "It is dead", "exit": "It has exited.", "raise": "exited with ValueError."}
+    endings |= {"exit_slowly": "It has exited.", "interrupt_stuck": "It was in read_shard"}
     for fault, words in endings.items():
         (found,) = trace.open(tmp_path / fault).explain()["findings"]
         assert (found["kind"], found["rank"], found["steps"]) == ("hang", 1, [4])
         assert words in found["text"]
-    assert trace.open(tmp_path / "interrupt").explain()["findings"] == []
+    for fault in ("interrupt", "interrupt_slowly"):
+        assert trace.open(tmp_path / fault).explain()["findings"] == []

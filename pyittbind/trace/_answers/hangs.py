@@ -106,8 +106,12 @@ def _standstill(job: Job, group: Group, name: str) -> _Standstill | None:
     waits = {
         key: one for key, one in waits.items() if one.call.is_open or 2 * one.lasted >= longest
     }
+    standstill = _Standstill(group, waits, absent)
+    is_interrupted = {job.processes[one].exception for one in absent} == {INTERRUPT}
+    if is_interrupted and all(one.call.has_failed for one in waits.values()):
+        longest = max(_waited_until_silent(job, standstill, one) for one in absent)
     is_hang = longest >= _patience(group) or _has_lost_a_rank(job, ahead, absent)
-    return _Standstill(group, waits, absent) if is_hang else None
+    return standstill if is_hang else None
 
 
 def _patience(group: Group) -> int:
@@ -167,22 +171,38 @@ def _longest(standstill: _Standstill) -> tuple[int, _Wait]:
     return max(standstill.waiters.items(), key=lambda item: item[1].lasted)
 
 
+def _clock_lag(job: Job, standstill: _Standstill, process: int) -> int | None:
+    """Returns how far its clock is behind that of the rank that waited, if that can be told."""
+    waiter = _longest(standstill)[0]
+    if job.recordings[process].boot == job.recordings[waiter].boot:
+        return 0
+    # The last collective that both took part in ended at the same moment on their two clocks.
+    ends = {call.number: call.end for call in standstill.group.tails[waiter]}
+    for call in standstill.group.tails.get(process, [])[-1:]:
+        if call.number in ends:
+            return ends[call.number] - call.end
+    return None
+
+
 def _outlived_by(job: Job, standstill: _Standstill, process: int) -> int | None:
     """Returns for how much longer a rank that waited was known alive, if that can be told."""
-    waiter = _longest(standstill)[0]
+    waiter, lag = _longest(standstill)[0], _clock_lag(job, standstill, process)
     ours, theirs = job.processes[process], job.processes[waiter]
     is_one_host = job.recordings[process].boot == job.recordings[waiter].boot
     watched = (ours, theirs) if is_one_host else (ours,)
     if not ours.has_samples and all(one.last_alive == one.last_record for one in watched):
         return None
-    if is_one_host:
-        return theirs.last_alive - ours.last_alive
-    # The last collective that both took part in ended at the same moment on their two clocks.
-    ends = {call.number: call.end for call in standstill.group.tails[waiter]}
-    for call in standstill.group.tails.get(process, [])[-1:]:
-        if call.number in ends:
-            return (theirs.last_alive - ends[call.number]) - (ours.last_alive - call.end)
-    return None
+    return None if lag is None else theirs.last_alive - ours.last_alive - lag
+
+
+def _waited_until_silent(job: Job, standstill: _Standstill, process: int) -> int:
+    """Leaves out the seconds that Python can take to exit, while its connections are still open."""
+    facts, wait = job.processes[process], _longest(standstill)[1]
+    lag = _clock_lag(job, standstill, process)
+    # Samples stop, and an uncaught exception is recorded, as the exit begins.
+    if lag is None or not (facts.has_samples or facts.exception):
+        return wait.lasted
+    return min(wait.lasted, facts.last_record + lag - wait.call.start)
 
 
 def _state(job: Job, standstill: _Standstill, process: int) -> State:
@@ -197,7 +217,8 @@ def _state(job: Job, standstill: _Standstill, process: int) -> State:
     went_first = "alive" in waiters or _longest(standstill)[1].lasted < LEAST_HANG
     if _has_exited(job, process):
         has_failed = job.processes[process].exception not in (None, INTERRUPT)
-        return "exited" if is_early or went_first or has_failed else "stuck"
+        left_soon = _waited_until_silent(job, standstill, process) < LEAST_HANG
+        return "exited" if is_early or went_first or left_soon or has_failed else "stuck"
     if is_early or (state == "killed" and went_first):
         return "dead"
     return "unknown" if outlived_by is None else _stuck_or_running(job, process)
@@ -237,8 +258,9 @@ def _condition(job: Job, processes: list[int], state: State) -> str:
     ):
         return f"{it} {is_} alive but frozen, as by SIGSTOP{last_seen}"
     if _has_exited(job, process):
-        frame = own_frame(_stack_of(job, process))
-        return f"{it} {was} {f'in {frame}' if frame else 'alive'} until the job was stopped"
+        if frame := own_frame(_stack_of(job, process)):
+            return f"{it} {was} in {frame} until the job was stopped"
+        return f"{it} {was} alive meanwhile, and {has} exited since"
     still_ns, is_moving = _still_ns(job, process), state == "running"
     activity = f"{'still running' if is_moving else f'stuck for {duration(still_ns)}'} {where}"
     if is_alive:

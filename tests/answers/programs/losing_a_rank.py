@@ -1,5 +1,6 @@
 """DDP jobs whose rank 1 goes away in step 4, each in another way and into its own folder."""
 
+import atexit
 import os
 import signal
 import sys
@@ -7,17 +8,32 @@ import time
 
 import pyittbind as itt
 
+# This is registered before the package's own handlers, and so runs after them.
+exit_seconds = []
+atexit.register(lambda: time.sleep(sum(exit_seconds)))
 itt.preload()
 
 import torch  # noqa: E402
 import torch._dynamo  # noqa: E402  An optimizer imports this, which takes each rank a second.
 import torch.distributed as dist  # noqa: E402
 
+
+def interrupt():
+    signal.raise_signal(signal.SIGINT)
+
+
+def read_shard():
+    time.sleep(3)
+
+
 FAULTS = {
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "exit": sys.exit,
     "raise": lambda: int("bad batch"),
-    "interrupt": lambda: signal.raise_signal(signal.SIGINT),
+    "interrupt": interrupt,
+    "exit_slowly": lambda: (exit_seconds.append(2), sys.exit()),
+    "interrupt_slowly": lambda: (exit_seconds.append(2), interrupt()),
+    "interrupt_stuck": lambda: (read_shard(), interrupt()),
 }
 
 
