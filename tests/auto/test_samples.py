@@ -88,7 +88,7 @@ def test_a_killed_process_leaves_its_last_stack_and_when_it_was_alive(scripts):
     recorded = trace.open(scripts.output)
     last = recorded.samples()[-1]
     assert last.stack[0] == f"stuck (script.py:{scripts.line('# stuck')})"
-    assert last.duration_ns > 0.8e9
+    assert time_by(recorded.samples(), lambda sample: sample.stack)[last.stack] > 0.8
     [file] = scripts.output.glob("*.itt")
     assert len(file.read_bytes().rstrip(b"\0")) < 4096 + 30_000
 
