@@ -7,7 +7,7 @@ import pytest
 
 from harness import run_cli
 from pyittbind import trace
-from trace_files import profiles
+from trace_files import packed, profiles
 from trace_files.ranks import MS, simulate
 
 
@@ -83,6 +83,27 @@ def test_a_rank_that_waits_for_a_message_from_the_stuck_one_is_not_blamed(tmp_pa
         ([1], "checkpoint"),
         ([3], "restart"),
     ]
+
+
+@pytest.mark.parametrize("is_seen_exiting", [True, False])
+def test_a_stuck_rank_that_ctrl_c_ended_is_shown_in_its_wait(tmp_path, is_seen_exiting):
+    waiter, stuck = (packed.Packed(100 + rank, rank=rank, version=2) for rank in (0, 1))
+    for file in (waiter, stuck):
+        file.thread().task(MS, 2 * MS, "MPI_Barrier")
+    waiter.thread().begin(3 * MS, "MPI_Barrier")
+    waiter.thread(7).task(5000 * MS, 5000 * MS, "heartbeat")
+    sampler = stuck.thread(9)
+    sampler.record(packed.PULSE, 3 * MS, value=10 * MS)
+    sampler.sample(3 * MS, 101, packed.BLOCKED, ("read_shard", 12))
+    if is_seen_exiting:
+        sampler.sample(4990 * MS, 101, packed.RUNNING, ("clean_up", 30))
+    stuck.thread().record(
+        packed.MARKER, 4995 * MS, domain="python.exception", name="KeyboardInterrupt"
+    )
+    sampler.record(packed.PULSE, 5000 * MS)
+    waiter.save(tmp_path), stuck.save(tmp_path)
+    (found,) = trace.open(tmp_path).explain()["findings"]
+    assert found["text"].endswith("It was in read_shard (app.py:12) until the job was stopped.")
 
 
 def test_most_ranks_can_be_late(tmp_path):

@@ -70,6 +70,10 @@ class ThreadEnd:
         return nested[-1] if nested and not is_found_step else None
 
 
+def _long_sleeps(samples: Array) -> Array:
+    return samples.compress((samples["type"] == BLOCKED) & (2 * lengths(samples) >= LEAST_HANG))
+
+
 class Ending:
     def __init__(self) -> None:
         self._threads: dict[int, ThreadEnd] = collections.defaultdict(ThreadEnd)
@@ -127,9 +131,10 @@ class Ending:
     def _add_samples(self, tid: int, rows: Array) -> None:
         before = self._last_samples[tid]["index"] if tid in self._last_samples else 0
         ended = np.append(self._last_samples.get(tid, rows[:0]), rows[:-1])
-        is_long = (ended["type"] == BLOCKED) & (2 * lengths(ended) >= LEAST_HANG)
-        for index, start, end in columns(ended.compress(is_long), "index start end"):
+        for index, start, end in columns(_long_sleeps(ended), "index start end"):
             self._sleeps[tid, index] = max(self._sleeps[tid, index], end - start)
+        # The newest sample counts here too, since a process can exit before another is taken.
+        for index, start, end in columns(_long_sleeps(rows)[-1:], "index start end"):
             self._last_sleeps[tid] = index, start, end
         changes = rows["start"][rows["index"] != np.append(before, rows["index"][:-1])]
         if len(changes):
