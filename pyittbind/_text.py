@@ -1,5 +1,6 @@
-"""Makes users' text safe to print."""
+"""Makes users' text safe to print, and prints one-line messages."""
 
+import os
 import sys
 
 
@@ -14,3 +15,12 @@ def say(message: str) -> None:
     """Prints one line. Control characters, which a path may hold, are shown as escapes."""
     if sys.stderr:
         print(f"pyittbind: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def cause(error: Exception) -> str:
+    """Describes an expected failure in words, without Python's "[Errno 2]"."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if isinstance(error.filename, str | bytes | os.PathLike):
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return error.strerror

@@ -15,9 +15,8 @@ from pyittbind._errors import Error
 from pyittbind._notebook import _summary
 from pyittbind._record import _cells, _settings
 from pyittbind._record._recording import Recording, record
-from pyittbind._text import say
+from pyittbind._text import cause, say
 from pyittbind.cli import _recording_options
-from pyittbind.cli._messages import cause
 
 VARIABLE = "pyittbind_trace"
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from pyittbind._errors import Error
-from pyittbind.cli._messages import cause, say
+from pyittbind._text import cause, say
 
 __all__ = ["main"]
 

@@ -32,6 +32,12 @@ def row_limit(text: str) -> int:
     return int(text)
 
 
+def rows_shown(args: argparse.Namespace, default: int) -> int | None:
+    """The limit that --top sets, or None for all. JSON and CSV have no default limit."""
+    is_for_people = args.format in ("table", "text")
+    return default if args.top is None and is_for_people else args.top or None
+
+
 def _worker_count(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of processes, such as 1 or 8")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pyittbind import trace
 from pyittbind._record import _folders
+from pyittbind._text import say
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 from pyittbind.trace.events import Task, ThreadName
 
 _SUMMARY_ROWS, _FINDINGS = 15, 3

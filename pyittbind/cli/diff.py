@@ -16,9 +16,9 @@ from typing import Any
 
 from pyittbind import trace
 from pyittbind._errors import Error
+from pyittbind._text import say
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 
 _TABLE_ROWS = 30
 
@@ -66,7 +66,7 @@ def execute(args: argparse.Namespace) -> int:
     _terminal.need_stdout()
     rules = trace.Rules.checked(args.metric, args.threshold, args.min_change, args.fail_on)
     before, after = ([(str(path), _read(path, args)) for path in paths] for paths in sides)
-    top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
+    top = options.rows_shown(args, _TABLE_ROWS)
     result = trace.compare(before, after, rules, top)
     if args.format == "json":
         _terminal.print_json(result)

@@ -19,8 +19,7 @@ from pyittbind import _lib, _paths
 from pyittbind._attach import _binding, _loader, _nvtx
 from pyittbind._errors import Error
 from pyittbind._record import _settings
-from pyittbind._text import printable
-from pyittbind.cli._messages import cause
+from pyittbind._text import cause, printable
 from pyittbind.omnitrace import _files
 
 _SELF_TEST = """

@@ -13,9 +13,9 @@ import sys
 from pathlib import Path
 
 from pyittbind import trace
+from pyittbind._text import say
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 
 _FINDINGS = 10
 
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     _terminal.need_stdout()
-    top = _FINDINGS if args.top is None and args.format == "text" else args.top or None
+    top = options.rows_shown(args, _FINDINGS)
     with options.reading(args.trace, args, "Reading") as selected:
         explanation = selected.explain()
     if args.format == "json":

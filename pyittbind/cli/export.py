@@ -18,9 +18,9 @@ import argparse
 from pathlib import Path
 
 from pyittbind import trace
+from pyittbind._text import say
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,9 +10,9 @@ binaries are no longer needed. The program may still be running: that gives a sn
 import argparse
 from pathlib import Path
 
+from pyittbind._text import say
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,9 +11,9 @@ import sys
 from pathlib import Path
 
 from pyittbind import trace
+from pyittbind._text import say
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import say
 
 _TABLE_ROWS = 30
 
@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     _terminal.need_stdout()
-    top = _TABLE_ROWS if args.top is None and args.format == "table" else args.top or None
+    top = options.rows_shown(args, _TABLE_ROWS)
     shape = {"by": args.by, "by_arg": args.by_arg, "tree": args.tree, "sort": args.sort, "top": top}
     if args.format == "table":
         with options.reading(args.trace, args, "Reading") as selected:

@@ -23,8 +23,8 @@ from pyittbind._attach import _binding, _nvtx
 from pyittbind._auto import _options, _site
 from pyittbind._errors import Error
 from pyittbind._record import _claims, _folders, _job, _settings, _witness
+from pyittbind._text import cause, say
 from pyittbind.cli import _child, _recording_options
-from pyittbind.cli._messages import cause, say
 from pyittbind.omnitrace import _files
 
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127  # The exit statuses that a shell uses.

@@ -20,9 +20,9 @@ from typing import Any
 
 from pyittbind import trace
 from pyittbind._errors import Error
+from pyittbind._text import cause
 from pyittbind.cli import _reading_options as options
 from pyittbind.cli import _terminal
-from pyittbind.cli._messages import cause
 
 _REFRESH_SECONDS = 1.0
 # This is how soon the view follows a change in the terminal's size.

@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 
 from pyittbind._errors import Error
+from pyittbind._text import say
 from pyittbind._viewer._foreground import serve_until_interrupted
 from pyittbind._viewer._server import Page, installed_ui
 from pyittbind.cli import _reading_options, _terminal
-from pyittbind.cli._messages import say
 
 _EXPORTS = tuple(
     suffix + gzipped

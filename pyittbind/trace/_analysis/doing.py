@@ -11,6 +11,7 @@ from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, columns
 from pyittbind.trace._read.families import role
+from pyittbind.trace._read.grouping import last_by_thread
 from pyittbind.trace._read.layouts import RecordKind
 from pyittbind.trace._read.life import FRESH_NS, LAST_TIME_KIND, State
 from pyittbind.trace._read.recording import ProcessRecording
@@ -96,11 +97,7 @@ class Doing:
             self._threads[tid].has_left = bool(has_left)
 
     def _note_events(self, tids: Array, times: Array) -> None:
-        # The dict keeps the last time of each thread.
-        order = np.argsort(times, kind="stable")
-        for tid, time in dict(
-            zip(tids[order].tolist(), times[order].tolist(), strict=True)
-        ).items():
+        for tid, time in last_by_thread(tids, times).items():
             thread = self._threads[tid]
             thread.last_event = max(thread.last_event, time)
 

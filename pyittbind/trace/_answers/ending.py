@@ -15,7 +15,7 @@ from pyittbind.trace._answers.task_facts import SiteLabels, argument
 from pyittbind.trace._kinds import marker, sync, task
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, Column, columns
-from pyittbind.trace._read.grouping import Groups
+from pyittbind.trace._read.grouping import last_by_thread
 from pyittbind.trace._read.intervals import lengths
 from pyittbind.trace._read.scan import Batch, Scan, Site
 from pyittbind.trace._read.stacks import Frame
@@ -123,10 +123,8 @@ class Ending:
                 self.interrupted = self.interrupted or (batch.scan.sites[site].name, time)
 
     def _note_times(self, tids: Array, times: Array) -> None:
-        if len(tids):
-            threads = Groups(tids)
-            for (tid,), time in zip(threads, threads.reduced(np.maximum, times), strict=True):
-                self._threads[tid].recorded = max(self._threads[tid].recorded, time)
+        for tid, time in last_by_thread(tids, times).items():
+            self._threads[tid].recorded = max(self._threads[tid].recorded, time)
 
     def _add_samples(self, tid: int, rows: Array) -> None:
         before = self._last_samples[tid]["index"] if tid in self._last_samples else 0

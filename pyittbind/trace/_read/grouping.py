@@ -108,6 +108,14 @@ def spread(firsts: Array, counts: Array) -> tuple[Array, Array]:
     return ranges, np.arange(len(ranges)) + (firsts - (np.cumsum(counts) - counts))[ranges]
 
 
+def last_by_thread(tids: Array, times: Array) -> dict[int, int]:
+    if not len(tids):
+        return {}
+    threads = Groups(tids)
+    lasts = threads.reduced(np.maximum, times)
+    return {tid: time for (tid,), time in zip(threads, lasts, strict=True)}
+
+
 def latest(keys: list[Array], times: Array, wanted_keys: list[Array], wanted_times: Array) -> Array:
     """Finds, for each wanted key and time, the row with that key that came last by that time.
 
