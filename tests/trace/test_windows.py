@@ -61,6 +61,11 @@ def test_selections_narrow_one_another_and_leave_self_time_alone(steps):
     assert steps.select(domain="main").markers() == []
 
 
+def test_a_summary_says_when_its_patterns_match_nothing(steps):
+    assert "nothing matches the selection" in str(steps.select(name="step").summary())
+    assert "nothing matches" not in str(steps.select(name="stepped").summary())
+
+
 def test_a_ring_shows_tasks_that_began_before_its_window(tmp_path):
     file = Packed(chunk_size=1, evicted_until=500)
     thread = file.thread()

@@ -64,8 +64,8 @@ class Analysis:
             imbalance = self.tasks.imbalance({rank for rank in ranks if rank is not None})
             self.rows = {"imbalance": imbalance} | self.rows
         self.facts: Report = totals.overview.facts(source) | {"warnings": source.warnings()}
-        is_selected = source.selection.names or source.selection.domains
-        if is_selected and self.rows["samples"] and self._has_overlapped_row():
+        self.has_patterns = bool(source.selection.names or source.selection.domains)
+        if self.has_patterns and self.rows["samples"] and self._has_overlapped_row():
             self.facts["warnings"] += [_SHARED_THREAD]
         if by == "rank":
             self.facts["warnings"] += unclear_ranks(recordings)

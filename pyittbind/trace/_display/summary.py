@@ -38,6 +38,7 @@ _TIMES = {
 _SPARE = ("mean_ns", "median_ns", "p99_ns", "max_ns", "kind", "domain")
 _IMBALANCE = {"min_ns": "Min", "mean_ns": "Mean", "max_ns": "Max", "max_over_mean": "Max/mean"}
 _WAITED_FOR = "the others waited for it"
+_NO_MATCH = "nothing matches the selection; a pattern must cover the whole name, as in '*load*'"
 _OPEN_TASKS_NAMED = 5
 _MAX_INDENT = 30
 # ITT and torch.profiler each have a domain for PyTorch's operators.
@@ -52,6 +53,8 @@ class Summary:
     def __init__(self, analysis: Analysis) -> None:
         self._report, self._top = analysis.facts, analysis.top
         self._tables = [table for table in self._every_table(analysis) if table.rows]
+        if analysis.has_patterns and not self._tables:
+            self._report = self._report | {"warnings": [*self._report["warnings"], _NO_MATCH]}
 
     def __getstate__(self) -> dict[str, Any]:
         # Store the tables as plain tuples, so that a pickle names no private class.
