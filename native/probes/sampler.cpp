@@ -26,6 +26,12 @@ bool is_runnable(uint32_t tid) {
   return end_of_name != std::string::npos && (*facts)[end_of_name + 2] == 'R';
 }
 
+// Whether the thread has slept ever since its processor time was `cpu_ns`. If we have taken its
+// core, it gets that back while we ask for its state, and may fall asleep somewhere else by then.
+bool is_asleep(uint32_t tid, uint64_t cpu_ns) {
+  return cpu_time_of(tid) == cpu_ns && !is_runnable(tid) && cpu_time_of(tid) == cpu_ns;
+}
+
 }  // namespace
 
 // Follows the interpreter's list of threads, which may change meanwhile.
@@ -75,10 +81,8 @@ bool Sampler::sample(const Listed& listed, Thread& thread) {
   thread.frames.swap(frames_);
   if (waits) {
     sample.state = packed::kGilWait;
-  } else if (cpu_time_of(sample.tid) != cpu_ns || is_runnable(sample.tid)) {
-    sample.state = packed::kRunning;
   } else {
-    sample.state = packed::kBlocked;
+    sample.state = is_asleep(sample.tid, cpu_ns) ? packed::kBlocked : packed::kRunning;
   }
   return !thread.frames.empty();
 }

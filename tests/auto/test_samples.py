@@ -68,6 +68,23 @@ def test_every_thread_has_its_lines_its_state_and_its_name(scripts):
     assert recorded.warnings == []
 
 
+def test_a_thread_that_falls_asleep_during_a_sample_is_not_blocked_where_it_ran(scripts):
+    # On one core, the thread stands still as its stack is read, and runs on before its state is.
+    scripts.run(
+        """
+        import pyittbind as itt
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        def nap(): time.sleep(0.0005)
+        with itt.record("naps", sample=1000):
+            for _ in range(1500): spin(0.0002); nap()
+        """
+    )
+    samples = trace.open(scripts.folder / "naps").samples()
+    counts = Counter((functions(sample)[0], sample.state) for sample in samples)
+    assert counts["spin", "blocked"] == 0, counts
+    assert counts["nap", "blocked"] > 50 and counts["spin", "running"] > 10, counts
+
+
 def test_a_killed_process_leaves_its_last_stack_and_when_it_was_alive(scripts):
     script = scripts.write(
         """
