@@ -59,12 +59,18 @@ typedef struct SampledThread {
   size_t depth;
 } SampledThread;
 
+/* The domains of the watchers of GC, the GIL and event loops, or NULL for one that is off. */
+typedef struct Watchers {
+  const IttDomain* domains[3];
+} Watchers;
+
 /* One look at every thread that has a stack, in the order of their times. */
 typedef struct SamplingRound {
   uint64_t period_ns; /* 0 ends the sampling. */
   const SampledThread* threads;
   size_t count;
   size_t failed; /* How many of them could not be read, and repeat their previous stack. */
+  Watchers watchers;
 } SamplingRound;
 
 /* Records what has changed since the previous round. Only one thread at a time may call this. */

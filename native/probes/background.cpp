@@ -19,10 +19,11 @@ namespace probes {
 namespace {
 
 struct Background {
-  // Whoever starts or stops the thread holds this. The next three change only while it is stopped.
+  // Whoever starts or stops the thread holds this. The next four change only while it is stopped.
   std::mutex steering;
   uint64_t period_ns = 0;
   bool counts_resources = false;
+  Watchers watchers{};
   unsigned parked = 0;
   bool is_running = false;
   pthread_t thread;
@@ -60,7 +61,7 @@ void work(Background& self) {
     const uint64_t now = read_clock();
     const bool is_wanted = *is_recording && Py_IsInitialized();
     if (now >= self.next_sample) {
-      if (is_wanted) self.sampler.take_round(self.period_ns);
+      if (is_wanted) self.sampler.take_round(self.period_ns, self.watchers);
       // At even intervals the samples could keep meeting the same part of a program's loop.
       const uint64_t interval = self.period_ns / 2 + self.period_ns * (random() % 1024) / 1024;
       self.next_sample = std::max(self.next_sample + interval, read_clock() + self.period_ns / 4);
@@ -109,13 +110,13 @@ void stop(Background& self) {
 
 }  // namespace
 
-void run_in_background(uint64_t period_ns, bool counts_resources) {
+void run_in_background(uint64_t period_ns, bool counts_resources, const Watchers& watchers) {
   Background& self = background();
   std::lock_guard lock(self.steering);
   stop(self);
   const SamplingRound end{};
   if (self.period_ns && !period_ns) collector.sample(&end);
-  self.period_ns = period_ns, self.counts_resources = counts_resources;
+  self.period_ns = period_ns, self.counts_resources = counts_resources, self.watchers = watchers;
   // A forked child that is about to call exec does so before this, and then leaves no trace.
   const uint64_t first = read_clock() + 5 * kMillisecond;
   self.next_sample = period_ns ? first : INT64_MAX;

@@ -40,7 +40,7 @@ bool prepare() {
   PyObject* module = PyImport_ImportModule("gc");
   watcher.callbacks = module ? PyObject_GetAttrString(module, "callbacks") : nullptr;
   Py_XDECREF(module);
-  watcher.domain = itt->domain_create("python.gc");
+  watcher.domain = itt->domain_create(kGcDomain);
   watcher.name = itt->string_handle_create("gc");
   watcher.generation = itt->string_handle_create("generation");
   watcher.collected = itt->string_handle_create("collected");

@@ -182,7 +182,7 @@ bool waits_for_gil(unsigned long pthread) {
 
 void record_gil_waits(bool is_on) {
   if (is_on && !domain) {
-    domain = itt->domain_create("python.gil");
+    domain = itt->domain_create(kGilDomain);
     task_name = itt->string_handle_create("GIL wait");
     holder_key = itt->string_handle_create("holder");
     holder_tid_key = itt->string_handle_create("holder_tid");

@@ -101,7 +101,7 @@ PyObject* on_running_loop(PyObject* module, PyObject* loop) {
 
 void record_blocked_loops(bool is_on) {
   if (is_on && !domain) {
-    domain = itt->domain_create("python.asyncio");
+    domain = itt->domain_create(kLoopDomain);
     task_name = itt->string_handle_create("blocked loop");
   }
   // The recording may stop in the very stretch that it was meant to show.

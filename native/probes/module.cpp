@@ -57,7 +57,12 @@ PyObject* configure(PyObject*, PyObject* arguments, PyObject* keywords) {
     warn("this system lets a process read neither its memory nor /proc/self/mem, so no samples");
   record_gil_waits(gil);
   record_blocked_loops(loops);
-  run_in_background(period_ns, resources);
+  auto domain = [](bool is_on, const char* name) {
+    return is_on ? itt->domain_create(name) : nullptr;
+  };
+  const Watchers watchers{{domain(gc, kGcDomain), domain(gil && notice_gil_waits(), kGilDomain),
+                           domain(loops, kLoopDomain)}};
+  run_in_background(period_ns, resources, watchers);
   return watch_gc(gc) ? Py_NewRef(Py_None) : nullptr;
 }
 

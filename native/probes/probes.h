@@ -18,6 +18,8 @@
 namespace probes {
 
 inline constexpr uint64_t kMillisecond = 1'000'000, kSecond = 1'000'000'000;
+inline constexpr char kGcDomain[] = "python.gc", kGilDomain[] = "python.gil",
+                      kLoopDomain[] = "python.asyncio";
 
 struct Release {
   void operator()(PyObject* object) const { Py_DECREF(object); }
@@ -55,7 +57,9 @@ inline uint64_t read_clock(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 // In background.cpp. Runs the sampler, the counters of resources, both or neither on our thread.
-void run_in_background(uint64_t sampling_period_ns, bool counts_resources);
+// The sampler notes in the trace which `watchers` are on.
+void run_in_background(uint64_t sampling_period_ns, bool counts_resources,
+                       const Watchers& watchers);
 // Between these two there is no such thread. They may nest.
 void park_background();
 void unpark_background();

@@ -87,7 +87,7 @@ bool Sampler::sample(const Listed& listed, Thread& thread) {
   return !thread.frames.empty();
 }
 
-void Sampler::take_round(uint64_t period_ns) {
+void Sampler::take_round(uint64_t period_ns, const Watchers& watchers) {
   if (!list_threads() && !list_threads()) return void(++failed_);
   ++round_;
   samples_.clear();
@@ -98,7 +98,8 @@ void Sampler::take_round(uint64_t period_ns) {
     thread.sample.depth = thread.frames.size();
     samples_.push_back(thread.sample);
   }
-  const SamplingRound round{period_ns, samples_.data(), samples_.size(), std::exchange(failed_, 0)};
+  const SamplingRound round{period_ns, samples_.data(), samples_.size(), std::exchange(failed_, 0),
+                            watchers};
   collector.sample(&round);
   for (auto one = threads_.begin(); one != threads_.end();)
     one = one->second.round == round_ ? std::next(one) : threads_.erase(one);

@@ -7,7 +7,7 @@ namespace probes {
 
 class Sampler {
  public:
-  void take_round(uint64_t period_ns);
+  void take_round(uint64_t period_ns, const Watchers& watchers);
 
  private:
   struct Listed {

@@ -150,7 +150,7 @@ class Matcher {
   struct {
     uint32_t stream = 0;
     int64_t last = 0;
-    uint64_t period = 0;
+    uint64_t period = 0, watchers = 0;
     int64_t lost_until = 0;  // No sample may start before this.
   } sampling_;
   OpenTasks* current_thread_ = nullptr;

@@ -40,7 +40,7 @@ inline constexpr uint32_t kLostKind = 256, kLastTimeKind = 257;
 
 // A row of this kind says that a sample was taken. The sample itself follows once it has ended,
 // with the same `time`. Its `count` is then its duration, its `start` the time of the record that
-// ended it, and its `value` the sampler's period.
+// ended it, its `value` the sampler's period, and its `bytes` the latest pulse's `type`.
 inline constexpr uint32_t kSampleStartKind = 258;
 
 // One more packed::DataType, for metadata from a SEA folder, which does not say if it is text.

@@ -6,7 +6,8 @@ namespace reader {
 
 void Matcher::take_pulse(const Record& pulse) {
   if (pulse.fields.value) {
-    sampling_ = {pulse.stream, pulse.time, pulse.fields.value, sampling_.lost_until};
+    sampling_ = {pulse.stream, pulse.time, pulse.fields.value, pulse.fields.type,
+                 sampling_.lost_until};
   } else {
     close_samples(pulse.time);
   }
@@ -47,6 +48,7 @@ void Matcher::close_sample(const Record& sample, int64_t time) {
     piece.fields.count = static_cast<uint64_t>(std::min(end, window->to) - piece.shown);
     piece.fields.start = static_cast<uint64_t>(time);
     piece.fields.value = sampling_.period;
+    piece.fields.bytes = sampling_.watchers;
     status.first = std::min(status.first, piece.shown);
     status.last = std::max(status.last, std::min(end, window->to));
   }

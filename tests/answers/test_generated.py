@@ -201,7 +201,25 @@ def test_a_healthy_job_gets_one_line(tmp_path):
     simulate(tmp_path, 4, {})
     result = run_cli("explain", ".", cwd=tmp_path)
     assert result.stderr == "" and len(result.stdout.splitlines()) == 1
-    assert result.stdout.startswith("No straggler, hang or wait for data was found.")
+    assert result.stdout.startswith("No straggler or hang was found. Record with --auto ")
+
+
+def test_ranks_without_collectives_are_not_said_to_have_no_straggler(tmp_path):
+    simulate(tmp_path, 4, {(3, 1): 400}, name="exchange")
+    assert (
+        trace.open(tmp_path)
+        .explain()["verdict"]
+        .startswith(
+            "No hang was found. The ranks were not compared, since they recorded no collectives."
+        )
+    )
+
+
+def test_a_time_without_the_end_rules_out_no_hang_and_one_without_events_nothing(tmp_path):
+    simulate(tmp_path, 4, {}, hangs=(9, 2))
+    assert "hang" not in trace.open(tmp_path).select(end=0.05).explain()["verdict"]
+    result = run_cli("explain", ".", "--start", "1000s", cwd=tmp_path)
+    assert result.stdout.startswith("Nothing was checked, since the trace or the selected time")
 
 
 def test_the_report_by_rank_blames_no_rank_for_waiting(tmp_path):

@@ -179,3 +179,46 @@ def test_no_wait_stays_open_among_many_threads(scripts):
     )
     assert len(recorded.select(name="GIL wait").tasks()) > 100
     assert {task.depth for task in recorded.select(name="after").tasks()} == {0}
+
+
+@pytest.mark.parametrize(
+    ("options", "ruled_out", "unchecked"),
+    [
+        ({"auto": True}, "hang, or loss to GC, the GIL or a blocked loop", ""),
+        (
+            {"auto": True, "exclude": "python.gil"},
+            "hang, or loss to GC or a blocked loop",
+            "the GIL",
+        ),
+        ({"sample": 100, "watch": "asyncio"}, "hang or loss to a blocked loop", "GC or the GIL"),
+        ({"watch": "gc"}, "hang or loss to GC", "the GIL or a blocked loop"),
+        ({"sample": 100}, "hang", "GC, the GIL or a blocked loop"),
+    ],
+)
+def test_explain_rules_out_only_what_was_watched(scripts, options, ruled_out, unchecked):
+    scripts.run(
+        f"""
+        import gc, pyittbind as itt
+        with itt.record("trace", **{options}), itt.subscribe(id, domains=["other"]):
+            gc.collect(0); time.sleep(0.2)
+        """
+    )
+    advice = unchecked and f" Record with --auto to check for loss to {unchecked}."
+    recorded, pack = trace.open(scripts.output), scripts.folder / "trace.ittz"
+    assert recorded.explain()["verdict"] == f"No {ruled_out} was found.{advice}"
+    recorded.pack(pack)
+    assert trace.open(pack).explain()["verdict"] == recorded.explain()["verdict"]
+
+
+def test_a_short_time_still_shows_the_watchers_but_a_pack_of_some_tasks_does_not(scripts):
+    source = """
+        import pyittbind as itt
+        with itt.task("nap"): time.sleep(1.2)
+        """
+    recorded = scripts.record(source, auto=1)
+    end = (recorded.select(name="nap").tasks()[0].end_ns - recorded.report()["start_ns"]) / 1e9
+    verdict = recorded.select(start=end - 0.1, end=end - 0.099).explain()["verdict"]
+    assert verdict == "No loss to GC, the GIL or a blocked loop was found."
+    recorded.select(name="nap").pack(scripts.folder / "nap.ittz")
+    verdict = trace.open(scripts.folder / "nap.ittz").explain()["verdict"]
+    assert verdict.endswith("to check for loss to GC, the GIL or a blocked loop.")

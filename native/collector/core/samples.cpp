@@ -22,6 +22,16 @@ struct Written {
   bool was_busy = false;
 };
 
+// A watcher that has found nothing leaves no task. So pulses say which ones an output listens to.
+uint64_t bits_of(const Watchers& watchers, OutputSet output) {
+  uint64_t bits = 0, bit = 1;
+  for (const IttDomain* domain : watchers.domains) {
+    if (domain && domain_of(domain)->outputs & output) bits |= bit;
+    bit <<= 1;
+  }
+  return bits;
+}
+
 class Samples {
  public:
   void add(Thread& thread, const SamplingRound& round) {
@@ -33,7 +43,7 @@ class Samples {
     const bool is_due = is_new || start - last_full_ >= kLongestSilence;
     look_up(round);
     failed_ += round.failed;
-    if (is_due) pulse(thread, round.period_ns, last_full_ = start);
+    if (is_due) pulse(thread, round, last_full_ = start);
 
     for (const SampledThread* one = round.threads; one != round.threads + round.count; ++one) {
       auto found = written_.find(one->tid);
@@ -46,7 +56,7 @@ class Samples {
     // A process may be killed at any time, and its last stacks then count until the last pulse.
     const uint64_t now = thread.clock.now();
     if (now - last_record_ >= (now - last_change_) / 3 && last_change_ < start)
-      pulse(thread, round.period_ns, now);
+      pulse(thread, round, now);
   }
 
  private:
@@ -116,16 +126,22 @@ class Samples {
   }
 
   void end(Thread& thread) {
-    if (std::exchange(epoch_, 0)) pulse(thread, 0, read_clock());
+    if (std::exchange(epoch_, 0)) pulse(thread, {}, read_clock());
     written_.clear();
   }
 
-  void pulse(Thread& thread, uint64_t period_ns, uint64_t time) {
+  void pulse(Thread& thread, const SamplingRound& round, uint64_t time) {
     Event event(Kind::kPulse);
-    event.fields.value = period_ns;
+    event.fields.value = round.period_ns;
     event.fields.count = std::exchange(taken_, 0);
     event.fields.index = std::exchange(failed_, 0);
-    send(thread, event, time);
+    last_record_ = event.time = thread.clock.after(time);
+    // Each output has a filter of its own, which may leave a watcher's domain out.
+    for (OutputSet left = active_outputs; left; left &= left - 1) {
+      const OutputSet output = left & -left;
+      event.fields.type = bits_of(round.watchers, output);
+      thread.send(event, output);
+    }
   }
 
   // Samples have no domain, so no filter applies to them.

@@ -12,12 +12,11 @@ from pyittbind.trace._analysis.report import Report
 from pyittbind.trace._analysis.runs import History, finished, histories, took_turns
 from pyittbind.trace._analysis.task_rows import figure_of
 from pyittbind.trace._kinds.base import Row
+from pyittbind.trace._read.layouts import WATCHER_DOMAINS
 
 Metric = Literal["total", "self", "count", "mean", "median", "p99", "max"]
 Presence = Literal["new", "gone"]
 
-# The watchers' tasks come and go by chance, and a process may end in the middle of one.
-_WATCHED_DOMAINS = ("python.gc", "python.gil", "python.asyncio")
 _TASKS_NAMED = 3
 
 
@@ -96,7 +95,7 @@ class Comparison:
             if any(2 * len(finished(side)) <= len(side) for side in (task.before, task.after)):
                 if row["verdict"] != "unfinished":
                     row["verdict"] = "irregular"
-                    irregular += [row] * (row["domain"] not in _WATCHED_DOMAINS)
+                    irregular += [row] * (row["domain"] not in WATCHER_DOMAINS)
             # A task that is too short to fail would only raise the bar for the others.
             elif max(row["before_max"], row["after_max"]) >= rules.min_change_ns:
                 judged.append((task, row))
@@ -200,7 +199,8 @@ def _row(task: History, rules: Rules) -> Row:
 
 
 def _verdict_on_presence(task: History) -> str | None:
-    is_watched = task.site.domain in _WATCHED_DOMAINS
+    # The watchers' tasks come and go by chance, and a process may end in the middle of one.
+    is_watched = task.site.domain in WATCHER_DOMAINS
     if not is_watched and task.has_stopped_finishing():
         return "unfinished"
     if any(task.before) and any(task.after):

@@ -40,12 +40,12 @@ def longest_window(rows: Array) -> tuple[int, int]:
     return int(first["start"]), int(first["end"])
 
 
-def listed(items: Iterable[object]) -> str:
+def listed(items: Iterable[object], last: str = " and ") -> str:
     """Gives "7, 19 and 23", or the first few and how many more there are."""
     words = list(map(str, items))
     if len(words) > _LISTED:
         words[_LISTED - 1 :] = [f"{len(words) - _LISTED + 1:,} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return last.join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> str:

@@ -35,7 +35,9 @@ class ProcessFacts(NamedTuple):
     # The thread that has the steps, or else the main one.
     working_thread: int
     has_samples: bool
-    has_watchers: bool
+    has_data_waits: bool
+    # The bits of the watchers that are known to have been on.
+    watchers: int
     suspicions: list[Suspicion]
     # This is None if the end of the process lies outside the selected time.
     threads: dict[int, ThreadEnd] | None
@@ -81,7 +83,8 @@ def _read(reading: Reading) -> _Facts:
         *(status.first, status.last, status.last_record, status.last_alive),
         working_thread=int(pace.steps["tid"][0]) if len(pace.steps) else pid,
         has_samples=sampled.has_any,
-        has_watchers=stalls.has_any,
+        has_data_waits=pace.has_loop and len(pace.data) > 0,
+        watchers=sampled.watchers_on | stalls.watchers_seen,
         suspicions=list(suspector.suspicions(pid)),
         threads=ending.threads(scan) if has_end else None,
         exception=ending.exception,
@@ -97,6 +100,7 @@ class Job:
         self.recordings = source.recordings
         self.processes, self.groups = source.merged(_read, _Facts.merge)
         self.warnings: list[str] = []
+        self.lined_up = list(self._line_up())
         members = {process for group in self.groups.values() for process in group.tails}
         # A rank's helpers have its number too. They start later, and call no collectives.
         order = sorted(
@@ -130,7 +134,7 @@ class Job:
             for parent, children in families.children.items()
         }
 
-    def lined_up(self) -> Iterator[Group]:
+    def _line_up(self) -> Iterator[Group]:
         """Yields the groups whose ranks can be compared, and warns of the others."""
         for key, group in sorted(self.groups.items(), key=operator.itemgetter(0)):
             if problem := self._problem(group):

@@ -75,6 +75,7 @@ def stack_of(stacks: Stacks, index: int) -> list[Frame]:
 class Sampled:
     def __init__(self, stacks: Stacks) -> None:
         self.has_any = False
+        self.watchers_on = 0
         self.imports = sample_store()
         # For each thread: when its event loop was first and last seen idle.
         self.polls: dict[int, tuple[int, int]] = {}
@@ -83,6 +84,7 @@ class Sampled:
 
     def add(self, batch: Batch, rows: Array) -> None:
         self.has_any = True
+        self.watchers_on |= int(np.bitwise_or.reduce(sample.KIND.rows(batch)["bytes"]))
         self._times.add(batch)
         doings = translated(rows["index"], self._doings.__getitem__)
         self.imports.add(rows.compress(doings == Doing.IMPORT))

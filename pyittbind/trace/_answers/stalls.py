@@ -7,10 +7,12 @@ import numpy as np
 from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread, whole_numbers
 from pyittbind.trace._read.arrays import Array
 from pyittbind.trace._read.intervals import Longest, interval_type, intervals, lengths
+from pyittbind.trace._read.layouts import WATCHER_DOMAINS
 from pyittbind.trace._read.scan import Batch, Site
 
-GC, GIL, LOOP = 1, 2, 3
-WATCHERS = {"python.gc": GC, "python.gil": GIL, "python.asyncio": LOOP}
+# Each is its bit in a pulse, so that a number can stand for several of them.
+WATCHERS = {domain: 1 << bit for bit, domain in enumerate(WATCHER_DOMAINS)}
+GC, GIL, LOOP = WATCHERS.values()
 
 _STALL = interval_type("tid", "holder")
 
@@ -21,7 +23,7 @@ def watcher_of(site: Site) -> int:
 
 class Stalls:
     def __init__(self) -> None:
-        self.has_any = False
+        self.watchers_seen = 0
         self._labels = SiteLabels(watcher_of)
         self._kept = {watcher: Longest(_STALL) for watcher in WATCHERS.values()}
         # By watcher and tid: the time of the stalls that were too short to keep.
@@ -30,7 +32,8 @@ class Stalls:
     def add(self, batch: Batch, wanted: Array | bool = True) -> None:
         labels = self._labels.add(batch) * wanted
         for watcher in np.unique(labels[labels > 0]).tolist():
-            self.has_any, tasks = True, batch.tasks.compress(labels == watcher)
+            self.watchers_seen |= watcher
+            tasks = batch.tasks.compress(labels == watcher)
             holders = whole_numbers(batch, tasks, "holder_tid") if watcher == GIL else -1
             dropped = self._kept[watcher].add(intervals(_STALL, tasks, holder=holders))
             for tid, time in sums_by_thread(dropped["tid"], lengths(dropped)).items():

@@ -51,7 +51,7 @@ class _Delay(NamedTuple):
 
 
 def inquiries(job: Job) -> Iterator[Inquiry]:
-    delays = _without_repeats([list(_delays(job, group)) for group in job.lined_up()])
+    delays = _without_repeats([list(_delays(job, group)) for group in job.lined_up])
     if not delays:
         return
     lost = sum(one.lost for one in delays)

@@ -3,20 +3,37 @@
 from collections.abc import Iterator
 
 from pyittbind.trace._answers import stuck_threads
-from pyittbind.trace._answers.findings import LEAST_HANG, sentences
+from pyittbind.trace._answers.findings import LEAST_HANG, listed, sentences
 from pyittbind.trace._answers.job import Job
+from pyittbind.trace._answers.stalls import GC, GIL, LOOP
 from pyittbind.trace._display.tables import duration
+
+_WATCHED = {GC: "GC", GIL: "the GIL", LOOP: "a blocked loop"}
 
 
 def verdict(job: Job) -> str:
-    text = "no straggler, hang, wait for data, or loss to GC, the GIL or a blocked loop was found"
-    if not any(one.has_samples or one.has_watchers for one in job.processes.values()):
-        text = (
-            "no straggler, hang or wait for data was found. "
-            "Record with --auto to check GC, the GIL and event loops too"
-        )
+    """It rules out only the faults that the trace could have shown."""
+    facts = job.processes.values()
+    if not facts:
+        return sentences("nothing was checked, since the trace or the selected time has no events")
+    losses = [name for bit, name in _WATCHED.items() if any(one.watchers & bit for one in facts)]
+    faults = {
+        "straggler": job.lined_up,
+        "hang": any(one.threads is not None for one in facts),
+        "wait for data": any(one.has_data_waits for one in facts),
+        f"loss to {listed(losses, ' or ')}": losses,
+    }
+    checked = [fault for fault, could_show in faults.items() if could_show]
+    last = ", or " if len(checked) > 1 and len(losses) > 1 else " or "
+    unwatched = listed((name for name in _WATCHED.values() if name not in losses), " or ")
+    lacks_collectives = len(job.cast.leaders) > 1 and not job.groups
     doubts = (doubt for process in job.processes for doubt in _doubts(job, process))
-    return sentences(text, max(doubts, default=(0, ""))[1])
+    return sentences(
+        f"no {listed(checked, last)} was found" if checked else "nothing could be checked",
+        "the ranks were not compared, since they recorded no collectives" * lacks_collectives,
+        unwatched and f"record with --auto to check for loss to {unwatched}",
+        max(doubts, default=(0, ""))[1],
+    )
 
 
 def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:

@@ -129,6 +129,9 @@ def _needed(batch: Batch, plan: _Plan) -> Array:
     calls["flags"][hidden] |= np.uint64(layouts.HIDDEN)
     calls["length"][hidden & of_task] = 0  # This drops the stack.
     calls["index"][hidden & of_sampler[kept]] = 0
+    if batch.scan.selection.domains or batch.scan.selection.thins:
+        # A watcher's tasks may have been left out, so their absence no longer proves anything.
+        calls["type"][calls["kind"] == RecordKind.PULSE] = 0
     for field in _NAMING_FIELDS:
         calls[field][of_task & (needs == _Need.TIMES)] = 0
     needed: Array = calls
