@@ -1,5 +1,6 @@
 """Stragglers and hangs in traces that no run on one machine can give."""
 
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,8 @@ from harness import run_cli
 from pyittbind import trace
 from trace_files import packed, profiles
 from trace_files.ranks import MS, simulate
+
+NEXT_BATCH = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
 
 
 def outline(explanation):
@@ -180,6 +183,45 @@ def test_the_buckets_of_one_step_count_once_in_torch_profilers_files(tmp_path):
         profiles.save(tmp_path / f"{rank}.json", profiles.profile(events, rank))
     (found,) = trace.open(tmp_path).explain()["findings"]
     assert (found["rank"], found["steps"], found["lost_ns"]) == (1, [12], 300 * MS)
+
+
+def save_cycle(folder, steps, late_at=(), data_us=10):
+    """Writes torch.profiler's files of two ranks, for steps of 50 ms. Rank 1 may be 400 ms late."""
+    for rank in (0, 1):
+        events, now = [], steps[0] * 10**6
+        for step in steps:
+            delay = 400_000 * (step in late_at)
+            arrival, end = now + data_us + 45_000 + delay * rank, now + data_us + 50_000 + delay
+            events += [
+                profiles.complete(f"ProfilerStep#{step}", now, end - now, "user_annotation"),
+                profiles.complete(NEXT_BATCH, now + 1, data_us, "user_annotation"),
+                profiles.complete("gloo:all_reduce", arrival, end - arrival - 1, "user_annotation"),
+            ]
+            now = end
+        profiles.save(folder / f"{rank}.{steps[0]}.json", profiles.profile(events, rank))
+
+
+@pytest.mark.parametrize("late_at", [[16], [6, 16]])
+def test_each_cycle_of_torch_profiler_is_lined_up_by_itself(tmp_path, late_at):
+    save_cycle(tmp_path, range(2, 10), late_at)
+    save_cycle(tmp_path, range(12, 20), late_at)
+    explained = trace.open(tmp_path).explain()
+    assert outline(explained) == [("straggler", [1], late_at)] and not explained["warnings"]
+    (found,) = explained["findings"]
+    assert found["lost_ns"] == 400 * MS * len(late_at)
+    assert found["text"].startswith("Rank 1 reached gloo:all_reduce ")
+    assert f"({['33%', '50%'][len(late_at) - 1]})" in found["text"]
+
+
+def test_two_runs_in_one_folder_are_not_lined_up_with_each_other(tmp_path):
+    for run, rank in itertools.product((1, 2), (0, 1)):
+        file = packed.Packed(100 * run + rank, rank=rank, version=2)
+        for call in range(5):
+            file.thread().task((100 * run + call) * MS, (100 * run + call) * MS + 9, "MPI_Barrier")
+        file.save(tmp_path)
+    explained = trace.open(tmp_path).explain()
+    assert "straggler" not in explained["verdict"]
+    assert any("several runs of a rank" in one for one in explained["warnings"])
 
 
 def test_the_command_prints_findings_and_how_to_see_them(tmp_path):

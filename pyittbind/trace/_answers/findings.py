@@ -76,22 +76,31 @@ class Cast:
     def __init__(self, recordings: Sequence[ProcessRecording], leaders: dict[int, int]) -> None:
         """`leaders` gives the position of each rank's main process."""
         self.recordings, self.leaders = recordings, leaders
+        # For each position, the first of the same process. torch.profiler may write it many files.
+        firsts: dict[object, int] = {}
+        self.first_file = [
+            firsts.setdefault((one.process.host, one.process.pid, one.process.rank), position)
+            for position, one in enumerate(recordings)
+        ]
 
     def rank(self, process: int) -> int | None:
         return self.recordings[process].process.rank
 
     def name(self, *processes: int) -> str:
-        ranks = {process: self.rank(process) for process in processes}
-        if all(rank is not None and self.leaders[rank] == one for one, rank in ranks.items()):
+        ranks = {self.first_file[process]: self.rank(process) for process in processes}
+        if all(
+            rank is not None and self.first_file[self.leaders[rank]] == one
+            for one, rank in ranks.items()
+        ):
             return numbered("rank", sorted(rank or 0 for rank in ranks.values()))
-        if len(self.recordings) == 1:
+        if not any(self.first_file):
             return "the process"
-        pids = sorted(self.recordings[process].process.pid for process in processes)
+        pids = sorted(self.recordings[process].process.pid for process in ranks)
         return f"process{'es' * (len(pids) > 1)} {listed(pids)}"
 
     def prefix(self, process: int) -> str:
         """Starts a sentence about one process, unless the trace has no other."""
-        return f"in {self.name(process)}, " if len(self.recordings) > 1 else ""
+        return f"in {self.name(process)}, " if any(self.first_file) else ""
 
     def thread(self, process: int, tid: int) -> str:
         recording = self.recordings[process]

@@ -40,7 +40,7 @@ class _Standstill(NamedTuple):
 
 
 def findings(job: Job) -> Iterator[Finding]:
-    every = (_standstill(job, group, name) for (_, name), group in job.groups.items())
+    every = (_standstill(job, group, key.name) for key, group in job.groups.items())
     standstills = [one for one in every if one]
     if not standstills:
         yield from stuck_threads.findings(job)

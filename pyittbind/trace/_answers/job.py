@@ -1,5 +1,6 @@
 """Reads each process once, and keeps the little that the findings need of it."""
 
+import collections
 import functools
 import operator
 from collections.abc import Generator, Iterator
@@ -116,7 +117,9 @@ class Job:
         )
 
     def length(self, process: int) -> int:
-        return self.processes[process].last - self.processes[process].first
+        first = self.cast.first_file
+        files = (one for key, one in self.processes.items() if first[key] == first[process])
+        return sum(one.last - one.first for one in files)
 
     def advice(self, process: int) -> str:
         """What to say if nothing shows where a process was."""
@@ -146,6 +149,8 @@ class Job:
         count = len(group.tails)
         if group.size > 0 and count != group.size:
             return f"they have {group.size} ranks, and {count} in the trace recorded them"
+        if self._has_several_runs(group):
+            return "the trace holds several runs of a rank; read one run's files at a time"
         if count > 1 and not group.is_numbered:
             return (
                 "only a part of them was recorded or selected, and they have no argument 'number'"
@@ -154,8 +159,16 @@ class Job:
             return "the ranks' calls differ; give each communicator's calls an argument 'group'"
         return None
 
+    def _has_several_runs(self, group: Group) -> bool:
+        """Processes may share a rank that they inherited, but then they run at the same time."""
+        times = collections.defaultdict(list)
+        for process in group.tails:
+            recording, facts = self.recordings[process], self.processes[process]
+            times[recording.boot, recording.process.rank].append((facts.first, facts.last))
+        return any(max(some)[0] > min(last for _, last in some) for some in times.values())
+
 
 def _title(key: GroupKey) -> str:
-    origin, name = key
+    origin, name, _ = key
     what = "NCCL's kernels" if origin == Origin.KERNEL else "the collectives"
     return f"{what} of the group {name!r}" if name else what

@@ -39,7 +39,12 @@ _SIZE_KEYS = {Origin.KERNEL: "Group size"}
 _LAUNCHES = (Origin.NCCL_RANGE, Origin.NCCL_OPERATOR)
 _BY_NAME = (Origin.GLOO, Origin.KERNEL, *_LAUNCHES)
 
-GroupKey = tuple[Origin, str]
+
+class GroupKey(NamedTuple):
+    origin: Origin
+    name: str
+    # torch.profiler writes a file for each cycle of its schedule. This is the cycle's first step.
+    cycle: int
 
 
 class Call(NamedTuple):
@@ -105,7 +110,7 @@ class Collectives:
 
     def __init__(self) -> None:
         self._sites = CollectiveSites()
-        self._groups: Numbering[GroupKey] = Numbering()
+        self._groups: Numbering[tuple[Origin, str]] = Numbering()
         self._parts: list[Array] = []
 
     def add(self, batch: Batch) -> None:
@@ -165,7 +170,7 @@ class Collectives:
             if len(ends) > 1 and not (group.is_launch and Origin.KERNEL in origins):
                 waits = calls.compress(np.isin(calls["tid"], np.unique(own["tid"])))
                 _add_rounds(group, key[0], ends, names[ends["known"]], Covered(waits), pace)
-            yield key, group
+            yield GroupKey(*key, pace.first_profiled_step), group
 
 
 def _is_repeat(origin: Origin, origins: set[Origin]) -> bool:

@@ -17,7 +17,7 @@ _AUTOMATIC, _OTHER, _STEP, _DATA, _BACKWARD = range(5)
 _PHASES = {"step": _STEP, "data": _DATA, "backward": _BACKWARD}
 _PROFILER_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
 # A task's `number` is its step's, or for `data` 1 if the batch is its loader's first or never came.
-_PHASE = interval_type("tid", "label", "number", "is_found")
+_PHASE = interval_type("tid", "label", "number", "is_found", "is_profilers")
 # Fewer steps, or tasks of one name, are no loop.
 _FEWEST_ROUNDS = 3
 
@@ -45,6 +45,8 @@ class Pace:
         # For each thread, the sum of its tasks' durations.
         self.annotated_ns: collections.Counter[int] = collections.Counter()
         self.steps = self.data = self._backward = self._parts[0]
+        # This is -1 unless the steps are torch.profiler's.
+        self.first_profiled_step = -1
 
     def add(self, batch: Batch) -> None:
         labels, tasks = self._labels.add(batch), batch.tasks
@@ -66,15 +68,21 @@ class Pace:
             found = _PROFILER_STEP.fullmatch(sites[site].name)
             return int(found[1]) if found else -1
 
-        numbers = np.maximum(
-            whole_numbers(batch, tasks, "step"), translated(tasks["site"], number_in_name)
-        )
+        in_name = translated(tasks["site"], number_in_name)
+        numbers = np.maximum(whole_numbers(batch, tasks, "step"), in_name)
         is_open = tasks["flags"] & layouts.UNFINISHED != 0
         is_odd = is_open | (whole_numbers(batch, tasks, "first") == 1)
         numbers = np.where(labels == _DATA, is_odd, numbers)
         is_found = translated(tasks["site"], lambda site: sites[site].domain == STEP_DOMAIN)
         self._parts.append(
-            intervals(_PHASE, tasks, label=labels, number=numbers, is_found=is_found)
+            intervals(
+                _PHASE,
+                tasks,
+                label=labels,
+                number=numbers,
+                is_found=is_found,
+                is_profilers=in_name >= 0,
+            )
         )
 
     def end_scan(self) -> None:
@@ -94,6 +102,8 @@ class Pace:
         )
         rows = rows.compress(covering(steps, rows["start"]) >= 0)
         self.steps = steps
+        if steps["is_profilers"].all():
+            self.first_profiled_step = int(steps["number"][0])
         self.data, self._backward = (rows[rows["label"] == one] for one in (_DATA, _BACKWARD))
 
     @property

@@ -55,7 +55,9 @@ def _fold(
     unexamined = {process for process, _ in suspects[_EXAMINED:]}
     findings = []
     for worst, *rest in alike.values():
-        others = sorted(({one.process or 0 for one in rest} | unexamined) - {worst.process})
+        first = job.cast.first_file
+        sufferers = {first[one] for one in (*(one.process or 0 for one in rest), *unexamined)}
+        others = sorted(sufferers - {first[worst.process or 0]})
         unexamined = set()
         also = sentences(f"{job.cast.name(*others)} lost time in this way too") if others else ""
         findings.append(worst._replace(text=f"{worst.text} {also}".rstrip()))

@@ -59,7 +59,7 @@ def inquiries(job: Job) -> Iterator[Inquiry]:
         return
     by_culprits: dict[frozenset[int], list[_Delay]] = collections.defaultdict(list)
     for one in delays:
-        by_culprits[frozenset(one.culprits)].append(one)
+        by_culprits[frozenset(job.cast.first_file[process] for process in one.culprits)].append(one)
     rest = []
     for own in by_culprits.values():
         if sum(one.lost for one in own) >= max(_OWN_FINDING_SHARE * lost, LEAST_LOSS / 2):
@@ -172,7 +172,7 @@ def _blame(job: Job, delays: list[_Delay]) -> Inquiry:
     excess.add(total(profiles[len(worst) :]), -1)
     least = sum(one.lost for one in worst) / 2
 
-    culprits = sorted({process for one in delays for process in one.culprits})
+    culprits = sorted({job.cast.first_file[process] for one in delays for process in one.culprits})
     in_turn = any(len(one.culprits) < len(culprits) for one in delays)
     lost, first = sum(one.lost for one in delays), worst[0]
     steps = sorted({int(one.late["step"]) for one in delays} - {-1})
@@ -180,7 +180,7 @@ def _blame(job: Job, delays: list[_Delay]) -> Inquiry:
     when = numbered("step", steps) if steps else _calls(delays)
     if count > 6:
         when = f"{counted(count, 'step' if steps else 'call')} ({when.partition(' ')[2]})"
-    names = list(dict.fromkeys(one.name for one in worst))[:2]
+    names = list(dict.fromkeys(one.name for one in worst if 4 * one.lost >= first.lost))[:2]
     forms = plural(len(culprits))
     place, whole = excess.place(least), job.length(first.culprits[0])
     text = sentences(
