@@ -10,6 +10,7 @@ from harness import run_cli
 from pyittbind import trace
 from trace_files import packed, profiles
 from trace_files.ranks import MS, simulate
+from trace_files.training import task, within
 
 NEXT_BATCH = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
 
@@ -275,3 +276,21 @@ def test_the_report_by_rank_does_not_remark_on_a_trifling_wait(tmp_path):
     simulate(tmp_path, 3, {(3, 1): 1})
     rows = {row["name"]: row for row in trace.open(tmp_path).report(by="rank")["imbalance"]}
     assert "waited_for" not in rows["step"]
+
+
+def test_waits_for_data_are_found_in_torch_profilers_files(tmp_path):
+    save_cycle(tmp_path, range(2, 10), data_us=100_000)
+    (found,) = trace.open(tmp_path).explain()["findings"]
+    assert (found["kind"], found["lost_ns"]) == ("input", 700 * MS)
+
+
+@pytest.mark.parametrize(("epoch", "kinds"), [(1, ["input"]), (4, [])])
+def test_first_batches_count_only_if_the_loader_restarts_for_most(tmp_path, epoch, kinds):
+    file, now = packed.Packed(version=2), MS
+    for step in range(12):
+        wait, args = (100 * MS, {"first": 1}) if step % epoch == 0 else (9, {})
+        with within(file.thread(), now, now + wait + 10 * MS, "step"):
+            task(file.thread(), now + 1, now + wait, "data", **args)
+        now += wait + 10 * MS + 1
+    explained = trace.open(file.save(tmp_path)).explain()
+    assert [one["kind"] for one in explained["findings"]] == kinds

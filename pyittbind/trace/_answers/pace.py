@@ -16,7 +16,10 @@ from pyittbind.trace._read.scan import Batch, Site
 _AUTOMATIC, _OTHER, _STEP, _DATA, _BACKWARD = range(5)
 _PHASES = {"step": _STEP, "data": _DATA, "backward": _BACKWARD}
 _PROFILER_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
-# A task's `number` is its step's, or for `data` 1 if the batch is its loader's first or never came.
+# This is how PyTorch itself names the wait for a batch.
+_NEXT_BATCH = "enumerate(DataLoader)#"
+_FIRST_BATCH, _NEVER_CAME = 1, 2
+# A task's `number` is its step's, or for `data` one of those two or 0.
 _PHASE = interval_type("tid", "label", "number", "is_found", "is_profilers")
 # Fewer steps, or tasks of one name, are no loop.
 _FEWEST_ROUNDS = 3
@@ -30,6 +33,8 @@ def is_step(site: Site) -> bool:
 def _label(site: Site) -> int:
     if site.domain.startswith("python.") or site.domain == "IntelSEAPI":
         return _AUTOMATIC
+    if site.name.startswith(_NEXT_BATCH):
+        return _DATA
     return _STEP if is_step(site) else _PHASES.get(site.name, _OTHER)
 
 
@@ -71,8 +76,9 @@ class Pace:
         in_name = translated(tasks["site"], number_in_name)
         numbers = np.maximum(whole_numbers(batch, tasks, "step"), in_name)
         is_open = tasks["flags"] & layouts.UNFINISHED != 0
-        is_odd = is_open | (whole_numbers(batch, tasks, "first") == 1)
-        numbers = np.where(labels == _DATA, is_odd, numbers)
+        is_first = whole_numbers(batch, tasks, "first") == 1
+        oddities = np.where(is_open, _NEVER_CAME, is_first * _FIRST_BATCH)
+        numbers = np.where(labels == _DATA, oddities, numbers)
         is_found = translated(tasks["site"], lambda site: sites[site].domain == STEP_DOMAIN)
         self._parts.append(
             intervals(
@@ -104,7 +110,11 @@ class Pace:
         self.steps = steps
         if steps["is_profilers"].all():
             self.first_profiled_step = int(steps["number"][0])
-        self.data, self._backward = (rows[rows["label"] == one] for one in (_DATA, _BACKWARD))
+        data, self._backward = (rows[rows["label"] == one] for one in (_DATA, _BACKWARD))
+        # A loader's first batch waits for its workers to start. That is no fault, unless the loop
+        # starts the loader anew for most batches. A batch that never came is a hang.
+        is_restarting = 2 * (data["number"] == _FIRST_BATCH).sum() > len(data)
+        self.data = data.compress(data["number"] <= is_restarting * _FIRST_BATCH)
 
     @property
     def has_loop(self) -> bool:

@@ -75,9 +75,7 @@ class Suspector:
         )
 
     def _input(self) -> Iterator[Suspicion]:
-        data = self._pace.data
-        # A loader's first batch waits for its workers to start. One that never came is a hang.
-        rows = self._steady(data.compress(data["number"] != 1))
+        rows = self._steady(self._pace.data)
         if not self._pace.has_loop or not len(rows):
             return
         times = lengths(rows)
