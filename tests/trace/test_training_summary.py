@@ -50,6 +50,20 @@ def test_steps_are_split_into_their_phases(tmp_path):
     ]
 
 
+def test_the_time_between_epochs_has_a_row_but_a_pause_and_a_servers_wait_do_not(tmp_path):
+    file, second = Packed(), 10**9
+    # Each has its number, its start and its phase. Steps 2 to 4 were not recorded.
+    steps = [(0, 1, "backward"), (1, 3, "backward"), (5, 10, "backward")]
+    for number, start, phase in [*steps, (6, 14, "forward"), (7, 30, "forward")]:
+        start *= second
+        with within(file.thread(), start, start + second, "step", "torch.step", step=number):
+            file.thread().task(start + 1, start + 9, phase, "torch.step")
+    opened = trace.open(file.save(tmp_path))
+    between = [row for row in opened.report()["steps"] if row["kind"] == "between"]
+    assert figures(between, "steps total_ns") == [(2, 4 * second)]
+    assert tables(opened.summary())["Steps"][-2:] == ["other", "between steps"]
+
+
 def test_a_layers_own_time_has_its_operators_but_not_its_layers(tmp_path):
     report = trace.open(job(tmp_path)).report()
     assert figures(report["layers"], "path class calls forward_ns backward_ns own_ns") == [

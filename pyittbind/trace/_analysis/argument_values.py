@@ -1,13 +1,14 @@
 """Numbers the values that tasks have for one argument, so that tasks can be grouped by them."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pyittbind.trace._kinds import task
 from pyittbind.trace._read import layouts, values
-from pyittbind.trace._read.arrays import Array, Column, Numbering
+from pyittbind.trace._read.arrays import Array, Column, Numbering, translated
 from pyittbind.trace._read.keys import TextKeys
 from pyittbind.trace._read.scan import Batch
 
@@ -78,6 +79,22 @@ class ArgumentValues:
         numbers.extend(list(map(self._values, decoded)))
         found: Array = numbers.values[positions]
         return found
+
+
+def argument(batch: Batch, tasks: Array, key: str, number: Callable[[Any], int]) -> Array:
+    """Returns `number(value)` for each task's argument. A missing one has the value None."""
+    values = ArgumentValues(key)
+    return translated(values.of(batch._replace(tasks=tasks)), lambda one: number(values[one]))
+
+
+def whole_numbers(batch: Batch, tasks: Array, key: str) -> Array:
+    """Returns each task's argument, or -1 unless that is a whole number from 0."""
+
+    def number(value: Any) -> int:
+        is_fit = isinstance(value, int | float) and 0 <= value < layouts.TIME_LIMIT
+        return int(value) if is_fit and value == int(value) else -1
+
+    return argument(batch, tasks, key, number)
 
 
 def _with_named_nan(value: Any) -> Any:

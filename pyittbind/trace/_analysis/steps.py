@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from pyittbind.trace._analysis.argument_values import whole_numbers
 from pyittbind.trace._kinds.arguments import joined
 from pyittbind.trace._kinds.base import FormatCell, Row, Section
 from pyittbind.trace._read import layouts
@@ -19,7 +20,15 @@ _ONLY_IN_TRAINING = ("backward", "optimizer")
 # A task's part is a position in this list.
 _PARTS = (*_PHASES, "step")
 _STEP = _PARTS.index("step")
-_TASK = np.dtype([(name, "i8") for name in ("start", "end", "part")])
+_TASK = np.dtype([(name, "i8") for name in ("start", "end", "part", "number", "trains")])
+# A step ends when its loader runs out. Saving a checkpoint and restarting the loader then lie
+# between two steps. Shorter gaps than this are only the loop's own turning.
+_LEAST_GAP_NS = 1_000_000
+_PHASES_SHOWN = {
+    "training": (*_PHASES, "other"),
+    "inference": ("data", "forward", "other"),
+    "between": ("other",),
+}
 
 
 class Steps(Section):
@@ -37,10 +46,9 @@ class Steps(Section):
         self._site_parts: dict[int, int] = {}
         # A task is read when it ends, so a thread's phases wait here for their step.
         self._waiting: dict[int, list[Array]] = defaultdict(list)
+        self._latest_step: dict[int, Array] = defaultdict(lambda: np.empty(0, _TASK))
         # For each kind of step, the time in each of _PARTS and then the number of steps.
-        self._totals = {
-            kind: np.zeros(len(_PARTS) + 1, object) for kind in ("training", "inference")
-        }
+        self._totals = {kind: np.zeros(len(_PARTS) + 1, object) for kind in _PHASES_SHOWN}
 
     def add(self, batch: Batch) -> None:
         for number, name in batch.new_sites_in(STEP_DOMAIN):
@@ -53,7 +61,7 @@ class Steps(Section):
             self._add_thread(batch, tid, tasks.compress(tasks["tid"] == tid))
 
     def end_scan(self) -> None:
-        self._waiting = {}
+        self._waiting, self._latest_step = {}, {}
 
     def merge(self, later: "Steps") -> None:
         for kind, totals in later._totals.items():
@@ -67,7 +75,7 @@ class Steps(Section):
                 {"kind": kind, "phase": phase, "steps": count, "total_ns": time}
                 | {"mean_ns": time // count, "share": round(time / max(whole, 1), 4)}
                 for phase, time in times.items()
-                if count and (kind == "training" or phase not in _ONLY_IN_TRAINING)
+                if count and phase in _PHASES_SHOWN[kind]
             ]
         return rows
 
@@ -76,11 +84,12 @@ class Steps(Section):
         for kind, (*_, whole, count) in self._totals.items():
             if count:
                 times = {"total_ns": whole, "mean_ns": whole // count}
-                shown.append({"name": f"{kind} step", "steps": count} | times)
+                name = "between steps" if kind == "between" else f"{kind} step"
+                shown.append({"name": name, "steps": count} | times)
             shown += [
                 row | {"name": f"  {row['phase']}", "steps": None, "share": f"{row['share']:.1%}"}
                 for row in rows
-                if row["kind"] == kind
+                if row["kind"] == kind != "between"
             ]
         return shown
 
@@ -99,9 +108,14 @@ class Steps(Section):
         is_whole = tasks["flags"] & (layouts.UNFINISHED | layouts.BEGAN_BEFORE) == 0
         is_whole &= ~np.isin(rows["end"], [end for _, end in batch.scan.windows])
         if len(steps := rows.compress(is_step & is_whole)):
-            self._add_steps(steps.take(np.argsort(steps["start"], kind="stable")), phases)
+            steps["number"] = whole_numbers(batch, tasks.compress(is_step & is_whole), "step")
+            steps = steps.take(np.argsort(steps["start"], kind="stable"))
+            steps["trains"] = self._add_steps(steps, phases)
+            self._add_gaps(joined([self._latest_step[tid], steps]))
+            self._latest_step[tid] = steps[-1:].copy()
 
-    def _add_steps(self, steps: Array, phases: Array) -> None:
+    def _add_steps(self, steps: Array, phases: Array) -> Array:
+        """Returns which of them are training steps."""
         # Go by the times. A step whose end has a timestamp may be over before tasks nested in it.
         owners = np.searchsorted(steps["start"], phases["start"], "right") - 1
         inside = (owners >= 0) & (phases["start"] < steps["end"][owners])
@@ -114,3 +128,12 @@ class Steps(Section):
         trains[owners[np.isin(phases["part"], list(map(_PARTS.index, _ONLY_IN_TRAINING)))]] = True
         for kind, chosen in (("training", trains), ("inference", ~trains)):
             self._totals[kind] += figures[chosen].astype(object).sum(axis=0)
+        return trains
+
+    def _add_gaps(self, steps: Array) -> None:
+        """Counts no time in which steps went unrecorded, nor a server's wait for a request."""
+        earlier, later = steps[:-1], steps[1:]
+        gaps = later["start"] - earlier["end"]
+        is_counted = (later["number"] == earlier["number"] + 1) & (gaps >= _LEAST_GAP_NS)
+        gaps = gaps[is_counted & (earlier["trains"] + later["trains"] > 0)].tolist()
+        self._totals["between"][_STEP:] += sum(gaps), len(gaps)

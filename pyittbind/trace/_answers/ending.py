@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyittbind.trace._analysis.argument_values import argument
 from pyittbind.trace._answers.findings import LEAST_HANG
 from pyittbind.trace._answers.pace import is_step
 from pyittbind.trace._answers.sampled import BLOCKED, stack_of
 from pyittbind.trace._answers.stalls import watcher_of
-from pyittbind.trace._answers.task_facts import SiteLabels, argument
+from pyittbind.trace._answers.task_facts import SiteLabels
 from pyittbind.trace._kinds import marker, sync, task
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, Column, columns

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyittbind.trace._analysis.argument_values import argument, whole_numbers
 from pyittbind.trace._analysis.collectives import CollectiveSites, Origin, Pattern
 from pyittbind.trace._answers.pace import Pace
-from pyittbind.trace._answers.task_facts import argument, whole_numbers
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, Numbering
 from pyittbind.trace._read.intervals import Covered, interval_type, intervals

@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 
+from pyittbind.trace._analysis.argument_values import whole_numbers
 from pyittbind.trace._analysis.steps import STEP_DOMAIN
-from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread, whole_numbers
+from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, Column, translated
 from pyittbind.trace._read.intervals import covering, interval_type, intervals

@@ -4,7 +4,8 @@ import collections
 
 import numpy as np
 
-from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread, whole_numbers
+from pyittbind.trace._analysis.argument_values import whole_numbers
+from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread
 from pyittbind.trace._read.arrays import Array
 from pyittbind.trace._read.intervals import Longest, interval_type, intervals, lengths
 from pyittbind.trace._read.layouts import WATCHER_DOMAINS
