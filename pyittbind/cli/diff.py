@@ -68,6 +68,11 @@ def execute(args: argparse.Namespace) -> int:
     before, after = ([(str(path), _read(path, args)) for path in paths] for paths in sides)
     top = options.rows_shown(args, _TABLE_ROWS)
     result = trace.compare(before, after, rules, top)
+    if args.min_duration and args.threshold is not None:
+        result["warnings"].append(
+            "warning: a task that grew past --min-duration passes as new; "
+            "to let only small changes pass, give --min-change instead"
+        )
     if args.format == "json":
         _terminal.print_json(result)
     elif args.format == "csv":

@@ -86,6 +86,17 @@ def test_too_few_runs_are_said_to_be_so(record, diff):
     assert warns(diff(runs[:1] * 3, runs[1:]), "the same run is given twice before")
 
 
+def test_what_would_blind_the_gate_is_warned_of(record, diff):
+    before, after = ([record({"a": time + i}) for i in range(3)] for time in (20, 60))
+    assert not diff(before, after, *GATE)["warnings"]
+    assert warns(diff(before + after, after, *GATE), "the same run is given on both sides")
+    assert warns(diff(before, after, *GATE, "--min-duration", "40ms"), "give --min-change")
+    layered = record({"fc": 1}, domain="torch.module")
+    assert warns(
+        diff(before[0], layered), "only the runs after the change have the tasks of --torch"
+    )
+
+
 def test_traces_packs_and_reports_mix_and_the_method_gives_the_json(record, diff, tmp_path):
     before, after = ([record({"a": time + i / 10}) for i in range(3)] for time in (10, 20))
     expected = diff(before, after, *GATE)

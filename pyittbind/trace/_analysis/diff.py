@@ -8,15 +8,19 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from pyittbind.trace._analysis import noise
+from pyittbind.trace._analysis.layers import LAYER_DOMAIN
 from pyittbind.trace._analysis.report import Report
 from pyittbind.trace._analysis.runs import History, finished, histories, took_turns
 from pyittbind.trace._analysis.task_rows import figure_of
 from pyittbind.trace._kinds.base import Row
 from pyittbind.trace._read.layouts import WATCHER_DOMAINS
+from pyittbind.trace._read.stacks import FUNCTION_DOMAIN
 
 Metric = Literal["total", "self", "count", "mean", "median", "p99", "max"]
 Presence = Literal["new", "gone"]
 
+# The options that record so many tasks that they change the times of the others.
+_OPTIONS = {LAYER_DOMAIN: "--torch", FUNCTION_DOMAIN: "--functions"}
 _TASKS_NAMED = 3
 
 
@@ -58,6 +62,7 @@ class Comparison:
             self._judge_noise(pairs, len(before), took_turns(before, after))
         if any(row["count_before"] and row["count_after"] for _, row in pairs):
             self._warn_of_few_runs(before, after)
+            self._warn_of_other_options(tasks)
         failing = {"regressed", "unfinished", *rules.fail_on} if rules.is_gate else set()
         for _, row in pairs:
             row["regressed"] = row["verdict"] in failing
@@ -135,9 +140,21 @@ class Comparison:
                 f"{len(before)} and {len(after)} runs cannot judge noise well: unchanged code may "
                 f"fail 1 time in {splits}; {advice}"
             )
+        if any(run in before for run in after):
+            self._warn("the same run is given on both sides, which hides a change")
         for name, runs in (("before", before), ("after", after)):
             if any(run == earlier for number, run in enumerate(runs) for earlier in runs[:number]):
                 self._warn(f"the same run is given twice {name} the change, which hides its noise")
+
+    def _warn_of_other_options(self, tasks: Sequence[History]) -> None:
+        for domain, option in _OPTIONS.items():
+            own = [task for task in tasks if task.site.domain == domain]
+            in_before = any(any(task.before) for task in own)
+            if in_before != any(any(task.after) for task in own):
+                self._warn(
+                    f"only the runs {'before' if in_before else 'after'} the change have the tasks "
+                    f"of {option}, which add to others' time and take from their self time"
+                )
 
     def _warn(self, message: str) -> None:
         self.warnings.append(f"warning: {message}")
