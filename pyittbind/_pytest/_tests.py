@@ -27,12 +27,18 @@ class TestTasks:
             task.annotate(outcome="interrupted" if result.excinfo else worst)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        # Whichever test comes first pays for a shared fixture. This task shows how much.
-        with contextlib.ExitStack() as stack:
-            if fixturedef.scope != "function":
-                _enter(stack, fixturedef.argname, FIXTURE_DOMAIN)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function":
             yield
+            return
+        # The first and the last test pay for a shared fixture. These tasks show how much.
+        # Finalizers run in reverse order, so our two lie around the fixture's own.
+        name, teardown = fixturedef.argname, contextlib.ExitStack()
+        request.addfinalizer(teardown.close)
+        with contextlib.ExitStack() as setup:
+            _enter(setup, name, FIXTURE_DOMAIN)
+            yield
+        request.addfinalizer(lambda: _enter(teardown, f"{name} teardown", FIXTURE_DOMAIN))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         outcome: str = report.outcome

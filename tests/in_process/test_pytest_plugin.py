@@ -20,6 +20,8 @@ SUITE = """
     @pytest.fixture(scope="session")
     def database():
         with itt.task("connect"): pass
+        yield
+        with itt.task("disconnect"): pass
 
     @pytest.fixture
     def broken_teardown():
@@ -92,6 +94,7 @@ def test_each_test_is_a_task_with_its_outcome_and_its_annotations(tmp_path, opti
         *("test_passes > inner", "test_passes > database > connect"),
         *("test_awaits > request > query", "child"),
     } <= set(call_paths(folder))
+    assert any(path.endswith(" > database teardown > disconnect") for path in call_paths(folder))
     assert not trace.open(folder).warnings
 
 
