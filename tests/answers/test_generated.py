@@ -90,12 +90,13 @@ def test_a_rank_that_waits_for_a_message_from_the_stuck_one_is_not_blamed(tmp_pa
 
 
 @pytest.mark.parametrize("is_seen_exiting", [True, False])
-def test_a_stuck_rank_that_ctrl_c_ended_is_shown_in_its_wait(tmp_path, is_seen_exiting):
+@pytest.mark.parametrize("waited", [5000 * MS, 12_000 * MS])
+def test_a_stuck_rank_that_ctrl_c_ended_is_shown_in_its_wait(tmp_path, is_seen_exiting, waited):
     waiter, stuck = (packed.Packed(100 + rank, rank=rank, version=2) for rank in (0, 1))
     for file in (waiter, stuck):
         file.thread().task(MS, 2 * MS, "MPI_Barrier")
     waiter.thread().begin(3 * MS, "MPI_Barrier")
-    waiter.thread(7).task(5000 * MS, 5000 * MS, "heartbeat")
+    waiter.thread(7).task(waited, waited, "heartbeat")
     sampler = stuck.thread(9)
     sampler.record(packed.PULSE, 3 * MS, value=10 * MS)
     sampler.sample(3 * MS, 101, packed.BLOCKED, ("read_shard", 12))

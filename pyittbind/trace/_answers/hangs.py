@@ -216,9 +216,11 @@ def _state(job: Job, standstill: _Standstill, process: int) -> State:
     waiters = {job.recordings[one].state for one in standstill.waiters}
     went_first = "alive" in waiters or _longest(standstill)[1].lasted < LEAST_HANG
     if _has_exited(job, process):
-        has_failed = job.processes[process].exception not in (None, INTERRUPT)
+        exception = job.processes[process].exception
         left_soon = _waited_until_silent(job, standstill, process) < LEAST_HANG
-        return "exited" if is_early or went_first or left_soon or has_failed else "stuck"
+        # Ctrl-C only ends a hang, however long the others take to go after it.
+        left_by_itself = exception != INTERRUPT and (is_early or exception)
+        return "exited" if left_by_itself or went_first or left_soon else "stuck"
     if is_early or (state == "killed" and went_first):
         return "dead"
     return "unknown" if outlived_by is None else _stuck_or_running(job, process)
