@@ -200,6 +200,20 @@ def test_a_very_deep_stack_keeps_its_inner_frames(scripts):
     assert longest.stack[1024:] == ("(outer frames left out)",)
 
 
+def test_forked_workers_add_no_time_to_the_line_that_forked_them(scripts):
+    source = """
+        import multiprocessing
+        def work(): time.sleep(0.2)
+        def start():
+            worker = multiprocessing.get_context("fork").Process(target=work)
+            worker.start()
+            return worker
+        start().join()
+        """
+    stacks = {functions(one) for one in scripts.record(source, sample=100).samples()}
+    assert {stack for stack in stacks if "work" in stack} == {("work", "run", "_bootstrap")}
+
+
 def test_a_pause_has_no_samples(scripts):
     source = """
         import pyittbind as itt

@@ -139,7 +139,7 @@ def _waits_for_workers(trainer: Profile) -> bool:
 
 
 def _while_fetching(worker: Profile) -> Profile:
-    """Leaves out a worker's idle time, and the frames that a forked one has from its trainer."""
+    """Leaves out a worker's idle time, and the frames of its own loop."""
     fetching = Profile(tasks=worker.tasks)
     for stack, time in worker.stacks.items():
         depths = [at for at, frame in enumerate(stack) if frame.function.file.endswith(_FETCHING)]

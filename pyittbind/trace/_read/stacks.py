@@ -62,7 +62,15 @@ class Stacks:
             if name not in self.functions or len(frames) == _DEEPEST:
                 return [*frames, _MISSING]
             frames.append(Frame(self.functions[name], line))
+            if _starts_a_worker(self.functions[name]):
+                break
         return _without_kernel(frames) or [_MISSING]
+
+
+def _starts_a_worker(function: Function) -> bool:
+    """A forked worker keeps its parent's frames outside this one, but never runs their lines."""
+    name, file, *_ = function
+    return name.endswith("_bootstrap") and file.endswith("/multiprocessing/process.py")
 
 
 def _without_kernel(frames: list[Frame]) -> list[Frame]:
