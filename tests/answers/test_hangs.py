@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import importlib.util
 import os
 import re
 import signal
@@ -20,6 +21,8 @@ JOBS = [
     *(f"{job} --auto" for job in ("stuck_rank", "dead_rank", "deadlock", "unannotated")),
     *(f"{job} --auto" for job in ("lost_reply", "idle_service", "long_computation")),
     *(f"{job} --auto" for job in ("larger_input", "polling", "stuck_pool")),
+    *(f"{job} --auto" for job in ("waiting_for_a_child", "pool_awaits_itself")),
+    *["idle_greenlets --auto"] * bool(importlib.util.find_spec("gevent")),
     *("stuck_rank", "dead_rank", "deadlock", "one_task", "long_computation", "interrupted"),
 ]
 HANG_SECONDS = 3.5
@@ -107,12 +110,19 @@ def test_one_process_that_is_stuck(explained, job, words, is_alive):
     [
         ("idle_service --auto", "was found."),
         ("polling --auto", "was found."),
+        ("waiting_for_a_child --auto", "was found."),
+        ("pool_awaits_itself --auto", r"waited for .* in pool_awaits_itself .* others wait too."),
         ("larger_input --auto", r"still computing after .* 'solve'; no other took over .*"),
     ],
 )
 def test_what_idles_or_computes_is_no_hang(explained, job, ending, is_alive):
     explanation = explained[job, is_alive]
     assert re.search(f"{ending}$", explanation["verdict"] or ""), explanation
+
+
+def test_an_idle_hub_of_gevent_is_no_hang(explained):
+    need_modules("gevent")
+    assert explained["idle_greenlets --auto", True]["findings"] == []
 
 
 def test_the_verdict_names_a_long_task_that_ctrl_c_ended(explained):

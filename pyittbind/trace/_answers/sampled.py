@@ -29,10 +29,12 @@ class Doing(enum.IntEnum):
 
 # These match the file and the function of a stack's innermost frame.
 _WAITS = {
-    Doing.POLL: re.compile(r"selectors\.py |asyncio/|uvloop/"),
+    Doing.POLL: re.compile(
+        r"selectors\.py |asyncio/|uvloop/|gevent/hub\.py |trio/_core/|twisted/internet/"
+    ),
     Doing.LISTEN: re.compile(r"socket\.py .*accept|subprocess\.py |multiprocessing/"),
     Doing.JOIN: re.compile(r"threading\.py .*(join|_wait_for_tstate_lock|_shutdown)"),
-    Doing.PARK: re.compile(r"threading\.py |queue\.py |concurrent/futures/"),
+    Doing.PARK: re.compile(r"threading\.py |queue\.py |concurrent/futures/|gevent/_threading"),
 }
 # These wait through a Condition, and so are further out in a stack.
 _RESULTS = re.compile(

@@ -13,6 +13,7 @@ from pyittbind.trace._display.tables import cell, duration
 # A task is overdue once it has lasted this many times as long as any of several before it.
 _TIMES_LONGEST, _FEWEST_BEFORE = 10, 3
 _THREADS_NAMED, _ARGUMENTS_SHOWN = 4, 4
+_POOLS = ("/concurrent/futures/thread.py", "/multiprocessing/pool.py")
 
 _Threads = Mapping[int, ThreadEnd]
 
@@ -130,10 +131,26 @@ def _blocked(threads: _Threads, main: ThreadEnd | None, now: int) -> dict[int, i
     """Takes the threads of a job in which nothing moves. Those that wait for work are only idle."""
     if main is None or any(one.state == "running" for one in threads.values()):
         return {}
-    waits_for_work = _doing(main) in (Doing.POLL, Doing.LISTEN)
-    if waits_for_work or (_doing(main) == Doing.PARK and not main.innermost):
+    if _waits_for_work(main) or (_doing(main) == Doing.PARK and not main.innermost):
         return {}
+    if _doing(main) == Doing.JOIN and any(map(_waits_for_work, threads.values())):
+        # It may be waiting only for that thread. Of the others, only a pool's are surely awaited.
+        threads = {tid: one for tid, one in threads.items() if _is_in_a_pool(one)}
     return {tid: one.active for tid, one in threads.items() if is_blocked_at_work(one, now)}
+
+
+def _waits_for_work(thread: ThreadEnd) -> bool:
+    return _doing(thread) in (Doing.POLL, Doing.LISTEN)
+
+
+def _is_in_a_pool(thread: ThreadEnd) -> bool:
+    return any(frame.function.file.endswith(_POOLS) for frame in thread.stack)
+
+
+def awaits_idle_threads(threads: _Threads, main: ThreadEnd, now: int) -> bool:
+    """It may be a deadlock, but samples cannot tell whether any of the waits has a timeout."""
+    all_wait = all(_doing(one) in (Doing.PARK, Doing.JOIN) for one in threads.values())
+    return all_wait and _doing(main) == Doing.JOIN and _sleeps_long(main, now)
 
 
 def task_with_arguments(task: OpenTask) -> str:

@@ -43,7 +43,9 @@ def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
     if facts.interrupted:
         name, age = facts.interrupted
         yield age, f"{prefix}Ctrl-C ended the task {name!r} after {duration(age)}"
-    for tid, thread in (facts.threads or {}).items() if recording.state != "ended" else ():
+    threads = facts.threads if facts.threads and recording.state != "ended" else {}
+    for tid, thread in threads.items():
+        is_main = tid == recording.process.pid
         task, who = thread.innermost, prefix + job.cast.thread(process, tid)
         is_silent, where = now - thread.recorded >= LEAST_HANG, stuck_threads.whereabouts(thread)
         if task and is_silent and not facts.has_samples:
@@ -53,6 +55,9 @@ def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
             if stuck_threads.is_overdue(task, now):
                 age, usual = now - task.start, f"no other took over {duration(task.longest)}"
                 yield age, f"{who} is still computing after {duration(age)} {where}; {usual}"
-        elif tid == recording.process.pid and stuck_threads.is_blocked_at_work(thread, now):
+        elif is_main and stuck_threads.is_blocked_at_work(thread, now):
             age = now - thread.woke
             yield age, f"{who} has been blocked for {duration(age)} {where}, while others run"
+        elif is_main and stuck_threads.awaits_idle_threads(threads, thread, now):
+            age = now - thread.woke
+            yield age, f"{who} has waited for {duration(age)} {where}, and all others wait too"

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import queue
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -110,9 +111,33 @@ def polling():
 
 
 def stuck_pool():
+    threading.Thread(target=lambda: asyncio.run(asyncio.sleep(600))).start()
     with ThreadPoolExecutor(2) as pool:
         pool.submit(int)
         pool.submit(read_shard).result()
+
+
+def waiting_for_a_child():
+    threading.Thread(target=lambda: time.sleep(600)).start()
+    with ThreadPoolExecutor(1) as pool:
+        child = pool.submit(subprocess.run, ["sleep", "600"])
+        print(flush=True)
+        child.result()
+
+
+def pool_awaits_itself():
+    pool = ThreadPoolExecutor(1)
+    outer = pool.submit(lambda: pool.submit(int).result())
+    print(flush=True)
+    outer.result()
+
+
+def idle_greenlets():
+    import gevent
+
+    gevent.get_hub().threadpool.apply(int)
+    print(flush=True)
+    gevent.sleep(600)
 
 
 def interrupted():
@@ -125,6 +150,9 @@ def interrupted():
     "larger_input": larger_input,
     "polling": polling,
     "stuck_pool": stuck_pool,
+    "waiting_for_a_child": waiting_for_a_child,
+    "pool_awaits_itself": pool_awaits_itself,
+    "idle_greenlets": idle_greenlets,
     "interrupted": interrupted,
     "stuck_rank": lambda: ranks(read_shard),
     "dead_rank": lambda: ranks(die),
