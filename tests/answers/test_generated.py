@@ -266,6 +266,15 @@ def test_a_time_without_the_end_rules_out_no_hang_and_one_without_events_nothing
     assert result.stdout.startswith("Nothing was checked, since the trace or the selected time")
 
 
+@pytest.mark.parametrize(("start", "is_checked"), [(5, True), (9, False)])
+def test_the_last_second_alone_rules_out_no_hang(tmp_path, start, is_checked):
+    file = packed.Packed(version=2)
+    for time in range(MS, 10_000 * MS, 500 * MS):
+        file.thread().task(time, time + MS, "work")
+    verdict = trace.open(file.save(tmp_path)).select(start=start).explain()["verdict"]
+    assert verdict.startswith("No hang was found." if is_checked else "Nothing could be checked.")
+
+
 def test_the_report_by_rank_blames_no_rank_for_waiting(tmp_path):
     simulate(tmp_path, 3, {(3, 1): 400})
     rows = {row["name"]: row for row in trace.open(tmp_path).report(by="rank")["imbalance"]}

@@ -222,3 +222,25 @@ def test_a_short_time_still_shows_the_watchers_but_a_pack_of_some_tasks_does_not
     recorded.select(name="nap").pack(scripts.folder / "nap.ittz")
     verdict = trace.open(scripts.folder / "nap.ittz").explain()["verdict"]
     assert verdict.endswith("to check for loss to GC, the GIL or a blocked loop.")
+
+
+def test_a_loop_that_is_blocked_at_the_edge_of_a_selection_is_not_just_starting(scripts):
+    source = """
+        import asyncio, pyittbind as itt
+        def stall(): itt.cut("stall"); time.sleep(0.3); itt.cut("rest")
+        async def main():
+            await asyncio.sleep(0.1); stall(); await asyncio.sleep(0.1)
+        asyncio.run(main())
+        """
+    [found] = scripts.record(source, auto=1).select(cut="stall").explain()["findings"]
+    assert found["kind"] == "blocked_loop" and found["stack"][0].startswith("stall (")
+
+
+def test_a_loop_whose_last_work_blocks_it_is_mentioned(scripts):
+    source = """
+        import asyncio, gc
+        async def main(): gc.disable(); time.sleep(1.5)
+        asyncio.run(main())
+        """
+    text = str(scripts.record(source, auto=1).explain())
+    assert "event loop was blocked" in text

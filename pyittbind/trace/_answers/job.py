@@ -35,11 +35,14 @@ class ProcessFacts(NamedTuple):
     last_alive: int
     # The thread that has the steps, or else the main one.
     working_thread: int
+    # Whether neither a ring nor a selection has cut its beginning off.
+    has_start: bool
     has_samples: bool
     has_data_waits: bool
     # The bits of the watchers that are known to have been on.
     watchers: int
     suspicions: list[Suspicion]
+    longest_block: int
     # This is None if the end of the process lies outside the selected time.
     threads: dict[int, ThreadEnd] | None
     # See Ending for these two.
@@ -76,18 +79,22 @@ def _read(reading: Reading) -> _Facts:
         status.damaged or status.overtaken or recording.process.dropped or scan.is_thinned
     )
     is_whole = list(scan.windows) == [ALL_TIME] and not status.ring_start and not lacks_events
-    has_end = scan.windows[-1][1] > status.last_alive and not lacks_events
+    has_start = scan.windows[0][0] == ALL_TIME[0] and not status.ring_start
+    has_end = scan.windows[-1][1] > status.last_alive
+    has_ended = has_end and recording.state != "alive"
     suspector = Suspector(
-        pace, stalls, sampled, (status.first, status.last), recording.state != "alive"
+        pace, stalls, sampled, (status.first, status.last), has_start=has_start, has_ended=has_ended
     )
     facts = ProcessFacts(
         *(status.first, status.last, status.last_record, status.last_alive),
         working_thread=int(pace.steps["tid"][0]) if len(pace.steps) else pid,
+        has_start=has_start,
         has_samples=sampled.has_any,
         has_data_waits=pace.has_loop and len(pace.data) > 0,
         watchers=sampled.watchers_on | stalls.watchers_seen,
         suspicions=list(suspector.suspicions(pid)),
-        threads=ending.threads(scan) if has_end else None,
+        longest_block=suspector.longest_block(),
+        threads=ending.threads(scan) if has_end and not lacks_events else None,
         exception=ending.exception,
         interrupted=ending.interrupted,
     )

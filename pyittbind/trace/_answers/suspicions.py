@@ -40,9 +40,18 @@ class Suspector:
     """Leaves out start-up, warm-up, shutdown and imports."""
 
     def __init__(
-        self, pace: Pace, stalls: Stalls, sampled: Sampled, extent: tuple[int, int], has_ended: bool
+        self,
+        pace: Pace,
+        stalls: Stalls,
+        sampled: Sampled,
+        extent: tuple[int, int],
+        *,
+        has_start: bool,
+        has_ended: bool,
     ) -> None:
-        self._pace, self._stalls, self._sampled, self._has_ended = pace, stalls, sampled, has_ended
+        """The last two say whether the `extent` reaches to the process's start, and to its end."""
+        self._pace, self._stalls, self._sampled = pace, stalls, sampled
+        self._has_start, self._has_ended = has_start, has_ended
         start, end = pace.steady() or extent
         # Only steps show that the work is over. Other tasks may cover just its first part.
         self._window = start, end if pace.has_loop else extent[1]
@@ -56,6 +65,11 @@ class Suspector:
         yield from self._gil(main_thread)
         for tid in np.unique(self._stalls.rows(LOOP)["tid"]).tolist():
             yield from self._blocked_loop(tid)
+
+    def longest_block(self) -> int:
+        """The longest that a loop was blocked outside imports, in start-up and shutdown too."""
+        rows = self._stalls.rows(LOOP)
+        return int((lengths(rows) - self._imports.within(rows)).max(initial=0))
 
     def _steady(self, rows: Array, window: tuple[int, int] | None = None) -> Array:
         rows = rows.copy()
@@ -120,7 +134,8 @@ class Suspector:
             # With no tasks to go by, the stretches before and after all idling are not service.
             first, last = self._sampled.polls.get(tid, (rows["end"][0], rows["start"][-1]))
             is_last = self._has_ended and last <= rows["start"][-1]
-            rows = rows[int(first >= rows["end"][0]) : len(rows) - int(is_last)]
+            is_first = self._has_start and first >= rows["end"][0]
+            rows = rows[int(is_first) : len(rows) - int(is_last)]
         rows = self._steady(rows, window if self._has_ended else None)
         others = np.concatenate([self._stalls.rows(GC), self._stalls.rows(GIL, tid)])
         rows = _apart_from(rows.compress(lengths(rows) >= _LEAST_BLOCK), others)

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from pyittbind.trace._answers import stuck_threads
-from pyittbind.trace._answers.findings import LEAST_HANG, listed, sentences
+from pyittbind.trace._answers.findings import LEAST_HANG, LEAST_LOSS, listed, sentences
 from pyittbind.trace._answers.job import Job
 from pyittbind.trace._answers.stalls import GC, GIL, LOOP
 from pyittbind.trace._display.tables import duration
 
 _WATCHED = {GC: "GC", GIL: "the GIL", LOOP: "a blocked loop"}
+# A loop's start-up or shutdown that takes this share of the run may have been its real work.
+_BLOCK_SHARE = 0.25
 
 
 def verdict(job: Job) -> str:
@@ -19,7 +21,7 @@ def verdict(job: Job) -> str:
     losses = [name for bit, name in _WATCHED.items() if any(one.watchers & bit for one in facts)]
     faults = {
         "straggler": job.lined_up,
-        "hang": any(one.threads is not None for one in facts),
+        "hang": any(_could_show_a_hang(job, process) for process in job.processes),
         "wait for data": any(one.has_data_waits for one in facts),
         f"loss to {listed(losses, ' or ')}": losses,
     }
@@ -36,13 +38,22 @@ def verdict(job: Job) -> str:
     )
 
 
+def _could_show_a_hang(job: Job, process: int) -> bool:
+    facts = job.processes[process]
+    is_long_enough = facts.has_start or facts.last_alive - facts.first >= LEAST_HANG
+    return facts.threads is not None and is_long_enough
+
+
 def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
-    """Yields what may be a hang and may as well be healthy, each with its age."""
+    """Yields what may be a fault and may as well be healthy, each with its age."""
     facts, recording = job.processes[process], job.recordings[process]
     now, prefix = facts.last_alive, job.cast.prefix(process)
     if facts.interrupted:
         name, age = facts.interrupted
         yield age, f"{prefix}Ctrl-C ended the task {name!r} after {duration(age)}"
+    if (block := facts.longest_block) >= max(LEAST_LOSS, _BLOCK_SHARE * job.length(process)):
+        when = "but only as it started or stopped"
+        yield block, f"{prefix}an event loop was blocked for {duration(block)}, {when}"
     threads = facts.threads if facts.threads and recording.state != "ended" else {}
     for tid, thread in threads.items():
         is_main = tid == recording.process.pid
