@@ -47,6 +47,17 @@ def test_children_of_every_kind_are_recorded(scripts, how):
     assert len(report["processes"]) == 5
 
 
+def test_the_program_gets_its_own_module_though_ours_needed_one_of_that_name(scripts):
+    for name in ("struct", "keyword"):
+        (scripts.folder / f"{name}.py").write_text("print(__name__)")
+    (scripts.folder / "own.py").write_text("import struct, keyword, time; time.sleep(0.1)")
+    untraced, traced = (
+        harness.run([sys.executable, "own.py"], cwd=scripts.folder, env=env).stdout
+        for env in ({}, scripts.variables(auto=1))
+    )
+    assert traced == untraced != "" and trace.open(scripts.output).samples()
+
+
 def test_recordings_that_overlap_share_the_sources_until_the_last_stops(scripts):
     result = scripts.run(
         """

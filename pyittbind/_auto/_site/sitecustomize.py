@@ -58,6 +58,23 @@ def _run_file(name: str) -> None:
     SourceFileLoader(module.__name__, module.__file__).exec_module(module)
 
 
+def _make_way_for_own_modules(imported: set[str]) -> None:
+    """Lets the program import a file of its own, such as keyword.py, whose name we have taken.
+
+    Python puts the program's folder in front of the standard library only after this has run.
+    """
+    if getattr(sys.flags, "safe_path", False):
+        return
+    is_script = sys.argv[0] not in ("", "-", "-c", "-m")
+    folder = os.path.dirname(os.path.realpath(sys.argv[0])) if is_script else os.getcwd()
+    for name in imported:
+        package = name.partition(".")[0]
+        if package in imported and package in sys.stdlib_module_names:
+            own = PathFinder.find_spec(package, [folder])
+            if own and own.has_location and package not in sys.builtin_module_names:
+                del sys.modules[name]
+
+
 def _import_shadowed_sitecustomize() -> None:
     """Imports the sitecustomize that Python would have found without this one."""
     spec = PathFinder.find_spec(__name__)
@@ -68,9 +85,14 @@ def _import_shadowed_sitecustomize() -> None:
 
 if __name__ == "sitecustomize":
     sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+    # Modules are listed in the order of their imports, so those above follow this one.
+    _own_imports = list(sys.modules)[list(sys.modules).index(__name__) :]
     try:
         # That one may be what makes the package importable.
         _import_shadowed_sitecustomize()
     finally:
+        _earlier = set(sys.modules).difference(_own_imports)
         if _asks_for(*_OPTIONS) and not _import_package() and _asks_for("TORCH"):
             _run_file("torch_operators")
+        with contextlib.suppress(Exception):  # An embedded Python may have no argv, for one.
+            _make_way_for_own_modules(set(sys.modules) - _earlier)
