@@ -304,3 +304,13 @@ def test_first_batches_count_only_if_the_loader_restarts_for_most(tmp_path, epoc
         now += wait + 10 * MS + 1
     explained = trace.open(file.save(tmp_path)).explain()
     assert [one["kind"] for one in explained["findings"]] == kinds
+
+
+def test_a_collective_that_is_reported_late_does_not_make_the_next_task_a_wait(tmp_path):
+    for rank in (0, 1):
+        file = packed.Packed(100 + rank, rank=rank, version=2)
+        with within(file.thread(), MS, 5 * MS, "optimizer"):
+            task(file.thread(), MS + 1, MS + 2 + 300_000 * rank, "all_reduce", "torch.collective")
+        file.save(tmp_path)
+    rows = trace.open(tmp_path).report(by="rank")["imbalance"]
+    assert len(rows) == 2 and not any("waited_for" in row for row in rows)

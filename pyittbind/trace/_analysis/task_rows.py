@@ -33,8 +33,9 @@ FIGURES = (
 )
 # The names that are shown share `top` rows for their values, but each may have this many.
 _FEWEST_VALUES = 3
-# Some rank always arrives last. A row says so only if that cost this share of the task's time.
-_LEAST_WAIT = 0.02
+# Some rank always arrives last. A row says so only if that cost this share of the task's time, and
+# this long. gloo reports a collective's end a little late, so the next task seems to wait a moment.
+_LEAST_WAIT, _LEAST_WAIT_NS = 0.02, 1_000_000
 
 
 def figure_of(metric: str) -> str:
@@ -129,7 +130,8 @@ class TaskRows:
                 }
                 waits = {owner: waiting.item(group) for owner, group in groups.items()}
                 if (awaited := _awaited(times, waits)) is not None:
-                    if max(waits.values()) - waits[awaited] >= _LEAST_WAIT * times[slowest]:
+                    least = max(_LEAST_WAIT * times[slowest], _LEAST_WAIT_NS)
+                    if max(waits.values()) - waits[awaited] >= least:
                         spread["waited_for"] = True
                     slowest = awaited
                 rows.append(site._asdict() | self._value(value) | spread | owners[slowest])
