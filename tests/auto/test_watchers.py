@@ -184,15 +184,19 @@ def test_no_wait_stays_open_among_many_threads(scripts):
 @pytest.mark.parametrize(
     ("options", "ruled_out", "unchecked"),
     [
-        ({"auto": True}, "hang, or loss to GC, the GIL or a blocked loop", ""),
+        ({"auto": True}, "hang, or loss to GC, the GIL or a blocked asyncio loop", ""),
         (
             {"auto": True, "exclude": "python.gil"},
-            "hang, or loss to GC or a blocked loop",
+            "hang, or loss to GC or a blocked asyncio loop",
             "the GIL",
         ),
-        ({"sample": 100, "watch": "asyncio"}, "hang or loss to a blocked loop", "GC or the GIL"),
-        ({"watch": "gc"}, "hang or loss to GC", "the GIL or a blocked loop"),
-        ({"sample": 100}, "hang", "GC, the GIL or a blocked loop"),
+        (
+            {"sample": 100, "watch": "asyncio"},
+            "hang or loss to a blocked asyncio loop",
+            "GC or the GIL",
+        ),
+        ({"watch": "gc"}, "hang or loss to GC", "the GIL or a blocked asyncio loop"),
+        ({"sample": 100}, "hang", "GC, the GIL or a blocked asyncio loop"),
     ],
 )
 def test_explain_rules_out_only_what_was_watched(scripts, options, ruled_out, unchecked):
@@ -200,7 +204,7 @@ def test_explain_rules_out_only_what_was_watched(scripts, options, ruled_out, un
         f"""
         import gc, pyittbind as itt
         with itt.record("trace", **{options}), itt.subscribe(id, domains=["other"]):
-            gc.collect(0); time.sleep(0.2)
+            gc.collect(0); time.sleep(0.4)
         """
     )
     advice = unchecked and f" Record with --auto to check for loss to {unchecked}."
@@ -218,10 +222,10 @@ def test_a_short_time_still_shows_the_watchers_but_a_pack_of_some_tasks_does_not
     recorded = scripts.record(source, auto=1)
     end = (recorded.select(name="nap").tasks()[0].end_ns - recorded.report()["start_ns"]) / 1e9
     verdict = recorded.select(start=end - 0.1, end=end - 0.099).explain()["verdict"]
-    assert verdict == "No loss to GC, the GIL or a blocked loop was found."
+    assert verdict == "No loss to GC, the GIL or a blocked asyncio loop was found."
     recorded.select(name="nap").pack(scripts.folder / "nap.ittz")
     verdict = trace.open(scripts.folder / "nap.ittz").explain()["verdict"]
-    assert verdict.endswith("to check for loss to GC, the GIL or a blocked loop.")
+    assert verdict.endswith("to check for loss to GC, the GIL or a blocked asyncio loop.")
 
 
 def test_a_loop_that_is_blocked_at_the_edge_of_a_selection_is_not_just_starting(scripts):

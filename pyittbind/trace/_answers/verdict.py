@@ -8,7 +8,7 @@ from pyittbind.trace._answers.job import Job
 from pyittbind.trace._answers.stalls import GC, GIL, LOOP
 from pyittbind.trace._display.tables import duration
 
-_WATCHED = {GC: "GC", GIL: "the GIL", LOOP: "a blocked loop"}
+_WATCHED = {GC: "GC", GIL: "the GIL", LOOP: "a blocked asyncio loop"}
 # A loop's start-up or shutdown that takes this share of the run may have been its real work.
 _BLOCK_SHARE = 0.25
 
