@@ -55,6 +55,23 @@ def test_only_the_programs_own_code_is_recorded_with_its_place(scripts):
     assert trace.open(scripts.folder / "t.ittz").report()["tasks"] == recorded.report()["tasks"]
 
 
+def test_workers_have_the_functions_sent_to_them_but_not_their_start_up(scripts):
+    recorded = scripts.record(
+        """
+        import collections, multiprocessing
+        def work():
+            collections.namedtuple("Made", "up")
+            exec(compile("def sent(): pass\\nsent()", "<dynamic-code>", "exec"), globals())
+        if __name__ == "__main__":
+            worker = multiprocessing.get_context("spawn").Process(target=work)
+            worker.start(); worker.join()
+        """,
+        functions=1,
+    )
+    names = {task.name for task in recorded.tasks()}
+    assert names == {"__main__.<module>", "__main__.work", "__main__.sent"}
+
+
 def test_two_functions_with_one_name_get_no_place(scripts):
     recorded = scripts.record("(lambda: 1)()\n(lambda: 2)()", functions=1)
     [row] = recorded.select(name="*<lambda>").report()["tasks"]
