@@ -100,6 +100,36 @@ def test_a_child_belongs_to_its_own_parent_however_many_there_are(tmp_path):
     assert causes(many) == [("child", "tiny", tiny["total_ns"])]
 
 
+def test_a_child_that_only_ran_meanwhile_is_blamed_only_while_the_task_waited(tmp_path):
+    run_python(
+        """
+        import asyncio, time, pyittbind as itt
+
+        def rows():
+            with itt.task("rows"): yield from range(3)
+
+        async def wait(name, seconds):
+            with itt.task(name): await asyncio.sleep(seconds)
+
+        async def request():
+            with itt.task("request"):
+                audit = asyncio.create_task(wait("audit", 60))
+                await wait("db", 0.3)
+
+        with itt.record("t", sample=100):
+            with itt.task("export"):
+                for _ in rows(): time.sleep(0.2)
+            with itt.task("run"): asyncio.run(wait("reply", 0.6))
+            asyncio.run(request())
+        """,
+        cwd=tmp_path,
+    )
+    found = trace.open(tmp_path / "t").select(name=["export", "run", "request"]).slowest()["tasks"]
+    chief = {one["name"]: causes(one)[0][:2] for one in found}
+    assert (chief["request"], chief["run"]) == (("child", "db"), ("child", "reply"))
+    assert chief["export"][0] == "python"
+
+
 spans = st.lists(
     st.tuples(st.integers(0, 40), st.integers(0, 40)).map(sorted).map(tuple), max_size=8
 )

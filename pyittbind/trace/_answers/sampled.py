@@ -74,6 +74,11 @@ def stack_of(stacks: Stacks, index: int) -> list[Frame]:
     return stacks.frames(index % 2**64)
 
 
+def doings_of(stacks: Stacks) -> LazyDict[int, int]:
+    """Gives `doing` by a sample's `index`."""
+    return LazyDict(lambda index: doing(stack_of(stacks, index)))
+
+
 class Sampled:
     def __init__(self, stacks: Stacks) -> None:
         self.has_any = False
@@ -81,7 +86,7 @@ class Sampled:
         self.imports = sample_store()
         # For each thread: when its event loop was first and last seen idle.
         self.polls: dict[int, tuple[int, int]] = {}
-        self._doings: LazyDict[int, int] = LazyDict(lambda index: doing(stack_of(stacks, index)))
+        self._doings = doings_of(stacks)
         self._times = sample.StackTimes(by_thread=True)
 
     def add(self, batch: Batch, rows: Array) -> None:

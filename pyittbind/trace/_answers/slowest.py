@@ -10,11 +10,12 @@ import numpy as np
 
 from pyittbind.trace._answers.evidence import TIMES, Activity, own_frame
 from pyittbind.trace._answers.explain import in_time_only
+from pyittbind.trace._answers.sampled import BLOCKED, Doing, doings_of
 from pyittbind.trace._answers.stalls import GC, GIL, LOOP, Stalls, watcher_of
 from pyittbind.trace._answers.task_facts import SiteLabels
 from pyittbind.trace._kinds import task
 from pyittbind.trace._kinds.base import Row
-from pyittbind.trace._read.arrays import Array
+from pyittbind.trace._read.arrays import Array, translated
 from pyittbind.trace._read.grouping import Groups
 from pyittbind.trace._read.intervals import Longest, covering, interval_type, intervals, lengths
 from pyittbind.trace._read.parallel import Reading
@@ -124,6 +125,7 @@ class _Splitter:
         self._short_children: dict[int, collections.Counter[int]] = collections.defaultdict(
             collections.Counter
         )
+        self._doings = doings_of(recording.stacks)
         self._culprits: dict[tuple[int, int, int], str] = {}
 
     def add(self, batch: Batch) -> None:
@@ -147,8 +149,9 @@ class _Splitter:
         cuts = np.unique(np.clip(np.concatenate([np.array([start, end]), *edges]), start, end))
         starts, left = cuts[:-1], np.diff(cuts)
         causes: collections.Counter[_Cause] = collections.Counter()
-        for kind, rows in layers:
-            if kind == "python":
+        first_samples = [kind for kind, _ in layers].index("python")
+        for position, (kind, rows) in enumerate(layers):
+            if position == first_samples:
                 left = self._count_short_children(slow, left, causes)
             owners = covering(rows, starts)
             times = np.zeros(len(rows) + 1, np.int64)
@@ -171,16 +174,26 @@ class _Splitter:
         blocks = self._stalls.rows(LOOP, one.tid)
         # A coroutine that began and ended within one stretch never let the loop run.
         never_awaits = ((blocks["start"] <= one.start_ns) & (blocks["end"] >= one.end_ns)).any()
-        if one.kind == "task" or never_awaits:
-            yield "child", children
-            yield "python", samples
-            return
-        # While a task awaits, its thread runs others. So their lines are not its own.
         is_call = [self._activity.sites[site].kind == "task" for site in children["site"].tolist()]
-        yield "child", children.compress(np.array(is_call, bool) & (children["tid"] == one.tid))
-        yield "blocked_loop", blocks
+        is_own = (np.array(is_call, bool) | never_awaits) & (children["tid"] == one.tid)
+        yield "child", children.compress(is_own)
+        # The other children only ran meanwhile. One that outlived the task may be background work.
+        in_time = children.compress(~is_own & (children["end"] <= one.end_ns))
+        if one.kind == "task" or never_awaits:
+            yield "python", samples.compress(~self._are_waits(samples)) if len(in_time) else samples
+            yield "child", in_time
+            yield "python", samples
+        else:
+            # While a task awaits, its thread runs others. So their lines are not its own.
+            yield "blocked_loop", blocks
+            yield "child", in_time
+            yield "python", samples[:0]
         yield "child", children
-        yield "python", samples[:0]
+
+    def _are_waits(self, samples: Array) -> Array:
+        """Whether each shows its thread waiting for an event loop, a thread or a process."""
+        waits: Array = translated(samples["index"], self._doings.__getitem__) > Doing.IMPORT
+        return waits & (samples["type"] == BLOCKED)
 
     def _count_short_children(
         self, slow: _Slow, left: Array, causes: collections.Counter[_Cause]
