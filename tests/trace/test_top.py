@@ -281,3 +281,15 @@ def test_a_terminal_is_redrawn_and_left_as_it_was(tmp_path, ending):
         os.write(ours, ending) if ending == b"q" else process.send_signal(ending)
         wait_for("\x1b[?1049l")
         assert process.wait() == 0 and termios.tcgetattr(theirs) == modes
+
+
+def test_a_workers_other_threads_keep_their_own_names(tmp_path):
+    file = packed.Packed(100, version=2)
+    for tid, name in ((100, "DataLoader worker 0"), (101, "QueueFeederThread")):
+        file.thread(tid).record(packed.THREAD_NAME, 1, name.encode())
+        file.thread(tid).begin(2, "open")
+    rows = [line for line in drawn(trace.open(file.save(tmp_path)).top()) if "pid 100" in line]
+    assert [line.split("  ")[0] for line in rows] == [
+        "pid 100 DataLoader worker 0",
+        "pid 100 DataLoader worker 0, QueueFeederThread",
+    ]

@@ -108,8 +108,7 @@ class TopView:
             words.append(f"{len(processes):,} processes")
         if len(processes) == 1:
             words.append(f"pid {first['pid']}" + f" on {first['host']}" * self._several_hosts)
-        names = {row["role"] or row["thread"] for row in group}
-        name = first["role"] or first["thread"]
+        names, name = set(map(_name, group)), _name(first)
         if name or (len(group) == 1 and first["tid"] != first["pid"]):
             words.append(
                 _NUMBER.sub("*", name) if len(names) > 1 else name or f"tid {first['tid']}"
@@ -119,6 +118,12 @@ class TopView:
         return " ".join(words)
 
 
+def _name(thread: Row) -> str:
+    """A worker's main thread goes by the worker's role, and its others by that and their own."""
+    own = "" if thread["role"] and thread["tid"] == thread["pid"] else thread["thread"]
+    return ", ".join(filter(None, (thread["role"], own)))
+
+
 def _state(thread: Row) -> str:
     return "ended" if thread["state"] == "alive" and not thread["alive"] else str(thread["state"])
 
@@ -126,7 +131,7 @@ def _state(thread: Row) -> str:
 def _folded(threads: list[Row]) -> list[list[Row]]:
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in threads:
-        name = _NUMBER.sub("*", row["role"] or row["thread"])
+        name = _NUMBER.sub("*", _name(row))
         tasks = tuple((task["domain"], task["name"]) for task in row["open_tasks"])
         kind = _state(row), row["rank"] is None, row["tid"] == row["pid"], name
         is_stuck = row["silent_ns"] > _STUCK_NS
