@@ -12,6 +12,9 @@ namespace {
 // length, which leaves room for the schemas that differ in other ways.
 constexpr size_t kMostExactSchemas = 4096, kMostSchemas = 8192;
 
+// Nsight lists this field among the arguments, where "name" would clash with one of the program's.
+constexpr char kNameField[] = "itt.name";
+
 struct KnownSchema {
   std::string signature;
   uint64_t id;
@@ -60,8 +63,9 @@ void NvtxRecord::add_time(uint64_t role, uint64_t time) {
 
 void NvtxRecord::add_name(const Name* name, nvtx::Handle registered) {
   if (registered)
-    return add(entry_for("name", nvtx::kStringHandle, nvtx::Entry::kIsName), bytes_of(registered));
-  add_text(entry_for("name", nvtx::kString, nvtx::Entry::kIsName), name->text);
+    return add(entry_for(kNameField, nvtx::kStringHandle, nvtx::Entry::kIsName),
+               bytes_of(registered));
+  add_text(entry_for(kNameField, nvtx::kString, nvtx::Entry::kIsName), name->text);
 }
 
 void NvtxRecord::add_arguments(const std::vector<Argument>& arguments) {
