@@ -192,8 +192,9 @@ class _Splitter:
 
     def _are_waits(self, samples: Array) -> Array:
         """Whether each shows its thread waiting for an event loop, a thread or a process."""
-        waits: Array = translated(samples["index"], self._doings.__getitem__) > Doing.IMPORT
-        return waits & (samples["type"] == BLOCKED)
+        doings = translated(samples["index"], self._doings.__getitem__)
+        waits: Array = (doings > Doing.IMPORT) & (samples["type"] == BLOCKED)
+        return waits
 
     def _count_short_children(
         self, slow: _Slow, left: Array, causes: collections.Counter[_Cause]
