@@ -21,7 +21,7 @@ JOBS = [
     *(f"{job} --auto" for job in ("stuck_rank", "dead_rank", "deadlock", "unannotated")),
     *(f"{job} --auto" for job in ("lost_reply", "idle_service", "long_computation")),
     *(f"{job} --auto" for job in ("larger_input", "polling", "stuck_pool")),
-    *(f"{job} --auto" for job in ("waiting_for_a_child", "pool_awaits_itself")),
+    *(f"{job} --auto" for job in ("waiting_for_a_child", "pool_awaits_itself", "beside_a_server")),
     *["idle_greenlets --auto"] * bool(importlib.util.find_spec("gevent")),
     *("stuck_rank", "dead_rank", "deadlock", "one_task", "long_computation", "interrupted"),
 ]
@@ -94,6 +94,7 @@ class TestWithAndWithoutSamples:
         ("one_task", r"main thread .* stuck for .* in the task 'load' \(shard=4\)"),
         ("unannotated --auto", r"main thread .* stuck for .* in read_shard \(hanging.py:\d+\)"),
         ("stuck_pool --auto", r"hang. The thread 'ThreadPool.* in read_shard \(hanging.py:\d+\).$"),
+        ("beside_a_server --auto", r"hang.( The thread .*take \(hanging.py:\d+\).){2}$"),
         (
             "lost_reply --auto",
             r"task 'request' \(user=4\) .* open for .*, though no other took over",
@@ -110,7 +111,7 @@ def test_one_process_that_is_stuck(explained, job, words, is_alive):
     [
         ("idle_service --auto", "was found."),
         ("polling --auto", "was found."),
-        ("waiting_for_a_child --auto", "was found."),
+        ("waiting_for_a_child --auto", r"has been blocked for .*, while others go on."),
         ("pool_awaits_itself --auto", r"waited for .* in pool_awaits_itself .* others wait too."),
         ("larger_input --auto", r"still computing after .* 'solve'; no other took over .*"),
     ],

@@ -133,10 +133,11 @@ def _blocked(threads: _Threads, main: ThreadEnd | None, now: int) -> dict[int, i
         return {}
     if _waits_for_work(main) or (_doing(main) == Doing.PARK and not main.innermost):
         return {}
-    if _doing(main) == Doing.JOIN and any(map(_waits_for_work, threads.values())):
-        # It may be waiting only for that thread. Of the others, only a pool's are surely awaited.
-        threads = {tid: one for tid, one in threads.items() if _is_in_a_pool(one)}
-    return {tid: one.active for tid, one in threads.items() if is_blocked_at_work(one, now)}
+    blocked = {tid: one.active for tid, one in threads.items() if is_blocked_at_work(one, now)}
+    # It may be joining a thread that serves, while one other sleeps. A deadlock takes two.
+    may_serve = joins(main) and any(map(_waits_for_work, threads.values()))
+    may_sleep = len(blocked) == 1 and not _is_in_a_pool(threads[min(blocked)])
+    return {} if may_serve and may_sleep else blocked
 
 
 def _waits_for_work(thread: ThreadEnd) -> bool:
@@ -147,10 +148,14 @@ def _is_in_a_pool(thread: ThreadEnd) -> bool:
     return any(frame.function.file.endswith(_POOLS) for frame in thread.stack)
 
 
+def joins(thread: ThreadEnd | None) -> bool:
+    return thread is not None and _doing(thread) == Doing.JOIN
+
+
 def awaits_idle_threads(threads: _Threads, main: ThreadEnd, now: int) -> bool:
     """It may be a deadlock, but samples cannot tell whether any of the waits has a timeout."""
     all_wait = all(_doing(one) in (Doing.PARK, Doing.JOIN) for one in threads.values())
-    return all_wait and _doing(main) == Doing.JOIN and _sleeps_long(main, now)
+    return all_wait and joins(main) and _sleeps_long(main, now)
 
 
 def task_with_arguments(task: OpenTask) -> str:

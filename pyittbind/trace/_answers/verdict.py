@@ -55,6 +55,7 @@ def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
         when = "but only as it started or stopped"
         yield block, f"{prefix}an event loop was blocked for {duration(block)}, {when}"
     threads = facts.threads if facts.threads and recording.state != "ended" else {}
+    is_joining = stuck_threads.joins(threads.get(recording.process.pid))
     for tid, thread in threads.items():
         is_main = tid == recording.process.pid
         task, who = thread.innermost, prefix + job.cast.thread(process, tid)
@@ -66,9 +67,9 @@ def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
             if stuck_threads.is_overdue(task, now):
                 age, usual = now - task.start, f"no other took over {duration(task.longest)}"
                 yield age, f"{who} is still computing after {duration(age)} {where}; {usual}"
-        elif is_main and stuck_threads.is_blocked_at_work(thread, now):
+        elif (is_main or is_joining) and stuck_threads.is_blocked_at_work(thread, now):
             age = now - thread.woke
-            yield age, f"{who} has been blocked for {duration(age)} {where}, while others run"
+            yield age, f"{who} has been blocked for {duration(age)} {where}, while others go on"
         elif is_main and stuck_threads.awaits_idle_threads(threads, thread, now):
             age = now - thread.woke
             yield age, f"{who} has waited for {duration(age)} {where}, and all others wait too"

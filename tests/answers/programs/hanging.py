@@ -125,6 +125,17 @@ def waiting_for_a_child():
         child.result()
 
 
+def beside_a_server():
+    def take():
+        held.acquire()
+
+    held = threading.Lock()
+    held.acquire()
+    for work in (lambda: asyncio.run(asyncio.sleep(600)), take, take):
+        threading.Thread(target=work).start()
+    print(flush=True)
+
+
 def pool_awaits_itself():
     pool = ThreadPoolExecutor(1)
     outer = pool.submit(lambda: pool.submit(int).result())
@@ -151,6 +162,7 @@ def interrupted():
     "polling": polling,
     "stuck_pool": stuck_pool,
     "waiting_for_a_child": waiting_for_a_child,
+    "beside_a_server": beside_a_server,
     "pool_awaits_itself": pool_awaits_itself,
     "idle_greenlets": idle_greenlets,
     "interrupted": interrupted,
