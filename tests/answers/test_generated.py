@@ -12,7 +12,7 @@ from trace_files import packed, profiles
 from trace_files.ranks import MS, simulate
 from trace_files.training import task, within
 
-NEXT_BATCH = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+NEXT_BATCH = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"
 
 
 def outline(explanation):
@@ -292,6 +292,31 @@ def test_waits_for_data_are_found_in_torch_profilers_files(tmp_path):
     save_cycle(tmp_path, range(2, 10), data_us=100_000)
     (found,) = trace.open(tmp_path).explain()["findings"]
     assert (found["kind"], found["lost_ns"]) == ("input", 700 * MS)
+    assert "workers are not in the trace" in found["text"]
+
+
+def test_pytorchs_own_wait_for_an_epochs_first_batch_is_no_finding(tmp_path):
+    events = []
+    for step in range(12):
+        now = step * 500_000
+        events.append(profiles.complete(f"ProfilerStep#{step}", now, 499_999, "user_annotation"))
+        events.append(profiles.complete(NEXT_BATCH, now + 1, 9, "user_annotation"))
+        if step % 4 == 0:
+            events.append(profiles.complete(NEXT_BATCH, now + 20, 450_000, "user_annotation"))
+    path = profiles.save(tmp_path / "epochs.json", profiles.profile(events))
+    assert "wait for data was found" in trace.open(path).explain()["verdict"]
+
+
+def test_pytorchs_own_wait_counts_once_inside_the_programs(tmp_path):
+    file = packed.Packed(version=2)
+    for now in range(MS, 800 * MS, 100 * MS):
+        with (
+            within(file.thread(), now, now + 99 * MS, "step"),
+            within(file.thread(), now + 1, now + 1 + 50 * MS, "data"),
+        ):
+            task(file.thread(), now + 2, now + 50 * MS, NEXT_BATCH, "PyTorch")
+    (found,) = trace.open(file.save(tmp_path)).explain()["findings"]
+    assert found["lost_ns"] == 7 * 50 * MS
 
 
 @pytest.mark.parametrize(("epoch", "kinds"), [(1, ["input"]), (4, [])])

@@ -17,11 +17,10 @@ from pyittbind.trace._read.scan import Batch, Site
 _AUTOMATIC, _OTHER, _STEP, _DATA, _BACKWARD = range(5)
 _PHASES = {"step": _STEP, "data": _DATA, "backward": _BACKWARD}
 _PROFILER_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
-# This is how PyTorch itself names the wait for a batch.
-_NEXT_BATCH = "enumerate(DataLoader)#"
 _FIRST_BATCH, _NEVER_CAME = 1, 2
-# A task's `number` is its step's, or for `data` one of those two or 0.
-_PHASE = interval_type("tid", "label", "number", "is_found", "is_profilers")
+# A task's `number` is its step's, or for `data` one of those two or 0. With `is_torchs`,
+# PyTorch has recorded it, and not the program or our hooks.
+_PHASE = interval_type("tid", "label", "number", "is_found", "is_torchs")
 # Fewer steps, or tasks of one name, are no loop.
 _FEWEST_ROUNDS = 3
 
@@ -31,12 +30,29 @@ def is_step(site: Site) -> bool:
     return site.name == "step" or bool(is_profilers)
 
 
+def _is_next_batch(site: Site) -> bool:
+    return site.name.startswith("enumerate(DataLoader)#")
+
+
 def _label(site: Site) -> int:
     if site.domain.startswith("python.") or site.domain == "IntelSEAPI":
         return _AUTOMATIC
-    if site.name.startswith(_NEXT_BATCH):
+    if _is_next_batch(site):
         return _DATA
     return _STEP if is_step(site) else _PHASES.get(site.name, _OTHER)
+
+
+def _waits_to_judge(data: Array, steps: Array) -> Array:
+    """A loader's first batch waits for its workers to start. One that never came is a hang."""
+    if not data["is_torchs"].all():
+        data = data.compress(data["is_torchs"] == 0)
+        # It is a fault, though, if the loop starts its loader anew for most batches.
+        is_restarting = 2 * (data["number"] == _FIRST_BATCH).sum() > len(data)
+        return data.compress(data["number"] <= is_restarting * _FIRST_BATCH)
+    # PyTorch marks no first batch. But its step has one call more, in which the loader ran out.
+    owners = covering(steps, data["start"])
+    calls = np.bincount(owners, minlength=len(steps))
+    return data.compress((calls[owners] <= np.median(calls)) & (data["number"] == 0))
 
 
 class Pace:
@@ -81,6 +97,7 @@ class Pace:
         oddities = np.where(is_open, _NEVER_CAME, is_first * _FIRST_BATCH)
         numbers = np.where(labels == _DATA, oddities, numbers)
         is_found = translated(tasks["site"], lambda site: sites[site].domain == STEP_DOMAIN)
+        is_next_batch = translated(tasks["site"], lambda site: _is_next_batch(sites[site])) != 0
         self._parts.append(
             intervals(
                 _PHASE,
@@ -88,7 +105,7 @@ class Pace:
                 label=labels,
                 number=numbers,
                 is_found=is_found,
-                is_profilers=in_name >= 0,
+                is_torchs=(in_name >= 0) | is_next_batch,
             )
         )
 
@@ -109,13 +126,10 @@ class Pace:
         )
         rows = rows.compress(covering(steps, rows["start"]) >= 0)
         self.steps = steps
-        if steps["is_profilers"].all():
+        if steps["is_torchs"].all():
             self.first_profiled_step = int(steps["number"][0])
         data, self._backward = (rows[rows["label"] == one] for one in (_DATA, _BACKWARD))
-        # A loader's first batch waits for its workers to start. That is no fault, unless the loop
-        # starts the loader anew for most batches. A batch that never came is a hang.
-        is_restarting = 2 * (data["number"] == _FIRST_BATCH).sum() > len(data)
-        self.data = data.compress(data["number"] <= is_restarting * _FIRST_BATCH)
+        self.data = _waits_to_judge(data, steps)
 
     @property
     def has_loop(self) -> bool:

@@ -29,6 +29,7 @@ _EXAMINED = 4
 # Shorter waits for workers that were not at work are put down to a busy machine.
 _LEAST_UNEXPLAINED_WAIT = 100 * MILLISECOND
 _FETCHING = "torch/utils/data/_utils/fetch.py"
+_OF_WORKERS = "#_MultiProcessingDataLoaderIter"
 
 
 def inquiries(job: Job) -> Iterator[Inquiry]:
@@ -120,6 +121,9 @@ def _input(job: Job, process: int, suspicion: Suspicion) -> Inquiry:
             return []
         blamed, least = Profile(), 0
         cause = "the DataLoader's workers were not seen making batches meanwhile"
+    elif any(_OF_WORKERS in site.name for _, site in own.tasks):
+        blamed, least = Profile(), 0
+        cause = "the DataLoader's workers are not in the trace; record with --auto to see the line"
     else:
         blamed, least = own, waited / 2
         where = place(blamed.stack(least), blamed.task(least, inside="data"))
