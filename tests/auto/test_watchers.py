@@ -233,11 +233,16 @@ def test_a_loop_that_is_blocked_at_the_edge_of_a_selection_is_not_just_starting(
         import asyncio, pyittbind as itt
         def stall(): itt.cut("stall"); time.sleep(0.3); itt.cut("rest")
         async def main():
-            await asyncio.sleep(0.1); stall(); await asyncio.sleep(0.1)
+            time.sleep(0.3); await asyncio.sleep(0.1); stall(); await asyncio.sleep(0.1)
         asyncio.run(main())
         """
-    [found] = scripts.record(source, auto=1).select(cut="stall").explain()["findings"]
+    recorded = scripts.record(source, auto=1)
+    [found] = recorded.select(cut="stall").explain()["findings"]
     assert found["kind"] == "blocked_loop" and found["stack"][0].startswith("stall (")
+    whole, from_the_start = (
+        one.explain()["findings"] for one in (recorded, recorded.select(start=0))
+    )
+    assert [one["stack"] for one in from_the_start] == [one["stack"] for one in whole]
 
 
 def test_a_loop_whose_last_work_blocks_it_is_mentioned(scripts):

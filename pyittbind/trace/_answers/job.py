@@ -79,22 +79,21 @@ def _read(reading: Reading) -> _Facts:
         status.damaged or status.overtaken or recording.process.dropped or scan.is_thinned
     )
     is_whole = list(scan.windows) == [ALL_TIME] and not status.ring_start and not lacks_events
-    has_start = scan.windows[0][0] == ALL_TIME[0] and not status.ring_start
-    has_end = scan.windows[-1][1] > status.last_alive
-    has_ended = has_end and recording.state != "alive"
+    selected = status.first if status.ring_start else scan.windows[0][0], scan.windows[-1][1]
+    has_end = selected[1] > status.last_alive and not lacks_events
     suspector = Suspector(
-        pace, stalls, sampled, (status.first, status.last), has_start=has_start, has_ended=has_ended
+        pace, stalls, sampled, (status.first, status.last), selected, recording.state != "alive"
     )
     facts = ProcessFacts(
         *(status.first, status.last, status.last_record, status.last_alive),
         working_thread=int(pace.steps["tid"][0]) if len(pace.steps) else pid,
-        has_start=has_start,
+        has_start=selected[0] == ALL_TIME[0],
         has_samples=sampled.has_any,
         has_data_waits=pace.has_loop and len(pace.data) > 0,
         watchers=sampled.watchers_on | stalls.watchers_seen,
         suspicions=list(suspector.suspicions(pid)),
         longest_block=suspector.longest_block(),
-        threads=ending.threads(scan) if has_end and not lacks_events else None,
+        threads=ending.threads(scan) if has_end else None,
         exception=ending.exception,
         interrupted=ending.interrupted,
     )

@@ -1,5 +1,6 @@
 """Decides whether one process lost enough time to input, collections, the GIL or a blocked loop."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -45,13 +46,12 @@ class Suspector:
         stalls: Stalls,
         sampled: Sampled,
         extent: tuple[int, int],
-        *,
-        has_start: bool,
+        selected: tuple[int, int],
         has_ended: bool,
     ) -> None:
-        """The last two say whether the `extent` reaches to the process's start, and to its end."""
+        """The process's events lie in `extent`. A selection or a ring has kept only `selected`."""
         self._pace, self._stalls, self._sampled = pace, stalls, sampled
-        self._has_start, self._has_ended = has_start, has_ended
+        self._selected, self._has_ended = selected, has_ended
         start, end = pace.steady() or extent
         # Only steps show that the work is over. Other tasks may cover just its first part.
         self._window = start, end if pace.has_loop else extent[1]
@@ -67,9 +67,10 @@ class Suspector:
             yield from self._blocked_loop(tid)
 
     def longest_block(self) -> int:
-        """The longest that a loop was blocked outside imports, in start-up and shutdown too."""
-        rows = self._stalls.rows(LOOP)
-        return int((lengths(rows) - self._imports.within(rows)).max(initial=0))
+        """The longest that a loop was blocked by its own work, start-up and shutdown included."""
+        others = [self._sampled.imports.rows(), self._stalls.rows(GC), self._stalls.rows(GIL)]
+        rows = functools.reduce(_apart_from, others, self._stalls.rows(LOOP))
+        return int(lengths(rows).max(initial=0))
 
     def _steady(self, rows: Array, window: tuple[int, int] | None = None) -> Array:
         rows = rows.copy()
@@ -133,8 +134,10 @@ class Suspector:
         if window is None:
             # With no tasks to go by, the stretches before and after all idling are not service.
             first, last = self._sampled.polls.get(tid, (rows["end"][0], rows["start"][-1]))
-            is_last = self._has_ended and last <= rows["start"][-1]
-            is_first = self._has_start and first >= rows["end"][0]
+            # Of one that the selection cuts short, nothing shows what lay beyond it.
+            is_first = first >= rows["end"][0] and rows["start"][0] > self._selected[0]
+            is_last = last <= rows["start"][-1] and rows["end"][-1] < self._selected[1]
+            is_last &= self._has_ended
             rows = rows[int(is_first) : len(rows) - int(is_last)]
         rows = self._steady(rows, window if self._has_ended else None)
         others = np.concatenate([self._stalls.rows(GC), self._stalls.rows(GIL, tid)])

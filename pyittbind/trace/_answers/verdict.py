@@ -21,7 +21,7 @@ def verdict(job: Job) -> str:
     losses = [name for bit, name in _WATCHED.items() if any(one.watchers & bit for one in facts)]
     faults = {
         "straggler": job.lined_up,
-        "hang": any(_could_show_a_hang(job, process) for process in job.processes),
+        "hang": _could_show_a_hang(job),
         "wait for data": any(one.has_data_waits for one in facts),
         f"loss to {listed(losses, ' or ')}": losses,
     }
@@ -38,10 +38,10 @@ def verdict(job: Job) -> str:
     )
 
 
-def _could_show_a_hang(job: Job, process: int) -> bool:
-    facts = job.processes[process]
-    is_long_enough = facts.has_start or facts.last_alive - facts.first >= LEAST_HANG
-    return facts.threads is not None and is_long_enough
+def _could_show_a_hang(job: Job) -> bool:
+    facts = job.processes.values()
+    is_long_enough = any(one.has_start or one.last_alive - one.first >= LEAST_HANG for one in facts)
+    return is_long_enough and all(one.threads is not None for one in facts)
 
 
 def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
@@ -52,7 +52,7 @@ def _doubts(job: Job, process: int) -> Iterator[tuple[int, str]]:
         name, age = facts.interrupted
         yield age, f"{prefix}Ctrl-C ended the task {name!r} after {duration(age)}"
     if (block := facts.longest_block) >= max(LEAST_LOSS, _BLOCK_SHARE * job.length(process)):
-        when = "but only as it started or stopped"
+        when = "in what was taken for start-up or shutdown"
         yield block, f"{prefix}an event loop was blocked for {duration(block)}, {when}"
     threads = facts.threads if facts.threads and recording.state != "ended" else {}
     is_joining = stuck_threads.joins(threads.get(recording.process.pid))
