@@ -8,7 +8,7 @@ import pytest
 
 from pyittbind import trace
 from trace_files import profiles
-from trace_files.packed import Packed
+from trace_files.packed import CUT, Packed
 from trace_files.training import job, layer, training_step, within
 
 
@@ -58,7 +58,10 @@ def test_the_time_between_epochs_has_a_row_but_a_pause_and_a_servers_wait_do_not
         start *= second
         with within(file.thread(), start, start + second, "step", "torch.step", step=number):
             file.thread().task(start + 1, start + 9, phase, "torch.step")
+    for time, name in ((2 * second + 1, b"save"), (3 * second - 1, b"train")):
+        file.definitions.record(CUT, time, name)
     opened = trace.open(file.save(tmp_path))
+    assert opened.select(cut=["(start)", "train"]).report()["steps"][-1]["total_ns"] == 3 * second
     between = [row for row in opened.report()["steps"] if row["kind"] == "between"]
     assert figures(between, "steps total_ns") == [(2, 4 * second)]
     assert tables(opened.summary())["Steps"][-2:] == ["other", "between steps"]

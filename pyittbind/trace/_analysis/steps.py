@@ -1,7 +1,7 @@
 """Splits the time of PyTorch's steps into their phases."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyittbind.trace._kinds.base import FormatCell, Row, Section
 from pyittbind.trace._read import layouts
 from pyittbind.trace._read.arrays import Array, translated
 from pyittbind.trace._read.scan import Batch
+from pyittbind.trace._read.selection import Window
 
 STEP_DOMAIN = "torch.step"
 
@@ -111,7 +112,7 @@ class Steps(Section):
             steps["number"] = whole_numbers(batch, tasks.compress(is_step & is_whole), "step")
             steps = steps.take(np.argsort(steps["start"], kind="stable"))
             steps["trains"] = self._add_steps(steps, phases)
-            self._add_gaps(joined([self._latest_step[tid], steps]))
+            self._add_gaps(joined([self._latest_step[tid], steps]), batch.scan.windows)
             self._latest_step[tid] = steps[-1:].copy()
 
     def _add_steps(self, steps: Array, phases: Array) -> Array:
@@ -130,10 +131,13 @@ class Steps(Section):
             self._totals[kind] += figures[chosen].astype(object).sum(axis=0)
         return trains
 
-    def _add_gaps(self, steps: Array) -> None:
-        """Counts no time in which steps went unrecorded, nor a server's wait for a request."""
+    def _add_gaps(self, steps: Array, windows: Sequence[Window]) -> None:
+        """Counts no time that was not recorded or selected, nor a server's wait for a request."""
         earlier, later = steps[:-1], steps[1:]
         gaps = later["start"] - earlier["end"]
         is_counted = (later["number"] == earlier["number"] + 1) & (gaps >= _LEAST_GAP_NS)
+        is_counted &= (
+            np.diff(np.searchsorted([end for _, end in windows], steps["start"], "right")) == 0
+        )
         gaps = gaps[is_counted & (earlier["trains"] + later["trains"] > 0)].tolist()
         self._totals["between"][_STEP:] += sum(gaps), len(gaps)
