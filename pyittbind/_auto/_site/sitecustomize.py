@@ -65,8 +65,8 @@ def _make_way_for_own_modules(imported: set[str]) -> None:
     """
     if getattr(sys.flags, "safe_path", False):
         return
-    is_script = sys.argv[0] not in ("", "-", "-c", "-m")
-    folder = os.path.dirname(os.path.realpath(sys.argv[0])) if is_script else os.getcwd()
+    program = os.path.realpath("." if sys.argv[0] in ("", "-", "-c", "-m") else sys.argv[0])
+    folder = program if os.path.isdir(program) else os.path.dirname(program)
     for name in imported:
         package = name.partition(".")[0]
         if package in imported and package in sys.stdlib_module_names:
