@@ -13,7 +13,7 @@ from pyittbind.trace._analysis.report import Report
 from pyittbind.trace._analysis.runs import History, finished, histories, took_turns
 from pyittbind.trace._analysis.task_rows import figure_of
 from pyittbind.trace._kinds.base import Row
-from pyittbind.trace._read.layouts import WATCHER_DOMAINS
+from pyittbind.trace._kinds.sample import WATCHER_DOMAINS
 from pyittbind.trace._read.stacks import FUNCTION_DOMAIN
 
 Metric = Literal["total", "self", "count", "mean", "median", "p99", "max"]

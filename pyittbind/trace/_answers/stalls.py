@@ -6,9 +6,9 @@ import numpy as np
 
 from pyittbind.trace._analysis.argument_values import whole_numbers
 from pyittbind.trace._answers.task_facts import SiteLabels, sums_by_thread
+from pyittbind.trace._kinds.sample import WATCHER_DOMAINS
 from pyittbind.trace._read.arrays import Array
 from pyittbind.trace._read.intervals import Longest, interval_type, intervals, lengths
-from pyittbind.trace._read.layouts import WATCHER_DOMAINS
 from pyittbind.trace._read.scan import Batch, Site
 
 # Each is its bit in a pulse, so that a number can stand for several of them.

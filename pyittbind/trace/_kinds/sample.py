@@ -18,6 +18,9 @@ from pyittbind.trace._read.scan import Batch
 from pyittbind.trace._read.stacks import Frame, Function, Stacks, short_path
 from pyittbind.trace.events import Sample
 
+# A sample's `bytes` has a bit for each of these that was being watched, from the lowest up.
+WATCHER_DOMAINS = ("python.gc", "python.gil", "python.asyncio")
+
 _TIME_COLUMNS = {"self_ns": "Self", "total_ns": "Total"}
 _STATE_COLUMNS = {"running_ns": "Running", "gil_wait_ns": "GIL wait", "blocked_ns": "Blocked"}
 _STATE_NOTES = {"running": "", "gil_wait": ", waiting for the GIL", "blocked": ", blocked"}

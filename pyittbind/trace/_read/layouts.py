@@ -81,9 +81,6 @@ class RecordKind(enum.IntEnum):
     PULSE = 29
 
 
-# In the order of their bits in a pulse's `type`.
-WATCHER_DOMAINS = ("python.gc", "python.gil", "python.asyncio")
-
 # From native/include/itt_abi.h, and Intel's ittnotify.h.
 
 SCOPES = {0: "unknown", 1: "global", 2: "process", 3: "thread", 4: "task", 5: "marker"}
