@@ -7,6 +7,8 @@ import pytest
 
 import harness
 
+pytestmark = [pytest.mark.slow, pytest.mark.every_python]
+
 TURNS = 150
 SET_UP = """
     import random, signal, threading

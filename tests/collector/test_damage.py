@@ -8,6 +8,8 @@ from collector.driving import finished
 from harness import compile_native
 from pyittbind import Error, trace
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
     repeat 20; thread; task B short; done; done
     repeat 2500; begin A step; number A size 1 {i}; task A inner; end A; add A steps 1; done

@@ -11,6 +11,8 @@ from harness import COLLECTOR, ROOT, compile_native, need_program, recording_to,
 from pyittbind import trace
 from pyittbind.trace.events import Allocation
 
+pytestmark = pytest.mark.slow
+
 MANY = "repeat 150000; task A x; done; say result"
 CHURN = "repeat 1000000; task A x; start A y {i}; finish A {i}; add A n 1; task A z{i}; done"
 

@@ -7,6 +7,8 @@ import pytest
 from collector.driving import finished, only, unfinished
 from pyittbind import trace
 
+pytestmark = pytest.mark.slow
+
 BUSY = "repeat 300; task A busy; done; sleep 0.001"
 
 

@@ -6,6 +6,8 @@ from collector.driving import finished, only, unfinished
 from harness import ROOT, compile_native
 from pyittbind import trace
 
+pytestmark = pytest.mark.slow
+
 RING_SECONDS = {"INTEL_SEA_RING": "0.2"}
 RING_SIZE = {"PYITTBIND_RING_SIZE": "1M"}
 

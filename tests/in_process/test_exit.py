@@ -8,6 +8,8 @@ import pytest
 from harness import run_python
 from pyittbind import trace
 
+pytestmark = [pytest.mark.slow, pytest.mark.every_python]
+
 PRELUDE = """
 import atexit, os, signal, sys, threading, time, pyittbind as itt
 from pyittbind._core import _exit

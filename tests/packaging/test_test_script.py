@@ -10,6 +10,8 @@ import pytest
 
 import harness
 
+pytestmark = [pytest.mark.slow, pytest.mark.every_python]
+
 PIP = """#!/bin/sh
 echo install
 mkdir -p pyittbind/lib && echo built > pyittbind/lib/libours.so

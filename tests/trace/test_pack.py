@@ -17,6 +17,8 @@ from pyittbind.trace.events import ThreadName
 from trace_files import flows, fuzz, packed
 from trace_files.packed import Packed
 
+pytestmark = [pytest.mark.slow, pytest.mark.every_python]
+
 EVERYTHING = Path(fuzz.__file__).with_name("everything.py")
 SELECTIONS = [
     {},
