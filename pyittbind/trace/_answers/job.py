@@ -123,9 +123,14 @@ class Job:
         )
 
     def length(self, process: int) -> int:
-        first = self.cast.first_file
-        files = (one for key, one in self.processes.items() if first[key] == first[process])
-        return sum(one.last - one.first for one in files)
+        return self._lengths[self.cast.first_file[process]]
+
+    @functools.cached_property
+    def _lengths(self) -> collections.Counter[int]:
+        lengths: collections.Counter[int] = collections.Counter()
+        for process, facts in self.processes.items():
+            lengths[self.cast.first_file[process]] += facts.last - facts.first
+        return lengths
 
     def advice(self, process: int) -> str:
         """What to say if nothing shows where a process was."""
