@@ -94,7 +94,7 @@ PyObject* on_node(PyObject* capsule, PyObject*) {
   change(std::exchange(open_passes.back().chain, hook.chain), hook.chain);
   if (enclosing) collector.enter(operators, const_cast<IttString*>(enclosing), 0, {});
   if (notes_edges) {
-    const auto now = static_cast<unsigned long long>(read_clock());
+    const auto now = static_cast<unsigned long long>(itt->get_timestamp());
     const Owned edge(Py_BuildValue("lKO", syscall(SYS_gettid), now, Py_True));
     if (!edge || PyList_Append(links.edges, edge.get()) < 0) PyErr_Clear();
   }

@@ -272,6 +272,10 @@ const auto& commands = *new std::map<std::string, Command>{
   {"errno", DO { errno = EDOM; itt->marker(domain(w), {}, name(w), 0); if (errno != EDOM) abort(); }},
   {"say", DO { puts(w.text(1)); }},
   {"now", DO { printf("%ld\n", std::chrono::steady_clock::now().time_since_epoch().count()); }},
+  {"bracketed", DO { IttDomain* in = domain(w); IttString* named = name(w);
+                     uint64_t before = itt->get_timestamp();
+                     itt->task_begin(in, {}, {}, named); itt->task_end(in);
+                     printf("%lu\n%lu\n", before, itt->get_timestamp()); }},
   {"size", DO { printf("%lu\n", folder_size(w.text(1))); }},
   {"mappings", DO { printf("%zu\n", count_lines("/proc/self/maps")); }},
 };

@@ -29,6 +29,13 @@ def test_times_are_on_the_monotonic_clock(driver):
         assert before - 1000 <= task.start_ns < task.end_ns <= after
 
 
+def test_a_timestamp_lies_between_the_threads_records_before_and_after(driver):
+    recorded = driver.record("task A first; repeat 20000; bracketed A x; done")
+    clock = driver.numbers()
+    for before, task, after in zip(clock[::2], recorded.tasks()[1:], clock[1::2], strict=True):
+        assert before < task.start_ns < task.end_ns < after
+
+
 def test_a_long_gap_between_events_keeps_its_length(packed):
     recorded = packed.record("task A x; begin A slow; sleep 1.2; end A")
     assert 1.2e9 <= only(recorded, "slow").duration_ns < 60e9

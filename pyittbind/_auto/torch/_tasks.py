@@ -1,6 +1,5 @@
 """Begins and ends our tasks. They go straight to the collector, since they fit no `with` block."""
 
-import time
 from collections.abc import Callable
 from types import MethodType
 
@@ -69,4 +68,4 @@ def leave_off_operator() -> None:
 
 def _note_edge(*, is_start: bool) -> None:
     if Wanted.edges:
-        edges.append((_threads.unpatched.get_native_id(), time.monotonic_ns(), is_start))
+        edges.append((_threads.unpatched.get_native_id(), _binding.itt.get_timestamp(), is_start))

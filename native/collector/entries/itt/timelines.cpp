@@ -54,7 +54,14 @@ uint64_t ticks_to_nanoseconds(const IttClockDomain* clock, uint64_t timestamp) {
 
 namespace entry {
 
-uint64_t get_timestamp() { return read_clock(); }
+// The thread's own clock can be a little ahead of the real one, or behind. Only a reading of that
+// clock is sure to lie between the thread's records before and after.
+uint64_t get_timestamp() {
+  if (this_thread.depth) return read_clock();
+  uint64_t now = 0;
+  guarded([&] { now = this_thread.thread ? this_thread.thread->clock.now() : 0; });
+  return now ? now : read_clock();
+}
 
 IttClockDomain* clock_domain_create(IttClockCallback callback, void* data) {
   auto* clock = create<IttClockDomain>([&] {
