@@ -201,7 +201,11 @@ void Matcher::end(OpenTasks& open, const Record& record) {
     if (flow_lanes_) flow_lanes_->withdraw(*task, shifted(record.time));
   }
   const bool visible = record.time >= status.ring_start;
-  if (visible && shifted(record.shown) < task->row.start) ++status.backwards;
+  // A thread estimates its own times, so they can be a little off against one that the caller read.
+  constexpr int64_t kEstimateErrorNs = 1000;
+  const bool is_estimated = !fields.at || task->row.start == shifted(task->row.began);
+  const int64_t earliest_end = task->row.start - (is_estimated ? kEstimateErrorNs : 0);
+  if (visible && shifted(record.shown) < earliest_end) ++status.backwards;
   close(open, task, shifted(record.shown), visible);
 }
 

@@ -143,6 +143,17 @@ def test_a_task_that_ends_before_it_begins_has_no_duration_and_a_warning(tmp_pat
     assert "end before they begin" in opened.warnings[0]
 
 
+@pytest.mark.parametrize("given", ["begin", "end"])
+@pytest.mark.parametrize(("early", "warnings"), [(200, 0), (2000, 1)])
+def test_a_callers_time_may_be_a_little_off_the_threads_own(tmp_path, given, early, warnings):
+    file = Packed()
+    file.thread().begin(10_000, "brief", at=10_050 + early if given == "begin" else 0)
+    file.thread().end(10_050, at=10_000 - early if given == "end" else 0)
+    opened = trace.open(file.save(tmp_path))
+    assert [task.duration_ns for task in opened.tasks()] == [0]
+    assert len(opened.warnings) == warnings
+
+
 def test_recursion_counts_self_time_once(tmp_path):
     file = Packed()
     for depth in range(5):
