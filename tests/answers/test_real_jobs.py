@@ -41,6 +41,7 @@ SERVICES = {
     "blocked_unannotated": [("blocked_loop", [], [], "render_report", 0.65e9)],
     "garbage": [("gc", [], [], "garbage", None)],
     "contended": [("gil", [], [], "crunch", None)],
+    "long_turns": [("gil", [], [], "crunch", None)],
 }
 JOBS = {"training": TRAINING, "services": SERVICES}
 # Whether other programs keep every core busy, for each time that the jobs are run.
@@ -122,7 +123,7 @@ def test_the_report_by_rank_names_the_rank_that_was_waited_for(recorded):
         ("blocked", "query", "blocked_loop", "render_report (services.py:"),
         ("blocked", "request", "blocked_loop", "render_report (services.py:"),
         ("garbage", "reindex", "gc", "gc"),
-        ("contended", "poll", "gil", ("crunch (services.py:", "indexer")),
+        ("long_turns", "poll", "gil", ("crunch (services.py:", "indexer")),
     ],
 )
 def test_the_slowest_task_is_blamed_on_what_held_it_up(recorded, job, name, kind, culprit):

@@ -61,15 +61,23 @@ def crunch(done):
         sum(range(100_000))
 
 
-def contended():
+def contended(polls=100):
     done = threading.Event()
     hog = threading.Thread(target=crunch, args=(done,), name="indexer")
     hog.start()
-    for _ in range(100):
+    for _ in range(polls):
         with itt.task("poll"):
             time.sleep(0.001)
     done.set()
     hog.join()
+
+
+def long_turns():
+    """Each wait is far longer than a busy machine can make a nap."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(0.25)
+    contended(polls=3)
+    sys.setswitchinterval(usual)
 
 
 def with_idle_threads():
@@ -98,6 +106,7 @@ CASES = {
     "blocked_unannotated": lambda: asyncio.run(serve(unlucky=(7, 30), task=unannotated)),
     "garbage": garbage,
     "contended": contended,
+    "long_turns": long_turns,
 }
 
 for folder in sys.argv[1:]:
