@@ -24,6 +24,7 @@
 #include <vector>
 
 #include "collector_api.h"
+#include "collector_probes.h"
 #include "collector_tasks.h"
 
 namespace {
@@ -152,6 +153,21 @@ void enter(const Words& w) {
   remember(w, EXPORTED(pyittbind_collector_begin)(&begin));
 }
 
+// `look FUNCTION` is the first half of a sampler's round, and `hand_in` the second.
+SampledFrame seen_frame;
+SampledThread seen;
+
+void look(const Words& w) {
+  seen_frame = {EXPORTED(pyittbind_collector_function)(w.text(1), "file.py", 1, 0), 1};
+  const uint64_t now = std::chrono::steady_clock::now().time_since_epoch().count();
+  seen = {static_cast<uint32_t>(gettid()), 1, now, 1, &seen_frame, 1};
+}
+
+void hand_in(const Words&) {
+  const SamplingRound round{1'000'000, &seen, 1, 0, {}};
+  EXPORTED(pyittbind_collector_sample)(&round);
+}
+
 extern "C" [[gnu::noinline]] void stack_probe(const Words& w) {
   itt->task_begin(domain(w), {}, {}, name(w));
   itt->counter_inc_v3(domain(w), name(w));
@@ -178,6 +194,8 @@ const auto& commands = *new std::map<std::string, Command>{
   {"finish", DO { itt->task_end_overlapped(domain(w), w.id(2)); }},
   {"region", DO { itt->region_begin(domain(w), w.id(3), {}, name(w)); itt->region_end(domain(w), w.id(3)); }},
   {"enter", enter},
+  {"look", look},
+  {"hand_in", hand_in},
   {"enter_plain", DO { remember(w, EXPORTED(pyittbind_collector_begin_plain)(domain(w), name(w))); }},
   {"region_begin", DO { itt->region_begin(domain(w), w.id(3), {}, name(w)); }},
   {"region_end", DO { itt->region_end(domain(w), w.id(2)); }},

@@ -1,3 +1,5 @@
+import pytest
+
 from collector.driving import finished, only, unfinished
 from pyittbind import trace
 
@@ -24,6 +26,19 @@ def test_nesting_survives_a_pause(driver):
 def test_a_pause_holds_on_every_thread(driver):
     recorded = driver.record("task A x; thread; pause; done; task A hidden; resume; task A x")
     assert finished(recorded) == {"x": 2, "PAUSE": 1}
+
+
+@pytest.mark.parametrize(
+    ("late", "output"),
+    [
+        ("pause; look early; resume", "out"),
+        ("look early; start_recording PYITTBIND_OUTPUT=out", "earlier"),
+    ],
+)
+def test_stacks_from_before_it_listened_are_left_out(packed, late, output):
+    script = f"task A x; {late}; hand_in; look timely; hand_in; task A x"
+    recorded = packed.record(script, PYITTBIND_OUTPUT=output)
+    assert {sample.stack for sample in recorded.samples()} == {("timely (file.py:1)",)}
 
 
 def test_starting_paused(driver):

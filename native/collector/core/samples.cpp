@@ -36,10 +36,12 @@ class Samples {
  public:
   void add(Thread& thread, const SamplingRound& round) {
     if (!round.period_ns || thread.muted) return end(thread);
+    const uint64_t start = round.count ? round.threads[0].time : read_clock();
+    // The sampler was held up, and has stacks from a pause or from before a recording began.
+    if (start < listening_since) return;
     ++round_;
     // An output that has just been added knows nothing of the earlier rounds.
     const bool is_new = std::exchange(epoch_, thread.known_epoch) != thread.known_epoch;
-    const uint64_t start = round.count ? round.threads[0].time : read_clock();
     const bool is_due = is_new || start - last_full_ >= kLongestSilence;
     look_up(round);
     failed_ += round.failed;

@@ -17,6 +17,8 @@ inline std::atomic<OutputSet> active_outputs{0};
 // The outputs that do not take what comes from NVTX's clients.
 inline std::atomic<OutputSet> outputs_without_nvtx{0};
 inline std::atomic<bool> paused{false};
+// When an output was last added, or a pause last ended. It is set before the epoch advances.
+inline std::atomic<uint64_t> listening_since{0};
 // Whether any recording overwrites its oldest events.
 inline std::atomic<bool> any_ring{false};
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "core/registry.h"
 #include "core/switches.h"
@@ -29,6 +30,7 @@ bool add_output(uint64_t owner, std::shared_ptr<Sink> sink,
   OutputSet taken = active_outputs;
   OutputSet lowest_free = ~taken & (taken + 1);
   if (!lowest_free) return false;
+  listening_since = read_clock();
   all_outputs().push_back(
       {std::move(sink), std::move(filter), owner, lowest_free, ++epoch, takes_nvtx});
   forget_warnings();

@@ -19,6 +19,7 @@ bool detached;
 bool set_paused(bool value) {
   Lock lock;
   if (detached || paused.exchange(value) == value) return false;
+  if (!value) listening_since = read_clock();
   advance_epoch();
   return true;
 }
