@@ -22,8 +22,8 @@ void append_utf8(uint32_t letter, std::string& text) {
     text.push_back(static_cast<char>(0x80 | (letter >> shift & 0x3f)));
 }
 
-// Reads a str as UTF-8, and adds the place of its letters to `parts`.
-bool read_text(const PyObject* object, std::string& text, std::vector<iovec>& parts) {
+// Reads a str as UTF-8, and adds its letters to `marks`.
+bool read_text(const PyObject* object, std::string& text, Marks& marks) {
   PyASCIIObject head;
   if (!read_value(address_of(object), head)) return false;
   if (head.ob_base.ob_type != &PyUnicode_Type || !head.state.compact) return text = "?", true;
@@ -31,10 +31,12 @@ bool read_text(const PyObject* object, std::string& text, std::vector<iovec>& pa
   if (head.length < 0 || (width != 1 && width != 2 && width != 4)) return false;
   const uintptr_t start =
       address_of(object) + (head.state.ascii ? sizeof head : sizeof(PyCompactUnicodeObject));
-  std::string letters(std::min<size_t>(head.length, kLongestText) * width, '\0');
+  // The zero at its end tells it from a longer text that starts the same.
+  const size_t size = std::min<size_t>(head.length, kLongestText) * width;
+  std::string letters(size + width, '\0');
   if (!read_memory(start, letters.data(), letters.size())) return false;
-  parts.push_back(range(start, letters.size()));
-  for (size_t at = 0; at < letters.size(); at += width) {
+  marks.add(start, letters.data(), letters.size());
+  for (size_t at = 0; at < size; at += width) {
     uint32_t letter = 0;
     std::memcpy(&letter, &letters[at], width);
     append_utf8(letter, text);
@@ -42,15 +44,16 @@ bool read_text(const PyObject* object, std::string& text, std::vector<iovec>& pa
   return true;
 }
 
-bool read_line_table(const PyObject* object, std::string& table, std::vector<iovec>& parts) {
+bool read_line_table(const PyObject* object, std::string& table, Marks& marks) {
   PyVarObject head;
   if (!read_value(address_of(object), head) || head.ob_base.ob_type != &PyBytes_Type ||
       static_cast<size_t>(head.ob_size) > kLongestLineTable)
     return false;
   const uintptr_t start = address_of(object) + offsetof(PyBytesObject, ob_sval);
   table.resize(head.ob_size);
-  parts.push_back(range(start, std::min(table.size(), kComparedLineTable)));
-  return read_memory(start, table.data(), table.size());
+  if (!read_memory(start, table.data(), table.size())) return false;
+  marks.add(start, table.data(), std::min(table.size(), kComparedLineTable));
+  return true;
 }
 
 // Calls `add` with the size in bytes and the change of line for each stretch of bytecode.
@@ -95,21 +98,17 @@ bool CodeCache::load(uintptr_t address, Code& code) {
   code.first_traceable = 2 * object._co_firsttraceable;
 #endif
   if (reinterpret_cast<const PyObject&>(object).ob_type != &PyCode_Type) return false;
+  auto mark = [&](size_t offset, size_t size) {
+    code.marks.add(address + offset, reinterpret_cast<const char*>(&object) + offset, size);
+  };
   constexpr size_t kPointers = offsetof(PyCodeObject, co_filename);
-  code.parts = {
-      range(address + offsetof(PyObject, ob_type), sizeof(void*)),
-      range(address + offsetof(PyCodeObject, co_firstlineno), sizeof(int)),
-      range(address + kPointers, offsetof(PyCodeObject, co_linetable) + sizeof(void*) - kPointers)};
+  mark(offsetof(PyObject, ob_type), sizeof(void*));
+  mark(offsetof(PyCodeObject, co_firstlineno), sizeof(int));
+  mark(kPointers, offsetof(PyCodeObject, co_linetable) + sizeof(void*) - kPointers);
   std::string name, file, table;
-  if (!read_text(name_object, name, code.parts) ||
-      !read_text(object.co_filename, file, code.parts) ||
-      !read_line_table(object.co_linetable, table, code.parts) ||
-      !read_memory(code.parts, code.contents))
-    return false;
-  // The object may have been replaced while its texts were read.
-  const char* pointers = reinterpret_cast<const char*>(&object) + kPointers;
-  if (code.contents.compare(sizeof(void*) + sizeof(int), code.parts[2].iov_len, pointers,
-                            code.parts[2].iov_len))
+  if (!read_text(name_object, name, code.marks) ||
+      !read_text(object.co_filename, file, code.marks) ||
+      !read_line_table(object.co_linetable, table, code.marks))
     return false;
 
   uint32_t end = 0, line = object.co_firstlineno;
@@ -128,6 +127,7 @@ bool CodeCache::load(uintptr_t address, Code& code) {
 CodeCache::Code* CodeCache::find(uintptr_t address) {
   auto [entry, is_new] = codes_.try_emplace(address);
   if (is_new && !load(address, entry->second)) return codes_.erase(entry), nullptr;
+  if (is_new) loaded_in_ = sample_;
   if (entry->second.checked_in != sample_) used_.push_back(address);
   entry->second.checked_in = sample_;
   return &entry->second;
@@ -155,14 +155,14 @@ bool CodeCache::find_offset(const FrameFacts& frame, Code& code, ptrdiff_t& offs
 bool CodeCache::check_unchanged() {
   ranges_.clear();
   for (uintptr_t address : used_) {
-    const std::vector<iovec>& parts = codes_.at(address).parts;
+    const std::vector<iovec>& parts = codes_.at(address).marks.parts;
     ranges_.insert(ranges_.end(), parts.begin(), parts.end());
   }
   const bool is_read = read_memory(ranges_, copy_);
   bool is_unchanged = true;
   size_t at = 0;
   for (uintptr_t address : used_) {
-    const std::string& contents = codes_.at(address).contents;
+    const std::string& contents = codes_.at(address).marks.contents;
     const size_t size = contents.size();
     if (!is_read || copy_.compare(at, size, contents)) codes_.erase(address), is_unchanged = false;
     at += size;

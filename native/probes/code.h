@@ -10,11 +10,25 @@
 
 namespace probes {
 
+// A code object may be freed, and another made at its address. So some parts of it are read with
+// every sample, and compared with the very bytes from which its name and lines were taken.
+struct Marks {
+  void add(uintptr_t address, const char* copy, size_t size) {
+    parts.push_back(range(address, size));
+    contents.append(copy, size);
+  }
+
+  std::vector<iovec> parts;
+  std::string contents;
+};
+
 class CodeCache {
  public:
   // Appends the function and line of each frame that has begun to run its code. Returns false if
   // a frame leads to no code object, or if one has changed since it was last read.
   bool resolve(const std::vector<FrameFacts>& frames, std::vector<SampledFrame>& resolved);
+  // Whether the latest `resolve` met a code object for the first time.
+  bool has_loaded() const { return loaded_in_ == sample_; }
 
  private:
   struct LineRange {
@@ -22,10 +36,7 @@ class CodeCache {
     uint32_t line;
   };
   struct Code {
-    // A code object may be freed, and another made at its address. So these parts of it are read
-    // with every sample, and compared with what they held at first.
-    std::vector<iovec> parts;
-    std::string contents;
+    Marks marks;
     uint64_t checked_in = 0;
 
     const IttString* function;
@@ -41,7 +52,7 @@ class CodeCache {
   bool check_unchanged();
 
   std::unordered_map<uintptr_t, Code> codes_;
-  uint64_t sample_ = 0;
+  uint64_t sample_ = 0, loaded_in_ = 0;
   // The code objects of the current sample.
   std::vector<uintptr_t> used_;
   std::vector<iovec> ranges_;

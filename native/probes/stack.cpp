@@ -138,6 +138,8 @@ bool StackReader::read(uintptr_t address, PyThreadState state, std::vector<Sampl
     if (!walk(innermost, is_cut) || !drop_returned(attempt >= kInsistentAttempts) ||
         !codes_.resolve(frames_, frames))
       continue;
+    // While we were interrupted, the frames' code may have been freed and its address used again.
+    if (codes_.has_loaded() && read_clock() - time > kLongestSnapshot) continue;
     if (is_cut) frames.push_back({collector.function("(outer frames left out)", "", 0, true), 0});
     std::reverse(frames.begin(), frames.end());
     return true;

@@ -170,22 +170,44 @@ def test_no_stack_is_one_that_the_program_never_had(scripts):
     assert report["samples_failed"] <= 0.05 * report["samples_taken"]
 
 
+def preloading(scripts, source):
+    (scripts.folder / "preload.c").write_text(source)
+    paths = (scripts.folder / "preload.c", scripts.folder / "preload.so")
+    return {"LD_PRELOAD": harness.compile_native(*paths, "-shared", "-fPIC")}
+
+
+# Holds the sampler up before some of its reads, as a busy machine would.
+DAWDLING = """
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    long process_vm_writev(long a, long b, long c, long d, long e, long f) {
+      if (rand() % 30 == 0) usleep(4000);
+      return syscall(SYS_process_vm_writev, a, b, c, d, e, f);
+    }
+"""
+
+
 def test_code_that_is_freed_does_not_lend_its_name(scripts):
     recorded = scripts.record(
         """
         import pyittbind as itt
-        for number in range(10, 40):
+        for number in range(100, 400):
             made = {"time": time}
-            exec(f"def f{number}(): time.sleep(0.02)", made)
+            exec(f"def f{number}(): time.sleep(0.003)", made)
             with itt.task(f"f{number}"): made.pop(f"f{number}")()
         """,
-        sample=500,
+        sample=1000,
+        env=preloading(scripts, DAWDLING),
     )
-    named = {}
+    named, samples = {}, recorded.samples()
     for task in recorded.tasks():
-        inside = (s for s in recorded.samples() if task.start_ns < s.time_ns < task.end_ns)
+        # A stack may be read up to half a millisecond after its sample's time.
+        inside = (s for s in samples if task.start_ns < s.time_ns < task.end_ns - 500_000)
         named[task.name] = {functions(s)[0] for s in inside if "<string>" in s.stack[0]}
-    assert all(seen <= {name} for name, seen in named.items())
+    misnamed = {name: seen for name, seen in named.items() if seen - {name}}
+    # A sample that fails repeats the previous stack.
+    assert len(misnamed) <= recorded.report()["samples_failed"], misnamed
     assert sum(map(len, named.values())) > 20
 
 
@@ -249,13 +271,8 @@ def test_a_ring_keeps_a_thread_that_never_moves(scripts):
 
 
 def test_where_the_system_call_is_forbidden_it_reads_through_proc(scripts):
-    (scripts.folder / "forbid.c").write_text(
-        "#include <errno.h>\nlong process_vm_writev() { errno = EPERM; return -1; }"
-    )
-    library = harness.compile_native(
-        scripts.folder / "forbid.c", scripts.folder / "forbid.so", "-shared", "-fPIC"
-    )
-    recorded = scripts.record("spin(0.3)", sample=100, env={"LD_PRELOAD": library})
+    forbid = "#include <errno.h>\nlong process_vm_writev() { errno = EPERM; return -1; }"
+    recorded = scripts.record("spin(0.3)", sample=100, env=preloading(scripts, forbid))
     assert recorded.report()["lines"][0]["function"] == "spin"
 
 
